@@ -65,6 +65,11 @@ export interface Vm {
   readonly migratingTo?: string;
   /** A running VM whose processors are stopped. It keeps its room. */
   readonly paused?: boolean;
+  /**
+   * Why a waiting VM last stopped, where a monitor can tell. Only `guest` means that its work is done:
+   * `operator` is a stop from outside the guest, by hand or by a plan, and `crash` is a failure.
+   */
+  readonly stoppedBy?: 'guest' | 'operator' | 'crash';
   /** Seconds that replace the duration model's for this VM, wherever it goes. */
   readonly durations?: Readonly<Partial<Record<'start' | 'stop' | 'kill' | 'migrate' | 'suspend' | 'resume', number>>>;
 }

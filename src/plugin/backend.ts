@@ -1,0 +1,51 @@
+import type { Driver } from './driver.ts';
+import type { Monitor } from './monitor.ts';
+import type { Provisioner } from './provisioner.ts';
+
+/** The result of one check of a cluster's set-up. */
+export interface Finding {
+  /** `error`: something will fail or is unsafe. `warning`: something is limited. `ok`: the check passed. */
+  readonly severity: 'ok' | 'warning' | 'error';
+  readonly check: 'connection' | 'storage' | 'images' | 'migration' | 'definitions' | 'autostart' | 'metrics';
+  readonly host?: string;
+  readonly vm?: string;
+  readonly message: string;
+  /** What the operator can do about it. Every warning and error has one. */
+  readonly fix?: string;
+}
+
+/** Everything on a host that a reboot would touch. */
+export interface HostContents {
+  /** Running or paused, arrivals under way included. */
+  readonly running: readonly string[];
+  /** Saved memory that only this host holds, whoever saved it. */
+  readonly savedImages: readonly { readonly vm: string; readonly path?: string }[];
+  /** Defined here and not running. One with `autostart` boots with the host. */
+  readonly shutOff: readonly { readonly vm: string; readonly autostart: boolean }[];
+}
+
+/** A half-done operation that `recover` found. */
+export interface Repair {
+  readonly vm: string;
+  /** `pending`: it is still under way, or waits for a host that cannot be reached. */
+  readonly result: 'finished' | 'undone' | 'pending';
+  readonly message: string;
+}
+
+/** One way of reaching a cluster. Creating it connects to nothing; its parts do so when they are first used. */
+export interface Backend {
+  readonly monitor: Monitor;
+  readonly driver: Driver;
+  /** Checks the set-up and changes nothing. A host that fails is a finding, never an exception. */
+  diagnose(signal?: AbortSignal): Promise<Finding[]>;
+  /** Read afresh. Undefined when the host cannot be read, so that nothing can be said about rebooting it. */
+  contents(host: string, signal?: AbortSignal): Promise<HostContents | undefined>;
+  /**
+   * Finishes or undoes single operations that a dead controller left half done. It is idempotent, and skips the
+   * operations that this back end is running. Only the controller that may act calls it, before it plans.
+   */
+  recover?(signal?: AbortSignal): Promise<Repair[]>;
+  readonly provisioner?: Provisioner;
+  /** Closes the monitor and the driver too. */
+  close(): Promise<void>;
+}
