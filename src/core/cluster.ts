@@ -11,6 +11,8 @@ export type HostState = 'online' | 'offline' | 'unreachable';
 export interface Host {
   readonly name: string;
   readonly state: HostState;
+  /** What a monitor saw that made the host unreachable. */
+  readonly unreachableBecause?: string;
   /** Cores' worth of demand that guests may place on the host. */
   readonly cpu: number;
   /** Memory that guests may use. */

@@ -45,6 +45,11 @@ export interface Backend {
    * operations that this back end is running. Only the controller that may act calls it, before it plans.
    */
   recover?(signal?: AbortSignal): Promise<Repair[]>;
+  /**
+   * Power hooks call this when they know that a host is off, or no longer know it. While such a host does not answer,
+   * it is offline and the VMs that ran there are waiting. They may start elsewhere, unless they would autostart there.
+   */
+  setPoweredOff?(host: string, off: boolean): void;
   readonly provisioner?: Provisioner;
   /** Closes the monitor and the driver too. */
   close(): Promise<void>;
