@@ -9,3 +9,6 @@ export type * from './plugin/driver.ts';
 export type * from './plugin/provisioner.ts';
 export type * from './plugin/monitor.ts';
 export type * from './rules/goal.ts';
+export { type Clock, realClock } from './controller/clock.ts';
+export type * from './controller/execution.ts';
+export { execute } from './controller/executor.ts';

@@ -1,0 +1,77 @@
+/** All that the loop and the executor know of time, so that a simulation can replace it. */
+export interface Clock {
+  nowMs(): number;
+  /** Calls back once, never synchronously, unless the returned function is called first. */
+  after(delayMs: number, callback: () => void): () => void;
+}
+
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
+/** Real time, optionally sped up. It starts from the date, and does not jump when the date is set. */
+export function realClock(speed = 1): Clock {
+  const startMs = performance.now();
+  return {
+    nowMs: () => performance.timeOrigin + startMs + (performance.now() - startMs) * speed,
+    after(delayMs, callback) {
+      let timer: NodeJS.Timeout;
+      const arm = (leftMs: number): void => {
+        const next = leftMs > LONGEST_TIMER_MS ? (): void => arm(leftMs - LONGEST_TIMER_MS) : callback;
+        timer = setTimeout(next, Math.min(leftMs, LONGEST_TIMER_MS));
+      };
+      arm(delayMs / speed);
+      return () => clearTimeout(timer);
+    },
+  };
+}
+
+/** Resolves after the delay, or as soon as the signal is aborted. */
+export function sleep(clock: Clock, delayMs: number, signal?: AbortSignal): Promise<void> {
+  return new Promise((resolve) => {
+    if (signal?.aborted) return resolve();
+    const end = (): void => {
+      cancel();
+      signal?.removeEventListener('abort', end);
+      resolve();
+    };
+    const cancel = clock.after(delayMs, end);
+    signal?.addEventListener('abort', end);
+  });
+}
+
+export type Attempt<T> = { readonly late: boolean } & (
+  { readonly ok: true; readonly value: T } | { readonly ok: false; readonly message: string }
+);
+
+/**
+ * Runs work that may throw or hang. At the deadline the controller is aborted, and after `graceMs` more the work is
+ * abandoned. Work gets the controller because its signal is costly to make, and is made only if it is read.
+ */
+export function withDeadline<T>(
+  clock: Clock,
+  limits: { readonly deadlineMs: number; readonly graceMs: number },
+  work: (controller: AbortController) => Promise<T>,
+): Promise<Attempt<T>> {
+  return new Promise((resolve) => {
+    const controller = new AbortController();
+    let late = false;
+    let cancel = clock.after(limits.deadlineMs, () => {
+      late = true;
+      cancel = clock.after(limits.graceMs, () => resolve({ ok: false, late, message: 'no answer' }));
+      controller.abort(new Error('the deadline passed'));
+    });
+    const settle = async (): Promise<void> => {
+      try {
+        const value = await work(controller);
+        resolve({ ok: true, late, value });
+      } catch (error) {
+        resolve({ ok: false, late, message: messageOf(error) });
+      }
+      cancel();
+    };
+    void settle();
+  });
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
