@@ -1,0 +1,34 @@
+/** The value under `key`, made and stored on first use. */
+export function getOrCreate<K, V>(
+  map: { get(key: K): V | undefined; set(key: K, value: V): unknown },
+  key: K,
+  create: () => V,
+): V {
+  let value = map.get(key);
+  if (value === undefined) map.set(key, (value = create()));
+  return value;
+}
+
+export function append<K, V>(map: Map<K, V[]>, key: K, value: V): void {
+  const list = map.get(key);
+  if (list) list.push(value);
+  else map.set(key, [value]);
+}
+
+/** Computes once for each object, and keeps the result no longer than the object. */
+export function memoize<K extends object, V>(compute: (key: K) => V): (key: K) => V {
+  const results = new WeakMap<K, V>();
+  return (key) => getOrCreate(results, key, () => compute(key));
+}
+
+export function range(count: number): number[] {
+  const indexes: number[] = [];
+  for (let index = 0; index < count; index++) indexes.push(index);
+  return indexes;
+}
+
+export function sumOf<T>(items: Iterable<T>, amount: (item: T) => number): number {
+  let sum = 0;
+  for (const item of items) sum += amount(item);
+  return sum;
+}

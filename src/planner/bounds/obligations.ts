@@ -1,0 +1,125 @@
+import { append, memoize, sumOf } from '../../core/collections.ts';
+import type { Disjoint, SameGroup } from '../../core/primitives.ts';
+import type { Problem } from '../../core/problem.ts';
+import { domainsOf, groupOf, settledGroup } from '../domains.ts';
+import { changesState, dimensionsOf, isPerHost, nativesOf } from '../loads.ts';
+import { cheapestCover, type Cover, type Excess } from './cheapest-cover.ts';
+
+/** A fault of the start that some of `vms` must migrate to mend. */
+export interface Fault {
+  readonly rules: readonly string[];
+  /** Set when the fault is one host's overload. */
+  readonly host?: number;
+  /** The VMs whose leaving could help. None of them is an evacuee. */
+  readonly vms: readonly number[];
+  /** Which of them to move, or nothing when moving all that can move would not do. */
+  readonly cure: (priceOf: (vm: number) => number) => Cover | undefined;
+}
+
+/** What any plan has to do. */
+export interface Obligations {
+  readonly stateChanges: readonly number[];
+  /** VMs that keep running and may not stay, each with the rule that says so. */
+  readonly evacuees: ReadonlyMap<number, string>;
+  readonly faults: readonly Fault[];
+}
+
+type Stays = (vm: number) => boolean;
+
+function coverFault(problem: Problem, rules: string[], vms: number[], excesses: Excess[], host?: number): Fault {
+  const movable = vms.filter((vm) => !domainsOf(problem).pin(vm));
+  return { rules, host, vms, cure: memoize((priceOf) => cheapestCover(movable, excesses, priceOf)) };
+}
+
+function overloads(problem: Problem, stays: Stays, evacuees: ReadonlyMap<number, string>): Fault[] {
+  const dimensions = dimensionsOf(problem).filter(({ weights }) => weights);
+  const faults: Fault[] = [];
+  for (let host = 0; host < problem.cluster.hosts.length; host++) {
+    if (dimensions.every(({ endLoad, endCapacity }) => endLoad[host] <= endCapacity[host])) continue;
+    const natives = nativesOf(problem)[host];
+    const leavers = natives.filter((vm) => evacuees.has(vm));
+    const excesses = dimensions
+      .map(({ name, landing, endLoad, endCapacity, limitedBy }) => ({
+        rule: limitedBy.get(host) ?? `capacity(${name})`,
+        amount: endLoad[host] - sumOf(leavers, (vm) => landing[vm]) - endCapacity[host],
+        weights: landing,
+      }))
+      .filter(({ amount }) => amount > 0);
+    const rules = excesses.map(({ rule }) => rule);
+    if (rules.length > 0) faults.push(coverFault(problem, rules, natives.filter(stays), excesses, host));
+  }
+  return faults;
+}
+
+/** Of several camps of VMs, all but one must move. */
+function campFault(rule: string, camps: readonly number[][]): Fault {
+  const cure = (priceOf: (vm: number) => number): Cover => {
+    const vms = camps
+      .toSorted((a, b) => sumOf(b, priceOf) - sumOf(a, priceOf))
+      .slice(1)
+      .flat();
+    return { vms, leastPrice: sumOf(vms, priceOf) };
+  };
+  return { rules: [rule], vms: camps.flat(), cure };
+}
+
+function clashes(problem: Problem, { rule, sets, groups, againstOthers }: Disjoint, stays: Stays): Fault[] {
+  const campsByGroup = new Map<number, number[][]>();
+  let lastCamp = new Map<number, number[]>();
+  for (const set of sets) {
+    if (lastCamp.size > 0) lastCamp = new Map();
+    for (const vm of set) {
+      const group = stays(vm) ? groupOf(groups, problem.origin[vm]) : -1;
+      if (group < 0) continue;
+      const camp = set.length > 1 ? lastCamp.get(group) : undefined;
+      if (camp) camp.push(vm);
+      else append(campsByGroup, group, [vm]);
+      if (!camp && set.length > 1) lastCamp.set(group, campsByGroup.get(group)!.at(-1)!);
+    }
+  }
+  if (againstOthers) {
+    const members = new Set(sets.flat());
+    const others = new Map<number, number[]>();
+    problem.origin.forEach((host, vm) => stays(vm) && !members.has(vm) && append(others, groupOf(groups, host), vm));
+    for (const [group, vms] of others) campsByGroup.get(group)?.push(vms);
+  }
+  return [...campsByGroup.values()].filter((camps) => camps.length > 1).map((camps) => campFault(rule, camps));
+}
+
+function scatterings(problem: Problem, primitive: SameGroup, stays: Stays): Fault[] {
+  if (settledGroup(problem, primitive) !== undefined) return [];
+  const camps = new Map<number, number[]>();
+  for (const vm of primitive.vms) if (stays(vm)) append(camps, groupOf(primitive.groups, problem.origin[vm]), vm);
+  return camps.size > 1 ? [campFault(primitive.rule, [...camps.values()])] : [];
+}
+
+export const obligationsOf = memoize((problem: Problem): Obligations => {
+  const domains = domainsOf(problem);
+  const stateChanges: number[] = [];
+  const evacuees = new Map<number, string>();
+  const staying = new Uint8Array(problem.origin.length);
+  for (let vm = 0; vm < problem.origin.length; vm++) {
+    if (changesState(problem, vm)) stateChanges.push(vm);
+    else if (problem.wanted[vm] === 'running') {
+      const rule = domains.whyNotStay(vm);
+      if (rule === undefined) staying[vm] = 1;
+      else evacuees.set(vm, rule);
+    }
+  }
+  const stays: Stays = (vm) => staying[vm] === 1;
+  const broken = problem.primitives.flatMap((primitive): Fault[] => {
+    if (primitive.kind === 'disjoint') return clashes(problem, primitive, stays);
+    if (primitive.kind === 'sameGroup') return scatterings(problem, primitive, stays);
+    if (primitive.kind !== 'limit' || isPerHost(primitive)) return [];
+    const vms = primitive.hosts.flatMap((host) => nativesOf(problem)[host].filter(stays));
+    const weights = primitive.weights.next;
+    const amount = sumOf(vms, (vm) => weights[vm]) - primitive.max;
+    return amount > 0 ? [coverFault(problem, [primitive.rule], vms, [{ amount, weights }])] : [];
+  });
+  return { stateChanges, evacuees, faults: [...overloads(problem, stays, evacuees), ...broken] };
+});
+
+/** What moving a VM adds to the objective at the least. One function for each problem, so that cures are cached. */
+export const movePrice = memoize((problem: Problem): ((vm: number) => number) =>
+  problem.objective === 'migrations' ? () => 1 : (vm) => problem.seconds.migrate[vm],
+);

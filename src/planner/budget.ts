@@ -1,0 +1,63 @@
+import type { PlanOptions, WorkBudget } from './options.ts';
+
+const DEFAULT_TIME_LIMIT_MS = 10_000;
+
+/** What is left of the time or work that planning may take. A portion spends from its parent too. */
+export class Budget {
+  readonly signal: AbortSignal | undefined;
+  /** Set when results must not depend on the clock. It holds this budget's whole allowance. */
+  readonly work: WorkBudget | undefined;
+  /** On the `performance.now()` clock. Infinity when only work is limited. */
+  readonly deadlineMs: number;
+  private readonly parent: Budget | undefined;
+  private iterationsUsed = 0;
+  private solvesUsed = 0;
+
+  constructor({ timeLimitMs, work, signal }: Pick<PlanOptions, 'timeLimitMs' | 'work' | 'signal'>, parent?: Budget) {
+    this.deadlineMs = performance.now() + (timeLimitMs ?? (work ? Infinity : DEFAULT_TIME_LIMIT_MS));
+    this.work = work;
+    this.signal = signal;
+    this.parent = parent;
+  }
+
+  get remainingMs(): number {
+    return Math.max(0, this.deadlineMs - performance.now());
+  }
+
+  /** True once time is up or the caller has aborted. */
+  get expired(): boolean {
+    return this.signal?.aborted === true || this.remainingMs === 0;
+  }
+
+  get iterationsLeft(): number {
+    return Math.max(0, (this.work?.iterations ?? Infinity) - this.iterationsUsed);
+  }
+
+  get solvesLeft(): number {
+    return Math.max(0, (this.work?.solves ?? Infinity) - this.solvesUsed);
+  }
+
+  spendIterations(count: number): void {
+    this.iterationsUsed += count;
+    this.parent?.spendIterations(count);
+  }
+
+  /** Accounts for one MiniZinc solve. False when none may start. */
+  takeSolve(): boolean {
+    if (this.expired || this.solvesLeft === 0) return false;
+    this.solvesUsed++;
+    this.parent?.takeSolve();
+    return true;
+  }
+
+  /** A share of what is left, which `signal` may end sooner. */
+  portion(share: number, signal?: AbortSignal): Budget {
+    const work = this.work && {
+      ...this.work,
+      iterations: Math.ceil(this.iterationsLeft * share),
+      solves: Math.ceil(this.solvesLeft * share),
+    };
+    const either = signal && this.signal ? AbortSignal.any([signal, this.signal]) : (signal ?? this.signal);
+    return new Budget({ timeLimitMs: this.remainingMs * share, work, signal: either }, this);
+  }
+}
