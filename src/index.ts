@@ -12,3 +12,5 @@ export type * from './rules/goal.ts';
 export { type Clock, realClock } from './controller/clock.ts';
 export type * from './controller/execution.ts';
 export { execute } from './controller/executor.ts';
+export type { Rule } from './rules/catalogue.ts';
+export type { HostSelection, VmSelection } from './rules/define.ts';

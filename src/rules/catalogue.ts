@@ -1,2 +1,110 @@
+import type { RuleDefinition, Written } from './define.ts';
+import { expected, Fault, unknown } from './fault.ts';
+import { among } from './kinds/among.ts';
+import { ban } from './kinds/ban.ts';
+import { deadline } from './kinds/deadline.ts';
+import { drain } from './kinds/drain.ts';
+import { fence } from './kinds/fence.ts';
+import { gather } from './kinds/gather.ts';
+import { killed } from './kinds/killed.ts';
+import { lonely } from './kinds/lonely.ts';
+import { maxMigrations } from './kinds/max-migrations.ts';
+import { maxOnline } from './kinds/max-online.ts';
+import { maxVcpusPerCore } from './kinds/max-vcpus-per-core.ts';
+import { maxVms } from './kinds/max-vms.ts';
+import { nPlusOne } from './kinds/n-plus-one.ts';
+import { noDelay } from './kinds/no-delay.ts';
+import { offline } from './kinds/offline.ts';
+import { online } from './kinds/online.ts';
+import { overbook } from './kinds/overbook.ts';
+import { precedence } from './kinds/precedence.ts';
+import { preserve } from './kinds/preserve.ts';
+import { quarantine } from './kinds/quarantine.ts';
+import { ready } from './kinds/ready.ts';
+import { resourceCapacity } from './kinds/resource-capacity.ts';
+import { root } from './kinds/root.ts';
+import { running } from './kinds/running.ts';
+import { runningCapacity } from './kinds/running-capacity.ts';
+import { seq } from './kinds/seq.ts';
+import { serialize } from './kinds/serialize.ts';
+import { sleeping } from './kinds/sleeping.ts';
+import { split } from './kinds/split.ts';
+import { splitAmong } from './kinds/split-among.ts';
+import { spread } from './kinds/spread.ts';
+import { sync } from './kinds/sync.ts';
+import { traffic } from './kinds/traffic.ts';
+
+const CATALOGUE = {
+  among,
+  ban,
+  deadline,
+  drain,
+  fence,
+  gather,
+  killed,
+  lonely,
+  maxMigrations,
+  maxOnline,
+  maxVcpusPerCore,
+  maxVms,
+  nPlusOne,
+  noDelay,
+  offline,
+  online,
+  overbook,
+  precedence,
+  preserve,
+  quarantine,
+  ready,
+  resourceCapacity,
+  root,
+  running,
+  runningCapacity,
+  seq,
+  serialize,
+  sleeping,
+  split,
+  splitAmong,
+  spread,
+  sync,
+  traffic,
+};
+
+type Catalogue = typeof CATALOGUE;
+
 /** A rule, written as in a cluster file: `{ spread: ['db-1', 'db-2'] }`. */
-export type Rule = Readonly<Record<string, unknown>>;
+export type Rule = { [Key in keyof Catalogue]: { readonly [Only in Key]: Written<Catalogue[Key]> } }[keyof Catalogue];
+
+export const RULES = new Map(Object.entries(CATALOGUE)) as unknown as ReadonlyMap<string, RuleDefinition>;
+
+export interface RuleParts {
+  readonly key: string;
+  readonly definition: RuleDefinition;
+  /** The rule's fields, in the long form. */
+  readonly body: Readonly<Record<string, unknown>>;
+  /** True when it was written as its shorthand field alone. */
+  readonly short: boolean;
+}
+
+export function isMapping(value: unknown): value is Record<string, unknown> {
+  return typeof value === 'object' && value !== null && !Array.isArray(value);
+}
+
+export function partsOf(rule: unknown): RuleParts {
+  if (!isMapping(rule)) throw expected('a rule, such as { drain: n1 }', rule);
+  const keys = Object.keys(rule);
+  if (keys.length !== 1) {
+    throw new Fault(keys.slice(1, 2), `a rule has exactly one key, and this has ${keys.length}; check its indentation`);
+  }
+  const [key] = keys;
+  const definition = RULES.get(key);
+  if (!definition) throw new Fault([key], unknown('rule', key, RULES.keys()));
+  const { shorthand, fields } = definition;
+  const value = rule[key];
+  if (value === true) return { key, definition, body: {}, short: false };
+  if (isMapping(value) && (shorthand === undefined || !('labels' in value || 'job' in value))) {
+    return { key, definition, body: value, short: false };
+  }
+  if (shorthand === undefined) throw expected(`a mapping with ${Object.keys(fields).join(', ')}`, value, [key]);
+  return { key, definition, body: { [shorthand]: value }, short: true };
+}

@@ -1,0 +1,66 @@
+import type { Cluster } from '../core/cluster.ts';
+import type { Objective } from '../core/plan.ts';
+import { NOWHERE, type Problem } from '../core/problem.ts';
+import { Draft } from './draft.ts';
+import { addRules } from './expand.ts';
+import { addFacts } from './facts.ts';
+import { brief, under } from './fault.ts';
+import type { Goal } from './goal.ts';
+import { addJobs, checkJobStates } from './jobs.ts';
+import { imageCapacityOf } from './places.ts';
+import { networkOf, secondsOf } from './times.ts';
+
+/**
+ * Turns a cluster and a goal into indexed data, in time linear in their size.
+ * Throws an InputError where they make no sense together. A goal that merely cannot be reached is the planner's to explain.
+ */
+export function compile(cluster: Cluster, goal: Goal, objective: Objective = 'cost'): Problem {
+  const draft = new Draft(cluster);
+  const { names, origin, resources, wanted, primitives } = draft;
+  checkJobStates(draft);
+  for (const [job, state] of Object.entries(goal.jobs ?? {})) {
+    under(['jobs', job], () => draft.want(names.vmsOfJob(job), state, `job ${job} is wanted ${state}`));
+  }
+  for (const [vm, state] of Object.entries(goal.vms ?? {})) {
+    under(['vms', vm], () => draft.want([names.vms.indexOf(vm)], state, `${vm} is wanted ${state}`));
+  }
+  addRules(draft, goal.rules ?? []);
+  addJobs(draft);
+  addFacts(draft);
+  addPreferences(draft, goal);
+  return {
+    cluster,
+    objective,
+    origin,
+    wanted,
+    wantedBy: new Map([...draft.askedBy].filter(([vm]) => wanted[vm] !== cluster.vms[vm].state)),
+    jobs: [...names.jobs].filter(([, vms]) => vms.length > 0).map(([name, vms]) => ({ name, vms })),
+    resources,
+    imageCapacity: imageCapacityOf(cluster),
+    seconds: secondsOf(draft),
+    network: networkOf(draft),
+    primitives,
+    ...(goal.example && { example: exampleOf(draft, goal.example) }),
+  };
+}
+
+function addPreferences(draft: Draft, { preferences = [] }: Goal): void {
+  preferences.forEach(({ vms, hosts, avoid = false, weight }, index) => {
+    draft.add({
+      kind: 'preference',
+      rule: `${avoid ? 'avoid' : 'prefer'}(${brief(vms)}; ${brief(hosts)})`,
+      vms: under(['preferences', index, 'vms'], () => draft.names.vms.select(vms)),
+      hosts: under(['preferences', index, 'hosts'], () => draft.names.hosts.select(hosts)),
+      exclude: avoid,
+      penalty: Math.ceil(weight),
+    });
+  });
+}
+
+function exampleOf({ cluster, names }: Draft, example: NonNullable<Goal['example']>): Int32Array {
+  const hosts = new Int32Array(cluster.vms.length).fill(NOWHERE);
+  for (const [vm, host] of Object.entries(example)) {
+    hosts[names.vms.indexOf(vm, 'example', vm)] = names.hosts.indexOf(host, 'example', vm);
+  }
+  return hosts;
+}

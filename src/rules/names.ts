@@ -1,0 +1,172 @@
+import type { Cluster, Labels } from '../core/cluster.ts';
+import type { Partition } from '../core/primitives.ts';
+import type { HostSelection, VmSelection } from './define.ts';
+import { Fault, type Path, shown, under, unknown } from './fault.ts';
+
+export function append<K, V>(lists: Map<K, V[]>, key: K, value: V): void {
+  const list = lists.get(key);
+  if (list) list.push(value);
+  else lists.set(key, [value]);
+}
+
+export function cached<K, V>(cache: Map<K, V>, key: K, make: () => V): V {
+  let value = cache.get(key);
+  if (value === undefined) cache.set(key, (value = make()));
+  return value;
+}
+
+export function isList(value: unknown): value is readonly unknown[] {
+  return Array.isArray(value);
+}
+
+/** The hosts, VMs or stores of a cluster, by name and by label. */
+export class Directory {
+  readonly indexes = new Map<string, number>();
+  private readonly kind: string;
+  private readonly items: readonly { readonly name: string; readonly labels?: Labels }[];
+  private readonly selections = new Map<object, readonly number[]>();
+  private labelIndex?: Map<string, Map<string, number[]>>;
+
+  constructor(kind: string, section: string, items: Directory['items']) {
+    this.kind = kind;
+    this.items = items;
+    for (let index = 0; index < items.length; index++) {
+      const { name } = items[index];
+      if (this.indexes.set(name, index).size > index) continue;
+      const first = items.findIndex((item) => item.name === name);
+      throw new Fault(
+        [section, index, 'name'],
+        `duplicate ${kind} name ${shown(name)}, first used by ${section}[${first}]`,
+      );
+    }
+  }
+
+  indexOf(name: string, ...path: Path): number {
+    const index = this.indexes.get(name);
+    if (index === undefined) throw new Fault(path, unknown(this.kind, name, this.indexes.keys()));
+    return index;
+  }
+
+  /** For each label, who has each of its values. */
+  get labels(): ReadonlyMap<string, ReadonlyMap<string, readonly number[]>> {
+    if (this.labelIndex) return this.labelIndex;
+    const labels = new Map<string, Map<string, number[]>>();
+    this.items.forEach((item, index) => {
+      for (const [label, value] of Object.entries(item.labels ?? {})) {
+        append(
+          cached(labels, label, () => new Map<string, number[]>()),
+          value,
+          index,
+        );
+      }
+    });
+    return (this.labelIndex = labels);
+  }
+
+  valuesOf(label: string): ReadonlyMap<string, readonly number[]> {
+    const values = this.labels.get(label);
+    if (!values) throw new Fault([], unknown(`${this.kind} label`, label, this.labels.keys()));
+    return values;
+  }
+
+  /** Those, of `among` if given, that have all the labels. */
+  matching(labels: Labels, among?: readonly number[]): readonly number[] {
+    const wanted = Object.entries(labels);
+    const lists = wanted.map(([label, value]) => this.labels.get(label)?.get(value) ?? []);
+    const candidates = among ?? lists.sort((a, b) => a.length - b.length)[0] ?? [...this.items.keys()];
+    return candidates.filter((index) => wanted.every(([label, value]) => this.items[index].labels?.[label] === value));
+  }
+
+  /** In the order written, without repeats. Labels that choose nothing are taken for a mistake. */
+  select(selection: HostSelection, among?: readonly number[]): readonly number[] {
+    if (typeof selection === 'string') return [this.indexOf(selection)];
+    if (isList(selection)) {
+      const resolve = (): number[] => [
+        ...new Set(selection.map((name, at) => this.indexes.get(name) ?? this.indexOf(name, at))),
+      ];
+      // Thousands of rules may share one long list.
+      return selection.length > 32 ? cached(this.selections, selection, resolve) : resolve();
+    }
+    const chosen = this.matching(selection.labels, among);
+    if (chosen.length > 0) return chosen;
+    for (const [label, value] of Object.entries(selection.labels)) {
+      const values = under(['labels', label], () => this.valuesOf(label));
+      if (!values.has(value)) throw new Fault(['labels', label], unknown(label, value, values.keys()));
+    }
+    throw new Fault(['labels'], `no ${this.kind} has all of these labels`);
+  }
+}
+
+/** Turns the names and labels that users write into indexes. */
+export class Names {
+  readonly hosts: Directory;
+  readonly vms: Directory;
+  /** The VMs of every job that is listed or that a VM names. */
+  readonly jobs = new Map<string, number[]>();
+  private readonly cluster: Cluster;
+  private readonly partitions = new Map<unknown, Partition>();
+  private readonly partitionsByContent = new Map<string, Partition>();
+
+  constructor(cluster: Cluster) {
+    this.cluster = cluster;
+    this.hosts = new Directory('host', 'hosts', cluster.hosts);
+    this.vms = new Directory('VM', 'vms', cluster.vms);
+    for (const name of new Directory('job', 'jobs', cluster.jobs ?? []).indexes.keys()) this.jobs.set(name, []);
+    cluster.vms.forEach(({ job }, vm) => job !== undefined && append(this.jobs, job, vm));
+  }
+
+  vmsOfJob(job: string, ...path: Path): readonly number[] {
+    const vms = this.jobs.get(job);
+    if (!vms) throw new Fault(path, unknown('job', job, this.jobs.keys()));
+    return vms;
+  }
+
+  selectVms(selection: VmSelection): readonly number[] {
+    if (typeof selection === 'string' || !('job' in selection)) return this.vms.select(selection);
+    const vms = this.vmsOfJob(selection.job, 'job');
+    return selection.labels ? this.vms.select({ labels: selection.labels }, vms) : vms;
+  }
+
+  selectVmSets(selections: readonly VmSelection[]): (readonly number[])[] {
+    const seen = new Set<number>();
+    return selections.map((selection, at) => {
+      const vms = under([at], () => this.selectVms(selection));
+      for (const vm of vms) {
+        if (seen.has(vm)) throw new Fault([at], `VM ${shown(this.cluster.vms[vm].name)} is in two of the sets`);
+        seen.add(vm);
+      }
+      return vms;
+    });
+  }
+
+  partition(by: string | readonly HostSelection[]): Partition {
+    return cached(this.partitions, by, () => {
+      const members =
+        typeof by === 'string'
+          ? [...this.hosts.valuesOf(by).values()]
+          : by.map((selection, at) => under([at], () => this.hosts.select(selection)));
+      const groups = new Int32Array(this.cluster.hosts.length).fill(-1);
+      members.forEach((hosts, group) => {
+        for (const host of hosts) {
+          if (groups[host] >= 0) {
+            throw new Fault([group], `host ${shown(this.cluster.hosts[host].name)} is in two of the groups`);
+          }
+          groups[host] = group;
+        }
+      });
+      return this.intern(groups);
+    });
+  }
+
+  /** The same groups, and one more for all the hosts that were in none. */
+  completed(groups: Partition): Partition {
+    return cached(this.partitions, groups, () => {
+      const rest = groups.reduce((most, group) => Math.max(most, group), -1) + 1;
+      return this.intern(groups.map((group) => (group < 0 ? rest : group)));
+    });
+  }
+
+  private intern(groups: Partition): Partition {
+    return cached(this.partitionsByContent, groups.join(), () => groups);
+  }
+}
