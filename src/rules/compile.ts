@@ -7,17 +7,33 @@ import { addFacts } from './facts.ts';
 import { brief, under } from './fault.ts';
 import type { Goal } from './goal.ts';
 import { addJobs, checkJobStates } from './jobs.ts';
+import type { OnIgnored } from './names.ts';
 import { imageCapacityOf } from './places.ts';
 import { networkOf, secondsOf } from './times.ts';
+
+export interface CompileOptions {
+  /**
+   * A live cluster changes under its rules, and a failed action may leave a job half changed. So names and labels in
+   * rules that match nothing are ignored, and a job's VMs may be in different states.
+   */
+  readonly live?: boolean;
+  readonly onIgnored?: OnIgnored;
+}
 
 /**
  * Turns a cluster and a goal into indexed data, in time linear in their size.
  * Throws an InputError where they make no sense together. A goal that merely cannot be reached is the planner's to explain.
  */
-export function compile(cluster: Cluster, goal: Goal, objective: Objective = 'cost'): Problem {
-  const draft = new Draft(cluster);
+export function compile(
+  cluster: Cluster,
+  goal: Goal,
+  objective: Objective = 'cost',
+  options: CompileOptions = {},
+): Problem {
+  const { live = false, onIgnored = () => {} } = options;
+  const draft = new Draft(cluster, live ? onIgnored : undefined);
   const { names, origin, resources, wanted, primitives } = draft;
-  checkJobStates(draft);
+
   for (const [job, state] of Object.entries(goal.jobs ?? {})) {
     under(['jobs', job], () => draft.want(names.vmsOfJob(job), state, `job ${job} is wanted ${state}`));
   }
@@ -25,6 +41,7 @@ export function compile(cluster: Cluster, goal: Goal, objective: Objective = 'co
     under(['vms', vm], () => draft.want([names.vms.indexOf(vm)], state, `${vm} is wanted ${state}`));
   }
   addRules(draft, goal.rules ?? []);
+  if (!live) checkJobStates(draft);
   addJobs(draft);
   addFacts(draft);
   addPreferences(draft, goal);

@@ -3,7 +3,7 @@ import { transition } from '../core/life-cycle.ts';
 import type { Primitive, Weights } from '../core/primitives.ts';
 import type { Resource } from '../core/problem.ts';
 import { Fault, shown } from './fault.ts';
-import { append, cached, Names } from './names.ts';
+import { append, cached, Names, type OnIgnored } from './names.ts';
 import { originOf } from './places.ts';
 import { resourcesOf } from './resources.ts';
 
@@ -19,9 +19,9 @@ export class Draft {
   readonly primitives: Primitive[] = [];
   private readonly notes = new Map<unknown, unknown>();
 
-  constructor(cluster: Cluster) {
+  constructor(cluster: Cluster, onIgnored?: OnIgnored) {
     this.cluster = cluster;
-    this.names = new Names(cluster);
+    this.names = new Names(cluster, onIgnored);
     this.origin = originOf(cluster, this.names);
     this.resources = resourcesOf(cluster, this.names);
     this.wanted = cluster.vms.map((vm) => vm.state);

@@ -21,7 +21,7 @@ export function addRules(draft: Draft, rules: readonly Rule[]): void {
     const name = `${key}(${describe(parts)})`.replace(/\(\)$/, '');
     const use = (uses.get(name) ?? 0) + 1;
     uses.set(name, use);
-    definition.expand(values, draft, use === 1 ? name : `${name} #${use}`);
+    definition.expand(values as never, draft, use === 1 ? name : `${name} #${use}`);
   };
   const parsed = rules.map((rule, index) => under(['rules', index], () => partsOf(rule)));
   for (const late of [false, true]) {

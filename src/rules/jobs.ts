@@ -3,25 +3,25 @@ import type { Draft } from './draft.ts';
 import { brief, Fault, shown, under } from './fault.ts';
 import { append } from './names.ts';
 
-/** A job's VMs are in one state now. */
-export function checkJobStates({ cluster, names }: Draft): void {
+/** A job's VMs are in one state now, and are wanted in one. */
+export function checkJobStates({ cluster, names, wanted, askedBy }: Draft): void {
   for (const [job, vms] of names.jobs) {
     const odd = vms.find((vm) => cluster.vms[vm].state !== cluster.vms[vms[0]].state);
     if (odd === undefined) continue;
     const [a, b] = [vms[0], odd].map((vm) => `${shown(cluster.vms[vm].name)} is ${cluster.vms[vm].state}`);
     throw new Fault(['vms', odd], `the VMs of job ${shown(job)} must be in one state, but ${a} and ${b}`);
   }
+  for (const [job, vms] of names.jobs) {
+    if (vms.every((vm) => wanted[vm] === wanted[vms[0]])) continue;
+    const changing = vms.find((vm) => wanted[vm] !== cluster.vms[vm].state)!;
+    const reason = `${askedBy.get(changing)}, but the VMs of job ${shown(job)} only change state together`;
+    throw new Fault(['vms', changing, 'job'], reason);
+  }
 }
 
 /** Adds `within` and `after`. Wanted states must be settled by now. */
 export function addJobs(draft: Draft): void {
   const { cluster, names, wanted } = draft;
-  for (const [job, vms] of names.jobs) {
-    if (vms.every((vm) => wanted[vm] === wanted[vms[0]])) continue;
-    const changing = vms.find((vm) => wanted[vm] !== cluster.vms[vm].state)!;
-    const reason = `${draft.askedBy.get(changing)}, but the VMs of job ${shown(job)} only change state together`;
-    throw new Fault(['vms', changing, 'job'], reason);
-  }
   const jobs = cluster.jobs ?? [];
   jobs.forEach(({ name, within }, index) => {
     if (within === undefined) return;
@@ -37,8 +37,10 @@ export function addJobs(draft: Draft): void {
 function addAfter(draft: Draft, jobs: readonly Job[]): void {
   const { cluster, names, wanted } = draft;
   const blocked = new Set<string>();
-  const willRun = (job: string): boolean => !blocked.has(job) && wanted[names.vmsOfJob(job)[0]] === 'running';
-  const starts = (job: string): boolean => willRun(job) && cluster.vms[names.vmsOfJob(job)[0]].state !== 'running';
+  const allRun = (vms: readonly number[]): boolean => vms.length > 0 && vms.every((vm) => wanted[vm] === 'running');
+  const willRun = (job: string): boolean => !blocked.has(job) && allRun(names.vmsOfJob(job));
+  const starts = (job: string): boolean =>
+    willRun(job) && names.vmsOfJob(job).some((vm) => cluster.vms[vm].state !== 'running');
   for (const { name, after = [] } of inDependencyOrder(draft, jobs)) {
     if (!starts(name)) continue;
     const vms = names.vmsOfJob(name);

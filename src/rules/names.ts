@@ -19,15 +19,20 @@ export function isList(value: unknown): value is readonly unknown[] {
   return Array.isArray(value);
 }
 
+/** Told of each name or label in a rule that matches nothing, which is then ignored instead of refused. */
+export type OnIgnored = (what: string) => void;
+
 /** The hosts, VMs or stores of a cluster, by name and by label. */
 export class Directory {
   readonly indexes = new Map<string, number>();
   private readonly kind: string;
   private readonly items: readonly { readonly name: string; readonly labels?: Labels }[];
   private readonly selections = new Map<object, readonly number[]>();
+  private readonly onIgnored?: OnIgnored;
   private labelIndex?: Map<string, Map<string, number[]>>;
 
-  constructor(kind: string, section: string, items: Directory['items']) {
+  constructor(kind: string, section: string, items: Directory['items'], onIgnored?: OnIgnored) {
+    this.onIgnored = onIgnored;
     this.kind = kind;
     this.items = items;
     for (let index = 0; index < items.length; index++) {
@@ -77,18 +82,31 @@ export class Directory {
     return candidates.filter((index) => wanted.every(([label, value]) => this.items[index].labels?.[label] === value));
   }
 
+  private find(name: string, ...path: Path): number[] {
+    if (!this.onIgnored || this.indexes.has(name)) return [this.indexOf(name, ...path)];
+    this.onIgnored(`${this.kind} ${shown(name)}`);
+    return [];
+  }
+
   /** In the order written, without repeats. Labels that choose nothing are taken for a mistake. */
   select(selection: HostSelection, among?: readonly number[]): readonly number[] {
-    if (typeof selection === 'string') return [this.indexOf(selection)];
+    if (typeof selection === 'string') return this.find(selection);
     if (isList(selection)) {
-      const resolve = (): number[] => [
-        ...new Set(selection.map((name, at) => this.indexes.get(name) ?? this.indexOf(name, at))),
-      ];
+      const resolve = (): number[] => {
+        const found = new Set<number>();
+        selection.forEach((name, at) => found.add(this.indexes.get(name) ?? this.find(name, at)[0] ?? -1));
+        found.delete(-1);
+        return [...found];
+      };
       // Thousands of rules may share one long list.
       return selection.length > 32 ? cached(this.selections, selection, resolve) : resolve();
     }
     const chosen = this.matching(selection.labels, among);
     if (chosen.length > 0) return chosen;
+    if (this.onIgnored) {
+      this.onIgnored(`${this.kind} labels ${JSON.stringify(selection.labels)}`);
+      return [];
+    }
     for (const [label, value] of Object.entries(selection.labels)) {
       const values = under(['labels', label], () => this.valuesOf(label));
       if (!values.has(value)) throw new Fault(['labels', label], unknown(label, value, values.keys()));
@@ -107,10 +125,13 @@ export class Names {
   private readonly partitions = new Map<unknown, Partition>();
   private readonly partitionsByContent = new Map<string, Partition>();
 
-  constructor(cluster: Cluster) {
+  private readonly onIgnored?: OnIgnored;
+
+  constructor(cluster: Cluster, onIgnored?: OnIgnored) {
+    this.onIgnored = onIgnored;
     this.cluster = cluster;
-    this.hosts = new Directory('host', 'hosts', cluster.hosts);
-    this.vms = new Directory('VM', 'vms', cluster.vms);
+    this.hosts = new Directory('host', 'hosts', cluster.hosts, onIgnored);
+    this.vms = new Directory('VM', 'vms', cluster.vms, onIgnored);
     for (const name of new Directory('job', 'jobs', cluster.jobs ?? []).indexes.keys()) this.jobs.set(name, []);
     cluster.vms.forEach(({ job }, vm) => job !== undefined && append(this.jobs, job, vm));
   }
@@ -123,6 +144,10 @@ export class Names {
 
   selectVms(selection: VmSelection): readonly number[] {
     if (typeof selection === 'string' || !('job' in selection)) return this.vms.select(selection);
+    if (this.onIgnored && !this.jobs.has(selection.job)) {
+      this.onIgnored(`job ${shown(selection.job)}`);
+      return [];
+    }
     const vms = this.vmsOfJob(selection.job, 'job');
     return selection.labels ? this.vms.select({ labels: selection.labels }, vms) : vms;
   }
