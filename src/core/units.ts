@@ -14,14 +14,32 @@ function dimension(name: string, example: string, units: Record<string, number>)
 const MIB = 2 ** 20;
 
 const MEMORY = dimension('an amount of memory', 'GiB', {
-  ...{ KiB: 1 / 1024, MiB: 1, GiB: 1024, TiB: MIB, PiB: 1024 * MIB },
-  ...{ Ki: 1 / 1024, Mi: 1, Gi: 1024, Ti: MIB },
-  ...{ kB: 1e3 / MIB, MB: 1e6 / MIB, GB: 1e9 / MIB, TB: 1e12 / MIB },
+  KiB: 1 / 1024,
+  MiB: 1,
+  GiB: 1024,
+  TiB: MIB,
+  PiB: 1024 * MIB,
+  Ki: 1 / 1024,
+  Mi: 1,
+  Gi: 1024,
+  Ti: MIB,
+  kB: 1e3 / MIB,
+  MB: 1e6 / MIB,
+  GB: 1e9 / MIB,
+  TB: 1e12 / MIB,
 });
 const DURATION = dimension('a duration', 's', { ms: 0.001, s: 1, sec: 1, m: 60, min: 60, h: 3600, d: 86_400 });
 const BANDWIDTH = dimension('a bandwidth', 'Gbit/s', {
-  ...{ 'Mbit/s': 1, 'Gbit/s': 1e3, 'Tbit/s': 1e6, Mbps: 1, Gbps: 1e3, Tbps: 1e6, 'Mb/s': 1, 'Gb/s': 1e3 },
-  ...{ 'MB/s': 8, 'GB/s': 8e3 },
+  'Mbit/s': 1,
+  'Gbit/s': 1e3,
+  'Tbit/s': 1e6,
+  Mbps: 1,
+  Gbps: 1e3,
+  Tbps: 1e6,
+  'Mb/s': 1,
+  'Gb/s': 1e3,
+  'MB/s': 8,
+  'GB/s': 8e3,
 });
 
 function parse({ name, example, units }: Dimension, written: unknown): Parsed {
