@@ -1,10 +1,11 @@
+import { append } from '../core/collections.ts';
 import type { Limit, MigrationLimit, PoweredLimit, Weights } from '../core/primitives.ts';
 import { NOWHERE, type Resource } from '../core/problem.ts';
 import { migrationMbps, pathBetween } from '../core/timing.ts';
 import type { Audit } from './audit.ts';
 import { describeAmount, describeMemory, describeNames } from './describe.ts';
 import { emptyLedger, type Ledger } from './ledger.ts';
-import { append, type Played, type Replay } from './replay.ts';
+import type { Played, Replay } from './replay.ts';
 
 /** What the VMs hold on a set of hosts as the plan goes on. */
 function occupancy(replay: Replay, hosts: readonly number[], { now, next }: Weights, max: number): Ledger {

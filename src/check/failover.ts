@@ -1,9 +1,10 @@
+import { append } from '../core/collections.ts';
 import type { AllowedHosts, Failover } from '../core/primitives.ts';
 import { finalLoads } from './capacities.ts';
 import { describeNames } from './describe.ts';
 import { pack } from './packing.ts';
 import { allows } from './placement.ts';
-import { append, type Replay } from './replay.ts';
+import type { Replay } from './replay.ts';
 
 export function checkFailover(replay: Replay, { rule, hosts }: Failover): void {
   const { problem } = replay;

@@ -1,17 +1,20 @@
+import { append, memoize } from '../core/collections.ts';
 import type { AllowedHosts, Disjoint, Partition, Pinned, SameGroup } from '../core/primitives.ts';
 import { NOWHERE } from '../core/problem.ts';
 import type { Audit } from './audit.ts';
-import { append, type Played, type Replay } from './replay.ts';
+import type { Played, Replay } from './replay.ts';
 
 /** A list this short is searched faster than a set of it is built. */
 const SHORT_LIST = 16;
-const setCache = new WeakMap<readonly number[], Set<number>>();
-const membersCache = new WeakMap<Partition, Map<number, number[]>>();
+const setOf = memoize((hosts: readonly number[]) => new Set(hosts));
+const membersOf = memoize((groups: Partition) => {
+  const members = new Map<number, number[]>();
+  groups.forEach((group, host) => append(members, group, host));
+  return members;
+});
 
 export function allows({ hosts, exclude }: AllowedHosts, host: number): boolean {
-  if (hosts.length <= SHORT_LIST) return hosts.includes(host) !== exclude;
-  if (!setCache.has(hosts)) setCache.set(hosts, new Set(hosts));
-  return setCache.get(hosts)!.has(host) !== exclude;
+  return (hosts.length <= SHORT_LIST ? hosts.includes(host) : setOf(hosts).has(host)) !== exclude;
 }
 
 function groupOf(groups: Partition | undefined, host: number): number {
@@ -19,13 +22,7 @@ function groupOf(groups: Partition | undefined, host: number): number {
 }
 
 function hostsOf(groups: Partition | undefined, group: number): readonly number[] {
-  if (!groups) return [group];
-  if (!membersCache.has(groups)) {
-    const members = new Map<number, number[]>();
-    groups.forEach((hostGroup, host) => append(members, hostGroup, host));
-    membersCache.set(groups, members);
-  }
-  return membersCache.get(groups)!.get(group)!;
+  return groups ? membersOf(groups).get(group)! : [group];
 }
 
 function whereLeft(replay: Replay, vm: number): string {

@@ -1,8 +1,9 @@
+import { append } from '../core/collections.ts';
 import type { HostPower } from '../core/primitives.ts';
 import { NOWHERE } from '../core/problem.ts';
 import type { Audit } from './audit.ts';
 import { describeNames } from './describe.ts';
-import { append, type Replay } from './replay.ts';
+import type { Replay } from './replay.ts';
 
 /** Every host that an action touches is online throughout it, and a host is empty when it is powered off. */
 export function checkPower(audit: Audit): void {

@@ -1,4 +1,5 @@
 import type { Cluster, VmState } from '../core/cluster.ts';
+import { append, memoize } from '../core/collections.ts';
 import { transition } from '../core/life-cycle.ts';
 import type { Action, Violation } from '../core/plan.ts';
 import { NOWHERE, placeName, type Problem, type Step } from '../core/problem.ts';
@@ -14,27 +15,16 @@ export interface Played extends Step {
 }
 
 const NO_STEPS: readonly Played[] = [];
-const indexCache = new WeakMap<object, Map<string, number>>();
-
-function indexOf(items: readonly { readonly name: string }[], name: string): number | undefined {
-  let indexes = indexCache.get(items);
-  if (!indexes) {
-    indexCache.set(items, (indexes = new Map<string, number>()));
-    for (let index = 0; index < items.length; index++) indexes.set(items[index].name, index);
-  }
-  return indexes.get(name);
-}
+const indexesByName = memoize((items: readonly { readonly name: string }[]) => {
+  const indexes = new Map<string, number>();
+  for (let index = 0; index < items.length; index++) indexes.set(items[index].name, index);
+  return indexes;
+});
 
 function placeIndex({ hosts, stores }: Cluster, name: string | undefined): number | undefined {
   if (name === undefined) return NOWHERE;
-  const store = stores && indexOf(stores, name);
-  return store === undefined ? indexOf(hosts, name) : hosts.length + store;
-}
-
-export function append<K, V>(lists: Map<K, V[]>, key: K, value: V): void {
-  const list = lists.get(key);
-  if (list) list.push(value);
-  else lists.set(key, [value]);
+  const store = stores && indexesByName(stores).get(name);
+  return store === undefined ? indexesByName(hosts).get(name) : hosts.length + store;
 }
 
 /**
@@ -89,12 +79,11 @@ export class Replay {
   /** The VMs that run on any of `hosts` at some time, each once. */
   visitorsOf(hosts: readonly number[]): number[] {
     const visitors: number[] = [];
-    let anyArrives = false;
     for (const host of hosts) {
       for (let vm = this.firstResident[host]; vm >= 0; vm = this.nextResident[vm]) visitors.push(vm);
-      for (const step of this.arrivalsAt(host)) anyArrives = visitors.push(step.vm) > 0;
+      for (const step of this.arrivalsAt(host)) visitors.push(step.vm);
     }
-    return anyArrives ? [...new Set(visitors)] : visitors;
+    return hosts.some((host) => this.arrivalsByHost.has(host)) ? [...new Set(visitors)] : visitors;
   }
 
   lastPower(host: number): 'online' | 'offline' | 'unreachable' {
@@ -160,11 +149,11 @@ export class Replay {
     const { cluster } = this.problem;
     const { kind, start, end } = action;
     if (action.kind === 'powerOn' || action.kind === 'powerOff') {
-      const to = indexOf(cluster.hosts, action.host);
+      const to = indexesByName(cluster.hosts).get(action.host);
       if (to === undefined) return `names the unknown host ${action.host}`;
       return { kind, vm: -1, from: NOWHERE, to, start, end, action, enters: NOWHERE, leaves: NOWHERE };
     }
-    const vm = indexOf(cluster.vms, action.vm);
+    const vm = indexesByName(cluster.vms).get(action.vm);
     if (vm === undefined) return `names the unknown VM ${action.vm}`;
     const fromName = action.kind === 'start' ? undefined : action.from;
     const toName = action.kind === 'stop' ? undefined : action.to;
