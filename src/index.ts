@@ -14,3 +14,6 @@ export type * from './controller/execution.ts';
 export { execute } from './controller/executor.ts';
 export type { Rule } from './rules/catalogue.ts';
 export type { HostSelection, VmSelection } from './rules/define.ts';
+export { compile, type CompileOptions } from './rules/compile.ts';
+export { type ProblemFile, readProblemFile } from './formats/problem-file.ts';
+export { type BtrPlacePlan, toBtrPlacePlan } from './formats/btrplace/write-plan.ts';

@@ -33,6 +33,7 @@ import { splitAmong } from './kinds/split-among.ts';
 import { spread } from './kinds/spread.ts';
 import { sync } from './kinds/sync.ts';
 import { traffic } from './kinds/traffic.ts';
+import { isMapping } from './values.ts';
 
 const CATALOGUE = {
   among,
@@ -84,10 +85,6 @@ export interface RuleParts {
   readonly body: Readonly<Record<string, unknown>>;
   /** True when it was written as its shorthand field alone. */
   readonly short: boolean;
-}
-
-export function isMapping(value: unknown): value is Record<string, unknown> {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
 
 export function partsOf(rule: unknown): RuleParts {

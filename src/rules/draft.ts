@@ -1,9 +1,11 @@
 import type { Cluster, VmState } from '../core/cluster.ts';
+import { append, getOrCreate } from '../core/collections.ts';
 import { transition } from '../core/life-cycle.ts';
 import type { Primitive, Weights } from '../core/primitives.ts';
 import type { Resource } from '../core/problem.ts';
 import { Fault, shown } from './fault.ts';
-import { append, cached, Names, type OnIgnored } from './names.ts';
+import { checkCount } from './limits.ts';
+import { Names, type OnIgnored } from './names.ts';
 import { originOf } from './places.ts';
 import { resourcesOf } from './resources.ts';
 
@@ -20,6 +22,7 @@ export class Draft {
   private readonly notes = new Map<unknown, unknown>();
 
   constructor(cluster: Cluster, onIgnored?: OnIgnored) {
+    for (const section of ['hosts', 'vms'] as const) checkCount(section, cluster[section]);
     this.cluster = cluster;
     this.names = new Names(cluster, onIgnored);
     this.origin = originOf(cluster, this.names);
@@ -51,7 +54,7 @@ export class Draft {
 
   /** A value that is made once for each problem, and shared by the rules that use the same key. */
   shared<T>(key: unknown, make: () => T): T {
-    return cached(this.notes, key, make) as T;
+    return getOrCreate(this.notes, key, make) as T;
   }
 
   get allHosts(): readonly number[] {

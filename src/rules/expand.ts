@@ -1,14 +1,17 @@
+import { sumOf } from '../core/collections.ts';
 import type { Resource } from '../core/problem.ts';
-import { type Parsed, parseMemoryMiB, parseSeconds } from '../core/units.ts';
+import { parseMemoryMiB, parseSeconds } from '../core/units.ts';
 import { partsOf, type Rule, type RuleParts } from './catalogue.ts';
 import { type FieldKind, type HostSelection, kindOf, type VmSelection } from './define.ts';
 import type { Draft } from './draft.ts';
 import { brief, expected, Fault, under, unknown } from './fault.ts';
-import { isList } from './names.ts';
+import { LIMITS } from './limits.ts';
 import { hasOnlyNamedResources } from './resources.ts';
+import { isList, valueOf } from './values.ts';
 
 export function addRules(draft: Draft, rules: readonly Rule[]): void {
   const uses = new Map<string, number>();
+  let members = 0;
   const add = (parts: RuleParts): void => {
     const { key, definition, body, short } = parts;
     const values: Record<string, unknown> = {};
@@ -16,6 +19,14 @@ export function addRules(draft: Draft, rules: readonly Rule[]): void {
       if (body[field] === undefined) continue;
       const kind = kindOf(definition.fields[field]);
       values[field] = under(short ? [] : [field], () => resolve(draft, kind, body[field], values.resource as Resource));
+      if (kind === 'vms' || kind === 'hosts') members += (values[field] as number[]).length;
+      if (kind === 'vmSets') members += sumOf(values[field] as number[][], (set) => set.length);
+    }
+    if (members > LIMITS.ruleMembers || draft.primitives.length > LIMITS.primitives) {
+      throw new Fault(
+        [],
+        `the rules pass the limit of ${LIMITS.ruleMembers} members or ${LIMITS.primitives} constraints`,
+      );
     }
     // Explanations tell rules apart by name, and two rules may abbreviate alike.
     const name = `${key}(${describe(parts)})`.replace(/\(\)$/, '');
@@ -29,11 +40,6 @@ export function addRules(draft: Draft, rules: readonly Rule[]): void {
       if ((parts.definition.late ?? false) === late) under(['rules', index, parts.key], () => add(parts));
     });
   }
-}
-
-export function valueOf(parsed: Parsed): number {
-  if ('fault' in parsed) throw new Fault([], parsed.fault);
-  return parsed.value;
 }
 
 function resolve(draft: Draft, kind: FieldKind, value: unknown, resource: Resource): unknown {

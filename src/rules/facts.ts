@@ -1,7 +1,7 @@
 import type { Vm } from '../core/cluster.ts';
+import { append, getOrCreate } from '../core/collections.ts';
 import type { Draft } from './draft.ts';
 import { brief } from './fault.ts';
-import { append, cached } from './names.ts';
 import { coresOf } from './resources.ts';
 
 /** Adds what follows from the cluster itself, without any rule. Wanted states must be settled by now. */
@@ -67,7 +67,7 @@ function addNeeds(draft: Draft, active: readonly number[], need: 'cpuFeatures' |
     };
     const vms = [...new Set(needing)].filter((vm) => !takesItAlong(vm));
     if (vms.length > 0)
-      cached(groups, `${vms.join()}/${hosts.join()}`, () => ({ names: [], vms, hosts })).names.push(name);
+      getOrCreate(groups, `${vms.join()}/${hosts.join()}`, () => ({ names: [], vms, hosts })).names.push(name);
   }
   for (const { names, vms, hosts } of groups.values()) {
     draft.add({

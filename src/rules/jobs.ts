@@ -1,7 +1,7 @@
 import type { Job } from '../core/cluster.ts';
+import { append } from '../core/collections.ts';
 import type { Draft } from './draft.ts';
 import { brief, Fault, shown, under } from './fault.ts';
-import { append } from './names.ts';
 
 /** A job's VMs are in one state now, and are wanted in one. */
 export function checkJobStates({ cluster, names, wanted, askedBy }: Draft): void {

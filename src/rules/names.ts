@@ -1,23 +1,9 @@
 import type { Cluster, Labels } from '../core/cluster.ts';
+import { append, getOrCreate } from '../core/collections.ts';
 import type { Partition } from '../core/primitives.ts';
 import type { HostSelection, VmSelection } from './define.ts';
 import { Fault, type Path, shown, under, unknown } from './fault.ts';
-
-export function append<K, V>(lists: Map<K, V[]>, key: K, value: V): void {
-  const list = lists.get(key);
-  if (list) list.push(value);
-  else lists.set(key, [value]);
-}
-
-export function cached<K, V>(cache: Map<K, V>, key: K, make: () => V): V {
-  let value = cache.get(key);
-  if (value === undefined) cache.set(key, (value = make()));
-  return value;
-}
-
-export function isList(value: unknown): value is readonly unknown[] {
-  return Array.isArray(value);
-}
+import { isList } from './values.ts';
 
 /** Told of each name or label in a rule that matches nothing, which is then ignored instead of refused. */
 export type OnIgnored = (what: string) => void;
@@ -59,7 +45,7 @@ export class Directory {
     this.items.forEach((item, index) => {
       for (const [label, value] of Object.entries(item.labels ?? {})) {
         append(
-          cached(labels, label, () => new Map<string, number[]>()),
+          getOrCreate(labels, label, () => new Map<string, number[]>()),
           value,
           index,
         );
@@ -99,7 +85,7 @@ export class Directory {
         return [...found];
       };
       // Thousands of rules may share one long list.
-      return selection.length > 32 ? cached(this.selections, selection, resolve) : resolve();
+      return selection.length > 32 ? getOrCreate(this.selections, selection, resolve) : resolve();
     }
     const chosen = this.matching(selection.labels, among);
     if (chosen.length > 0) return chosen;
@@ -165,7 +151,7 @@ export class Names {
   }
 
   partition(by: string | readonly HostSelection[]): Partition {
-    return cached(this.partitions, by, () => {
+    return getOrCreate(this.partitions, by, () => {
       const members =
         typeof by === 'string'
           ? [...this.hosts.valuesOf(by).values()]
@@ -185,13 +171,13 @@ export class Names {
 
   /** The same groups, and one more for all the hosts that were in none. */
   completed(groups: Partition): Partition {
-    return cached(this.partitions, groups, () => {
+    return getOrCreate(this.partitions, groups, () => {
       const rest = groups.reduce((most, group) => Math.max(most, group), -1) + 1;
       return this.intern(groups.map((group) => (group < 0 ? rest : group)));
     });
   }
 
   private intern(groups: Partition): Partition {
-    return cached(this.partitionsByContent, groups.join(), () => groups);
+    return getOrCreate(this.partitionsByContent, groups.join(), () => groups);
   }
 }

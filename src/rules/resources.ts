@@ -1,6 +1,8 @@
 import type { Cluster, Host, Resources } from '../core/cluster.ts';
 import type { Resource } from '../core/problem.ts';
-import { cached, type Names } from './names.ts';
+import { Fault } from './fault.ts';
+import { LIMITS } from './limits.ts';
+import type { Names } from './names.ts';
 
 const MILLI = 1000;
 
@@ -41,8 +43,9 @@ export function resourcesOf(cluster: Cluster, names: Names): Resource[] {
   return resources;
 }
 
-export function hasOnlyNamedResources({ hosts }: Cluster): boolean {
-  return hosts.length > 0 && hosts.every((host) => host.cpu === 0 && host.memoryMiB === 0 && host.resources);
+export function hasOnlyNamedResources({ hosts, vms }: Cluster): boolean {
+  const bare = (host: Host): boolean => host.cpu === 0 && host.memoryMiB === 0 && host.resources !== undefined;
+  return hosts.length > 0 && hosts.every(bare) && vms.every((vm) => vm.vcpus === 0);
 }
 
 function emptyResource({ hosts, vms }: Cluster, name: string): Resource {
@@ -52,11 +55,16 @@ function emptyResource({ hosts, vms }: Cluster, name: string): Resource {
 
 function namedResources(cluster: Cluster): Resource[] {
   const byName = new Map<string, Resource>();
+  const add = (name: string): Resource => {
+    if (byName.size === LIMITS.resources)
+      throw new Fault([], `a cluster has at most ${LIMITS.resources} named resources`);
+    return byName.set(name, emptyResource(cluster, name)).get(name)!;
+  };
   const fill = (items: readonly { readonly resources?: Resources }[], column: 'capacity' | 'now'): void => {
     for (let index = 0; index < items.length; index++) {
       const { resources } = items[index];
       for (const name in resources) {
-        const resource = byName.get(name) ?? cached(byName, name, () => emptyResource(cluster, name));
+        const resource = byName.get(name) ?? add(name);
         resource[column][index] = resources[name];
       }
     }

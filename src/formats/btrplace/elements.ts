@@ -1,0 +1,79 @@
+import { expected, Fault, type Path, under } from '../../rules/fault.ts';
+import { LIMITS } from '../../rules/limits.ts';
+import { asMapping, asName, asWhole, isList } from '../../rules/values.ts';
+
+export type Json = Readonly<Record<string, unknown>>;
+
+/** Checks the value under a key, and names the key if it is wrong. */
+export function field<T>(json: Json, key: string, check: (value: unknown) => T): T {
+  if (json[key] === undefined) throw new Fault([], `"${key}" is missing`);
+  return under([key], () => check(json[key]));
+}
+
+export function optionalField<T>(json: Json, key: string, check: (value: unknown) => T): T | undefined {
+  return json[key] === undefined ? undefined : field(json, key, check);
+}
+
+export function asAmount(value: unknown): number {
+  return asWhole(value, 0, LIMITS.amount);
+}
+
+/** An instance's nodes or VMs: their numbers and names, in the order of the cluster's list. */
+export class Elements {
+  readonly ids: number[] = [];
+  readonly names: string[] = [];
+  readonly indexes = new Map<unknown, number>();
+  private readonly kind: string;
+  /** The last long lists seen, with what each became. */
+  private readonly recent: { readonly ids: readonly unknown[]; readonly names: readonly string[] }[] = [];
+
+  constructor(kind: 'node' | 'vm') {
+    this.kind = kind;
+  }
+
+  add(value: unknown): number {
+    const id = asAmount(value);
+    if (this.indexes.has(id)) throw new Fault([], `${this.kind} ${id} is in the mapping twice`);
+    this.indexes.set(id, this.ids.length);
+    this.names.push(`${this.kind}#${id}`);
+    return this.ids.push(id) - 1;
+  }
+
+  /** Takes the map of an `ns` view, which may also name elements that have left the mapping. */
+  rename(map: unknown): void {
+    const ids = asMapping(map);
+    for (const name in ids) {
+      const index = this.indexes.get(ids[name]);
+      if (index !== undefined) this.names[index] = asName(name);
+    }
+  }
+
+  indexOf(id: unknown, ...path: Path): number {
+    const index = this.indexes.get(id);
+    if (index !== undefined) return index;
+    if (typeof id !== 'number') throw expected(`the number of a ${this.kind}`, id, path);
+    throw new Fault(path, `unknown ${this.kind} ${id}: it is not in the mapping`);
+  }
+
+  nameOf(id: unknown): string {
+    return this.names[this.indexOf(id)];
+  }
+
+  /** Equal long lists give one array, so that `compile` resolves them once. */
+  namesOf(ids: unknown): readonly string[] {
+    if (!isList(ids)) throw expected('a list', ids);
+    const convert = (): string[] => ids.map((id, at) => this.names[this.indexes.get(id) ?? this.indexOf(id, at)]);
+    if (ids.length <= 32) return convert();
+    const seen = this.recent.find((other) => sameItems(other.ids, ids));
+    if (seen) return seen.names;
+    const names = convert();
+    if (this.recent.unshift({ ids, names }) > 16) this.recent.pop();
+    return names;
+  }
+}
+
+export function sameItems(a: readonly unknown[], b: unknown): boolean {
+  if (!Array.isArray(b) || a.length !== b.length) return false;
+  for (let at = 0; at < a.length; at++) if (a[at] !== b[at]) return false;
+  return true;
+}

@@ -1,0 +1,197 @@
+import type { Cluster, Host, HostState, Link, Vm, VmState } from '../../core/cluster.ts';
+import { DEFAULT_DURATIONS } from '../../core/durations.ts';
+import { InputError } from '../../core/input-error.ts';
+import type { Objective } from '../../core/plan.ts';
+import type { Problem } from '../../core/problem.ts';
+import { compile } from '../../rules/compile.ts';
+import { Fault, shown, under } from '../../rules/fault.ts';
+import type { Goal } from '../../rules/goal.ts';
+import { LIMITS } from '../../rules/limits.ts';
+import { asList, asMapping, asName, asWhole } from '../../rules/values.ts';
+import { asAmount, Elements, field, type Json, optionalField } from './elements.ts';
+import { readConstraints } from './read-constraints.ts';
+import { readLinks, transferMiB } from './read-network.ts';
+
+/** What a plan in BtrPlace's format needs of its instance. */
+export interface BtrPlaceInstance {
+  readonly model: unknown;
+  /** BtrPlace's number for each of the cluster's hosts, and for each of its VMs. */
+  readonly nodeIds: readonly number[];
+  readonly vmIds: readonly number[];
+}
+
+type Editable<T> = { -readonly [K in keyof T]: T[K] } & { resources: Record<string, number> };
+
+const OBJECTIVES = new Map<string, Objective>([
+  ['minimizeMTTR', 'cost'],
+  ['minimizeMTTRMig', 'cost'],
+  ['minimizeMigrations', 'migrations'],
+]);
+const ONE_SECOND = Object.fromEntries(
+  Object.keys(DEFAULT_DURATIONS).map((kind) => [kind, { seconds: 1, secondsPerGiB: 0 }]),
+);
+const NO_ATTRIBUTES: Json = {};
+
+export function readInstance(
+  fileName: string,
+  json: Json,
+): { cluster: Cluster; goal: Goal; problem: Problem; instance: BtrPlaceInstance } {
+  try {
+    const model = field(json, 'model', (value) => new Model(asMapping(value)));
+    const { nodes, vms, postCopy, cluster } = model;
+    const goal = { rules: field(json, 'constraints', (value) => readConstraints(value, nodes, vms, postCopy)) };
+    const problem = compile(cluster, goal, optionalField(json, 'objective', readObjective));
+    return { cluster, goal, problem, instance: { model: json.model, nodeIds: nodes.ids, vmIds: vms.ids } };
+  } catch (error) {
+    if (!(error instanceof Fault)) throw error;
+    const [section, index] = error.path;
+    const fault = section === 'rules' ? new Fault(['constraints', index], error.reason) : error;
+    throw new InputError(`${fileName}: ${fault.message}`);
+  }
+}
+
+function readObjective(value: unknown): Objective {
+  const id = field(asMapping(value), 'id', asName);
+  const objective = OBJECTIVES.get(id);
+  if (!objective) throw new Fault([], `the objective ${shown(id)} is not supported`);
+  return objective;
+}
+
+function secondsOf(attributes: Json, key: string): number | undefined {
+  return optionalField(attributes, key, asSeconds);
+}
+
+function asSeconds(value: unknown): number {
+  return asWhole(value, 1, LIMITS.actionSeconds);
+}
+
+/** Every resource is a named one, so hosts have no CPU or memory of their own, and all are held to strictly. */
+class Model {
+  readonly nodes = new Elements('node');
+  readonly vms = new Elements('vm');
+  readonly postCopy = new Set<string>();
+  readonly cluster: Cluster;
+  private readonly hostStates: HostState[] = [];
+  private readonly vmStates: VmState[] = [];
+  private readonly vmHosts: number[] = [];
+
+  constructor(json: Json) {
+    field(json, 'mapping', (mapping) => this.readMapping(asMapping(mapping)));
+    const views = optionalField(json, 'views', (list) => asList(list, (view) => asMapping(view))) ?? [];
+    const eachView = (id: string, read: (view: Json) => void): void =>
+      views.forEach((view, at) => view.id === id && under(['views', at], () => read(view)));
+    const odd = views.findIndex(({ id }) => id !== 'ns' && id !== 'shareableResource' && id !== 'net');
+    if (odd >= 0) throw new Fault(['views', odd], `the view ${shown(views[odd].id)} is not supported`);
+
+    eachView('ns', (view) => field(view, 'map', (map) => (view.type === 'node' ? this.nodes : this.vms).rename(map)));
+    const hosts = this.nodes.names.map((name, host): Editable<Host> => {
+      return { name, state: this.hostStates[host], cpu: 0, memoryMiB: 0, resources: {}, durations: undefined };
+    });
+    const vms = this.vms.names.map((name, vm): Editable<Vm> => {
+      const host = this.vmStates[vm] === 'waiting' ? undefined : hosts[this.vmHosts[vm]].name;
+      return {
+        name,
+        state: this.vmStates[vm],
+        host,
+        vcpus: 0,
+        cpu: 0,
+        memoryMiB: 0,
+        resources: {},
+        durations: undefined,
+      };
+    });
+    const resources = new Set<string>();
+    eachView('shareableResource', (view) => {
+      const resource = field(view, 'rcId', asName);
+      if (resources.has(resource)) throw new Fault(['rcId'], `the resource ${shown(resource)} has two views`);
+      if (resources.add(resource).size > LIMITS.resources)
+        throw new Fault([], `the limit is ${LIMITS.resources} resources`);
+      readAmounts(view, resource, 'nodes', 'defCapacity', this.nodes, hosts);
+      readAmounts(view, resource, 'vms', 'defConsumption', this.vms, vms);
+    });
+    let links: Link[] | undefined;
+    eachView('net', (view) => (links = readLinks(view, this.nodes)));
+    const attributes = optionalField(json, 'attributes', asMapping) ?? NO_ATTRIBUTES;
+    under(['attributes'], () => this.readAttributes(attributes, hosts, vms, links ?? []));
+    const durations = links ? { ...ONE_SECOND, migrate: { seconds: 0, secondsPerGiB: 0 } } : ONE_SECOND;
+    this.cluster = { hosts, vms, durations, ...(links && { links }) };
+  }
+
+  private readMapping(mapping: Json): void {
+    const addVms = (json: Json, key: string, state: VmState, host: number): unknown =>
+      optionalField(json, key, (ids) =>
+        asList(ids, (id) => {
+          this.vmStates[this.vms.add(id)] = state;
+          this.vmHosts.push(host);
+        }),
+      );
+    field(mapping, 'onlineNodes', (online) => {
+      for (const [id, held] of Object.entries(asMapping(online))) {
+        under([id], () => {
+          const host = this.nodes.add(/^\d+$/.test(id) ? Number(id) : id);
+          this.hostStates.push('online');
+          const lists = asMapping(held, ['runningVMs', 'sleepingVMs']);
+          addVms(lists, 'runningVMs', 'running', host);
+          addVms(lists, 'sleepingVMs', 'sleeping', host);
+        });
+      }
+    });
+    optionalField(mapping, 'offlineNodes', (ids) =>
+      asList(ids, (id) => (this.hostStates[this.nodes.add(id)] = 'offline')),
+    );
+    addVms(mapping, 'readyVMs', 'waiting', -1);
+  }
+
+  private readAttributes(json: Json, hosts: Editable<Host>[], vms: Editable<Vm>[], links: readonly Link[]): void {
+    const each = (key: string, { ids }: Elements, read: (attributes: Json, index: number) => void): void => {
+      const byId = optionalField(json, key, asMapping) ?? NO_ATTRIBUTES;
+      ids.forEach((id, index) => under([key, id], () => read(asMapping(byId[id] ?? NO_ATTRIBUTES), index)));
+    };
+    each('nodes', this.nodes, (attributes, host) => {
+      hosts[host].durations = { powerOn: secondsOf(attributes, 'boot'), powerOff: secondsOf(attributes, 'shutdown') };
+    });
+    // Links are listed from the leaves up, so a node's own link is the first that has it alone behind.
+    const ownMbps = new Map(
+      links
+        .toReversed()
+        .filter((link) => link.hosts.length === 1)
+        .map((link) => [link.hosts[0], link.bandwidthMbps]),
+    );
+    each('vms', this.vms, (attributes, index) => {
+      const vm = vms[index];
+      if (attributes.postCopy === true) this.postCopy.add(vm.name);
+      const linkMbps = vm.state === 'running' ? ownMbps.get(vm.host!) : undefined;
+      if (linkMbps !== undefined) vm.memoryMiB = transferMiB(attributes, linkMbps);
+      vm.durations = {
+        start: secondsOf(attributes, 'boot'),
+        stop: secondsOf(attributes, 'shutdown'),
+        kill: secondsOf(attributes, 'kill') ?? 1,
+        migrate: linkMbps === undefined ? secondsOf(attributes, 'migrate') : undefined,
+        suspend: secondsOf(attributes, 'suspend'),
+        resume: secondsOf(attributes, 'resume'),
+      };
+    });
+  }
+}
+
+function readAmounts(
+  view: Json,
+  resource: string,
+  key: string,
+  defaultKey: string,
+  { ids }: Elements,
+  items: readonly { resources: Record<string, number> }[],
+): void {
+  const fallback = optionalField(view, defaultKey, asAmount) ?? 0;
+  const amounts = field(view, key, asMapping);
+  let index = 0;
+  try {
+    for (; index < ids.length; index++) {
+      const value = asAmount(amounts[ids[index]] ?? fallback);
+      if (resource === '__proto__') items[index].resources = { ...items[index].resources, [resource]: value };
+      else items[index].resources[resource] = value;
+    }
+  } catch (error) {
+    throw error instanceof Fault ? new Fault([key, ids[index]], error.reason) : error;
+  }
+}

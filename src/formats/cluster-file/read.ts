@@ -1,0 +1,73 @@
+import type { Cluster, VmState } from '../../core/cluster.ts';
+import type { Problem } from '../../core/problem.ts';
+import { compile } from '../../rules/compile.ts';
+import { withDefaultRules } from '../../rules/defaults.ts';
+import { Fault, unknown } from '../../rules/fault.ts';
+import type { Goal } from '../../rules/goal.ts';
+import { checkCount } from '../../rules/limits.ts';
+import { isList, isMapping } from '../../rules/values.ts';
+import { inFile, parseData } from '../data-file.ts';
+import type { Source } from '../source.ts';
+import { validate } from '../validate.ts';
+import { linksOf } from './network.ts';
+import { type ClusterFile, clusterFileSchema } from './schema.ts';
+
+export function clusterOf(file: Pick<ClusterFile, 'hosts'> & Partial<ClusterFile>): Cluster {
+  const { hosts, vms = [], jobs = [], stores = [], network, durations } = file;
+  return {
+    hosts,
+    vms: vms.map(({ vm }) => vm),
+    ...(jobs.length > 0 && { jobs: jobs.map(({ want: _want, ...job }) => job) }),
+    ...(stores.length > 0 && { stores }),
+    ...(network && { links: linksOf(network, hosts) }),
+    ...(durations && { durations }),
+  };
+}
+
+/** The goal includes the default limit on migrations. */
+export function goalOf({ vms = [], jobs = [], rules = [], preferences = [], example }: Partial<ClusterFile>): Goal {
+  const wish = (name: string, want?: VmState): [string, VmState][] => (want ? [[name, want]] : []);
+  return {
+    jobs: Object.fromEntries(jobs.flatMap(({ name, want }) => wish(name, want))),
+    vms: Object.fromEntries(vms.flatMap(({ vm, want }) => wish(vm.name, want))),
+    rules: withDefaultRules(rules),
+    ...(preferences.length > 0 && { preferences }),
+    ...(example && { example }),
+  };
+}
+
+export function parseClusterFile(source: Source, json?: unknown): { cluster: Cluster; goal: Goal; problem: Problem } {
+  return inFile(source, () => {
+    const file = validate(clusterFileSchema, sectionsOf(parseData(source, json)));
+    const cluster = clusterOf(file);
+    const goal = goalOf(file);
+    checkJobsHaveVms(cluster);
+    try {
+      return { cluster, goal, problem: compile(cluster, goal) };
+    } catch (error) {
+      throw error instanceof Fault ? atWant(cluster, error) : error;
+    }
+  });
+}
+
+/** Keys that start with `x-` are the user's own, a place for YAML anchors. */
+function sectionsOf(data: unknown): unknown {
+  if (!isMapping(data)) return data;
+  for (const section of ['hosts', 'vms'] as const) if (isList(data[section])) checkCount(section, data[section]);
+  return Object.fromEntries(Object.entries(data).filter(([key]) => !key.startsWith('x-')));
+}
+
+/** A listed job that no VM names is a misspelling, on one side or the other. */
+function checkJobsHaveVms({ jobs = [], vms }: Cluster): void {
+  const named = new Set(vms.map((vm) => vm.job).filter((job) => job !== undefined));
+  const empty = jobs.findIndex(({ name }) => !named.has(name));
+  if (empty >= 0)
+    throw new Fault(['jobs', empty, 'name'], `no VM is in this job: ${unknown('job', jobs[empty].name, named)}`);
+}
+
+/** A goal keys wanted states by name, where the file has them in its lists. */
+function atWant(cluster: Cluster, fault: Fault): Fault {
+  const [section, name] = fault.path;
+  if ((section !== 'jobs' && section !== 'vms') || typeof name !== 'string') return fault;
+  return new Fault([section, cluster[section]!.findIndex((item) => item.name === name), 'want'], fault.reason);
+}

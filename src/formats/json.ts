@@ -1,0 +1,50 @@
+import { InputError } from '../core/input-error.ts';
+import { MIB, placeAt, type Source } from './source.ts';
+
+export const MAX_DEPTH = 32;
+const MAX_COLLECTIONS = 8_000_000;
+const MAX_LIST_CHARACTERS = 64 * MIB;
+
+/** Up to this size, a text may well have been typed, and the YAML parser reads it: it finds repeated keys too. */
+export const TYPED_CHARACTERS = MIB;
+
+/** The value of a text that is JSON, or undefined for one that may be YAML. */
+export function parseJson(source: Source): unknown {
+  const { name, text } = source;
+  if (!/^\s*[{[]/.test(text)) return undefined;
+  const large = text.length > TYPED_CHARACTERS;
+  if (large) checkExtent(source);
+  try {
+    return JSON.parse(text);
+  } catch (error) {
+    if (!large) return undefined;
+    const [, cause, offset] = /^(.*?)(?: in JSON at position (\d+).*)?$/s.exec((error as SyntaxError).message)!;
+    throw new InputError(`${offset ? placeAt(source, Number(offset)) : name}: it is not valid JSON: ${cause}`);
+  }
+}
+
+/** Refuses what would exhaust the heap inside `JSON.parse`, which cannot be interrupted. */
+function checkExtent(source: Source): void {
+  const { text } = source;
+  const refuse = (offset: number, cause: string): InputError => new InputError(`${placeAt(source, offset)}: ${cause}`);
+  const tokens = /[[\]{}"\\]/g;
+  const opened: number[] = [];
+  let collections = 0;
+  let quoted = false;
+  let previous = 0;
+  while (tokens.test(text)) {
+    const at = tokens.lastIndex - 1;
+    const token = text[at];
+    if (at - previous > MAX_LIST_CHARACTERS)
+      throw refuse(previous, `this value passes the limit of ${MAX_LIST_CHARACTERS / MIB} MiB`);
+    previous = at;
+    if (token === '"') quoted = !quoted;
+    else if (token === '\\') tokens.lastIndex++;
+    else if (quoted) continue;
+    else if (token === ']' || token === '}') opened.pop();
+    else if (opened.push(at) > MAX_DEPTH) throw refuse(at, `nesting passes the limit of ${MAX_DEPTH} levels`);
+    else if (++collections > MAX_COLLECTIONS)
+      throw refuse(at, `it passes the limit of ${MAX_COLLECTIONS} lists and mappings`);
+  }
+  if (opened.length > 0) throw refuse(opened.at(-1)!, 'this bracket is never closed; is the file truncated?');
+}

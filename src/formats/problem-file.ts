@@ -1,0 +1,30 @@
+import type { Cluster } from '../core/cluster.ts';
+import type { Problem } from '../core/problem.ts';
+import type { Goal } from '../rules/goal.ts';
+import { isMapping } from '../rules/values.ts';
+import { type BtrPlaceInstance, readInstance } from './btrplace/read-instance.ts';
+import { parseJson } from './json.ts';
+import { readSource, type Source } from './source.ts';
+
+export type ProblemFile = {
+  readonly cluster: Cluster;
+  readonly goal: Goal;
+  /** The two compiled, for a BtrPlace instance's own objective or else for cost. Only `objective` depends on that. */
+  readonly problem: Problem;
+} & (
+  | { readonly format: 'cluster'; readonly instance?: undefined }
+  | { readonly format: 'btrplace'; readonly instance: BtrPlaceInstance }
+);
+
+/** Reads a cluster file or a BtrPlace instance, plain or gzipped, from a path or `-`. */
+export async function readProblemFile(path: string): Promise<ProblemFile> {
+  return parseProblemFile(await readSource(path));
+}
+
+export async function parseProblemFile(source: Source): Promise<ProblemFile> {
+  const json = parseJson(source);
+  if (isMapping(json) && 'model' in json) return { format: 'btrplace', ...readInstance(source.name, json) };
+  // Loading zod and the YAML parser takes longer than planning a small instance.
+  const { parseClusterFile } = await import('./cluster-file/read.ts');
+  return { format: 'cluster', ...parseClusterFile(source, json) };
+}

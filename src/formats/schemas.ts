@@ -1,0 +1,51 @@
+/** Pieces of schema for every file that users write. Quantities come out in the unit that their name gives. */
+import { z } from 'zod';
+import { formatMemory, parseMbps, parseMemoryMiB, parseSeconds } from '../core/units.ts';
+import { expected, Fault } from '../rules/fault.ts';
+import { LIMITS } from '../rules/limits.ts';
+import { validateRule } from '../rules/validate.ts';
+import { asLabels, asName, asNames, asNumber, asRecord, valueOf } from '../rules/values.ts';
+import { checked } from './validate.ts';
+
+export const nameSchema = checked(asName);
+export const namesSchema = checked(asNames);
+export const labelsSchema = checked(asLabels);
+export const ruleSchema = checked(validateRule);
+export const coresSchema = z.number().min(0).max(LIMITS.cores);
+
+export const memoryMiBSchema = checked((value) => {
+  const memoryMiB = valueOf(parseMemoryMiB(value));
+  if (memoryMiB > LIMITS.memoryMiB) throw expected(`at most ${formatMemory(LIMITS.memoryMiB)}`, value);
+  return memoryMiB;
+});
+
+export function asSeconds(value: unknown, most: number): number {
+  const seconds = valueOf(parseSeconds(value));
+  if (seconds > most) throw expected(`at most ${most}s`, value);
+  return seconds;
+}
+
+export const secondsSchema = checked((value) => asSeconds(value, LIMITS.amount));
+
+export function asMbps(value: unknown): number {
+  const mbps = valueOf(parseMbps(value));
+  if (mbps < 1 || mbps > LIMITS.amount) throw expected(`from 1 to ${LIMITS.amount}Mbit/s`, value);
+  return mbps;
+}
+
+export const mbpsSchema = checked(asMbps);
+
+export const resourcesSchema = checked((value) => {
+  const resources = asRecord(value, (amount) => asNumber(amount, 0, LIMITS.amount));
+  const builtIn = ['cpu', 'memory'].find((name) => Object.hasOwn(resources, name));
+  if (builtIn) throw new Fault([builtIn], `${builtIn} goes beside "resources", not inside it`);
+  return resources;
+});
+
+/** A list that may be left out, or left empty as in `rules:`. */
+export function listOf<T>(item: z.ZodType<T>): z.ZodType<T[]> {
+  return z
+    .array(item)
+    .nullish()
+    .transform((items) => items ?? []);
+}

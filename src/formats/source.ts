@@ -1,0 +1,53 @@
+import { createReadStream } from 'node:fs';
+import { getSystemErrorMap } from 'node:util';
+import { gunzipSync } from 'node:zlib';
+import { InputError } from '../core/input-error.ts';
+
+/** A file's text, and what messages call it. */
+export interface Source {
+  readonly name: string;
+  readonly text: string;
+}
+
+export const MIB = 2 ** 20;
+
+/** Before and after unzipping. V8's longest string is just above it. */
+export const MAX_FILE_BYTES = 500 * MIB;
+
+/** Reads UTF-8 text, plain or gzipped, from a path or, for `-`, from standard input. */
+export async function readSource(path: string, maxBytes = MAX_FILE_BYTES): Promise<Source> {
+  const name = path === '-' ? 'standard input' : path;
+  const tooLarge = `${name}: it is larger than the limit of ${maxBytes / MIB} MiB`;
+  try {
+    const chunks: Buffer[] = [];
+    let size = 0;
+    const stream = path === '-' ? process.stdin : createReadStream(path, { highWaterMark: 4 * MIB });
+    for await (const chunk of stream as AsyncIterable<Buffer>) {
+      if ((size += chunk.length) > maxBytes) throw new InputError(tooLarge);
+      chunks.push(chunk);
+    }
+    let bytes = Buffer.concat(chunks);
+    if (bytes[0] === 0x1f && bytes[1] === 0x8b)
+      bytes = gunzipSync(bytes, { maxOutputLength: maxBytes, chunkSize: MIB });
+    return { name, text: new TextDecoder('utf-8', { fatal: true }).decode(bytes) };
+  } catch (error) {
+    const { code, errno, syscall, message } = error as NodeJS.ErrnoException;
+    if (code === 'ERR_BUFFER_TOO_LARGE') throw new InputError(`${tooLarge} once unzipped`);
+    if (code === 'ERR_ENCODING_INVALID_ENCODED_DATA')
+      throw new InputError(`${name}: it is not UTF-8 text; save it as UTF-8`);
+    if (code?.startsWith('Z_')) throw new InputError(`${name}: the gzip data is truncated or damaged (${message})`);
+    if (syscall === undefined) throw error;
+    throw new InputError(`${name}: cannot read it: ${getSystemErrorMap().get(errno!)?.[1] ?? message}`);
+  }
+}
+
+/** Such as `cluster.yaml:12:7`. */
+export function placeAt({ name, text }: Source, offset: number): string {
+  let line = 1;
+  let lineStart = 0;
+  for (let end = text.indexOf('\n'); end >= 0 && end < offset; end = text.indexOf('\n', lineStart)) {
+    line++;
+    lineStart = end + 1;
+  }
+  return `${name}:${line}:${offset - lineStart + 1}`;
+}
