@@ -1,4 +1,4 @@
-import type { VmState } from '../core/cluster.ts';
+import type { Labels, VmState } from '../core/cluster.ts';
 import { parseMemoryMiB, parseSeconds } from '../core/units.ts';
 import { partsOf, type Rule } from './catalogue.ts';
 import { type FieldKind, type HostSelection, kindOf, type VmSelection } from './define.ts';
@@ -26,7 +26,7 @@ export const VM_STATES = ['waiting', 'running', 'sleeping', 'terminated'] as con
 function asSelection(value: unknown, keys: readonly string[]): VmSelection {
   if (!isMapping(value)) return isList(value) ? asNames(value) : asName(value);
   const { job, labels } = asMapping(value, keys);
-  const byLabels = (): HostSelection & object => ({ labels: under(['labels'], () => asLabels(labels)) });
+  const byLabels = (): { labels: Labels } => ({ labels: under(['labels'], () => asLabels(labels)) });
   if (job === undefined) return byLabels();
   return { job: under(['job'], () => asName(job)), ...(labels !== undefined && byLabels()) };
 }
