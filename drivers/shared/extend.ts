@@ -1,0 +1,16 @@
+import type { Backend } from '../../src/plugin/backend.ts';
+
+/** A back end with some parts replaced. Unlike a spread, this keeps the methods of one that is a class instance. */
+export function extend(backend: Backend, parts: Partial<Backend>): Backend {
+  return {
+    monitor: backend.monitor,
+    driver: backend.driver,
+    provisioner: backend.provisioner,
+    diagnose: backend.diagnose.bind(backend),
+    contents: backend.contents.bind(backend),
+    recover: backend.recover?.bind(backend),
+    setPoweredOff: backend.setPoweredOff?.bind(backend),
+    close: backend.close.bind(backend),
+    ...parts,
+  };
+}
