@@ -1,0 +1,161 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Cluster, SharedStore, Vm } from '../../src/core/cluster.ts';
+import { InputError } from '../../src/core/input-error.ts';
+import type { Backend, Finding } from '../../src/plugin/backend.ts';
+import type { OperationContext, Outcome } from '../../src/plugin/driver.ts';
+import { describeHost, type HostSettings, type Reserve } from '../shared/capacity.ts';
+import { Census, findingsOf } from '../shared/census.ts';
+import { failure } from '../shared/failures.ts';
+import {
+  admit,
+  checkHostNames,
+  DONE,
+  judge,
+  placesOf,
+  restart,
+  vmDriver,
+  type VmOperation,
+} from '../shared/operations.ts';
+import { compileCommand, type BoundCommand, type Command } from '../shell/command.ts';
+import { Poller } from '../shell/poller.ts';
+import { Script } from '../shell/quote.ts';
+import { shellOn, type ShellHost, type SshSettings } from '../shell/run.ts';
+import { contentsOf, parseObservation, vmsOf } from './observation.ts';
+
+export interface SshHost extends HostSettings, ShellHost {
+  /** How other hosts reach this one, for `{fromAddress}` and `{toAddress}`. Default: the name. */
+  readonly address?: string;
+}
+
+/** The placeholders that each command knows. `{host}` is the host that it runs on. */
+const HERE = ['vm', 'host'] as const;
+const BETWEEN = [...HERE, 'from', 'to', 'fromAddress', 'toAddress'] as const;
+const PLACEHOLDERS = {
+  start: HERE,
+  stop: HERE,
+  pause: HERE,
+  unpause: HERE,
+  migrate: BETWEEN,
+  copyStorage: BETWEEN,
+  suspend: BETWEEN,
+  resume: BETWEEN,
+  discard: [...HERE, 'from'],
+} as const;
+
+type Verb = keyof typeof PLACEHOLDERS;
+
+export interface SshOptions {
+  readonly hosts: readonly SshHost[];
+  /** An operation whose command is absent is refused. */
+  readonly commands: { readonly observe: Command } & Readonly<Partial<Record<Verb, Command>>>;
+  readonly ssh?: SshSettings;
+  readonly reserve?: Reserve;
+  readonly stores?: readonly SharedStore[];
+  /** For one `observe` command. Default: 30 s. */
+  readonly observeTimeoutMs?: number;
+}
+
+const FIX = 'Check that `ssh HOST true` works without a prompt, and run the observe command there by hand.';
+
+/** Acts on any hypervisor through commands that the operator supplies. */
+export function sshBackend(options: SshOptions): Backend {
+  checkHostNames(options.hosts);
+  const commands = new Map<Verb, BoundCommand<(typeof BETWEEN)[number]>>();
+  for (const verb of Object.keys(PLACEHOLDERS) as Verb[]) {
+    const command = options.commands[verb];
+    if (command !== undefined) commands.set(verb, compileCommand(`the ${verb} command`, command, PLACEHOLDERS[verb]));
+  }
+  const observeCommand = compileCommand('the observe command', options.commands.observe, ['host']);
+  const hosts = new Map(
+    options.hosts.map((host) => {
+      const shell = shellOn(host, options.ssh);
+      const script = observeCommand({ host: host.name });
+      if (!(script instanceof Script)) throw new InputError(script.message);
+      const poller = new Poller(shell, script, parseObservation, options.observeTimeoutMs);
+      return [host.name, { settings: { reserve: options.reserve, ...host }, shell, poller }];
+    }),
+  );
+  const census = new Census();
+
+  async function observe(signal?: AbortSignal, needed: readonly string[] = []): Promise<Cluster> {
+    const reports = await Promise.all(
+      [...hosts].map(async ([name, { settings, poller }]) => {
+        const poll = await poller.read(signal, needed.includes(name));
+        if (!poll.ok) return { host: describeHost(settings, {}, poll.message), vms: [] };
+        const vms = vmsOf(poll.state, name).map((vm) =>
+          commands.has('migrate') || vm.pinnedBy
+            ? vm
+            : { ...vm, migratable: false, pinnedBy: 'the lack of a migrate command' },
+        );
+        const autostart = poll.state.vms.filter((vm) => vm.autostart).map((vm) => vm.name);
+        return { host: describeHost(settings, poll.state), vms, autostart };
+      }),
+    );
+    return { ...census.take(reports), ...(options.stores && { stores: options.stores }) };
+  }
+
+  async function perform(operation: VmOperation, context: OperationContext): Promise<Outcome> {
+    const { signal } = context;
+    const places = placesOf(operation);
+    const before = await observe(signal, places);
+    const admitted = admit(operation, before);
+    if (!admitted.ok) return admitted;
+    if (judge(operation, before, DONE).ok) return DONE;
+    const verb = verbOf(operation, admitted.vm);
+    if (verb === 'restart') {
+      if (!commands.has('start')) return failure('no start command is configured', true);
+      return restart(perform, { vm: operation.vm, from: places[0], to: places[1] }, context);
+    }
+
+    const [from, to = from] = places;
+    const host =
+      hosts.get(verb === 'resume' ? to : from) ??
+      hosts.get(before.hosts.find((each) => each.state === 'online')?.name ?? '');
+    const command = commands.get(verb);
+    if (!command) return failure(`no ${verb} command is configured`, true);
+    if (!host) return failure('no host answers');
+    const addressOf = (place: string): string => hosts.get(place)?.settings.address ?? place;
+    const values = { vm: operation.vm, host: host.settings.name, from, to };
+    const script = command({ ...values, fromAddress: addressOf(from), toAddress: addressOf(to) });
+    if (!(script instanceof Script)) return script;
+
+    const result = await host.shell(script, { signal });
+    const said = result.ok ? DONE : failure(`the ${verb} command failed on ${values.host}: ${result.message}`);
+    for (;;) {
+      const outcome = judge(operation, await observe(undefined, places), said);
+      // A request to shut down returns before the guest has obeyed.
+      if (outcome.ok || !said.ok || verb !== 'stop' || signal.aborted) return outcome;
+      await sleep(1000, undefined, { signal }).catch(() => {});
+    }
+  }
+
+  function missingCommands(): Finding[] {
+    const missing = (['start', 'stop', 'migrate', 'suspend', 'resume', 'pause', 'unpause', 'discard'] as const).filter(
+      (verb) => !commands.has(verb),
+    );
+    if (missing.length === 0) return [];
+    const message = `These operations have no command and are refused: ${missing.join(', ')}`;
+    return [{ severity: 'warning', check: 'connection', message, fix: 'Add the commands that your plans need.' }];
+  }
+
+  return {
+    monitor: { observe: (signal) => observe(signal) },
+    driver: vmDriver(perform),
+    diagnose: async (signal) => [
+      ...findingsOf(await observe(signal, [...hosts.keys()]), 'connection', FIX),
+      ...missingCommands(),
+    ],
+    async contents(host, signal) {
+      const poll = await hosts.get(host)?.poller.read(signal, true);
+      return poll?.ok ? contentsOf(poll.state) : undefined;
+    },
+    setPoweredOff: (host, off) => census.setPoweredOff(host, off),
+    close: async () => void (await Promise.all([...hosts.values()].map(({ poller }) => poller.close()))),
+  };
+}
+
+function verbOf(operation: VmOperation, vm: Vm): Verb | 'restart' {
+  if (operation.kind === 'stop' && vm.state === 'sleeping') return 'discard';
+  if (operation.kind === 'migrate' && operation.method && operation.method !== 'live') return operation.method;
+  return operation.kind;
+}
