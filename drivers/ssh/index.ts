@@ -150,7 +150,9 @@ export function sshBackend(options: SshOptions): Backend {
       return poll?.ok ? contentsOf(poll.state) : undefined;
     },
     setPoweredOff: (host, off) => census.setPoweredOff(host, off),
-    close: async () => void (await Promise.all([...hosts.values()].map(({ poller }) => poller.close()))),
+    async close() {
+      await Promise.all([...hosts.values()].map(({ poller }) => poller.close()));
+    },
   };
 }
 

@@ -24,7 +24,7 @@ export function startDaemon(argv: string[], options: SpawnOptions = {}) {
   return {
     child,
     log: () => log,
-    async stop() {
+    stop: async () => {
       child.kill('SIGKILL');
       await exited;
     },
