@@ -22,6 +22,7 @@ export const XEN_NEEDS = {
   install: 'apt-get install qemu-system-x86 cpio xz-utils openssh-server (on Debian 12)',
 };
 
+const QEMU = 'qemu-system-x86_64 -accel tcg -m 1536 -nodefaults -display none -serial stdio -no-reboot';
 const TOOLS = `usr/lib/xen-${XEN_VERSION}/bin`;
 const script = (name: string) => fileURLToPath(new URL(name, import.meta.url));
 const privateAddress = (index: number) => `192.0.2.${index + 1}`;
@@ -108,14 +109,15 @@ export async function startXen(names: string[], { pvh = false } = {}) {
     config += `Host ${name}\nPort ${port}\n`;
     const wire = `socket,model=e1000,mac=52:54:00:00:01:0${index},${index ? 'connect' : 'listen'}=127.0.0.1:${wirePort}`;
     const dom0 = `console=hvc0 quiet mitigations=off cryptomgr.notests name=${name} address=${privateAddress(index)}`;
-    const machine = startDaemon([
-      ...`qemu-system-x86_64 -accel tcg -m 1536 -nodefaults -display none -serial stdio -no-reboot`.split(' '),
-      ...['-cpu', pvh ? 'qemu64,+svm,+npt' : 'qemu64', '-kernel', join(packages, 'xen.elf')],
-      ...['-append', 'console=com1 dom0_mem=900M,max:900M spec-ctrl=no xpti=no pv-l1tf=no bootscrub=off'],
-      ...['-initrd', `${packages}/vmlinux ${dom0} modules=${DOM0_MODULES.join(':')},${dir}/initrd`],
-      ...['-nic', `user,model=e1000,restrict=on,hostfwd=tcp:127.0.0.1:${port}-:22`],
-      ...(names.length > 1 ? ['-nic', wire] : []),
-    ]);
+    const options = [
+      ['-cpu', pvh ? 'qemu64,+svm,+npt' : 'qemu64'],
+      ['-kernel', join(packages, 'xen.elf')],
+      ['-append', 'console=com1 dom0_mem=900M,max:900M spec-ctrl=no xpti=no pv-l1tf=no bootscrub=off'],
+      ['-initrd', `${packages}/vmlinux ${dom0} modules=${DOM0_MODULES.join(':')},${dir}/initrd`],
+      ['-nic', `user,model=e1000,restrict=on,hostfwd=tcp:127.0.0.1:${port}-:22`],
+      names.length > 1 ? ['-nic', wire] : [],
+    ];
+    const machine = startDaemon([...QEMU.split(' '), ...options.flat()]);
     machines.push(machine);
     // The first machine must be listening on the wire before the second starts.
     while (machine.log() === '' && machine.child.exitCode === null) await sleep(100);
