@@ -14,13 +14,17 @@ export function parseJson(source: Source): unknown {
   if (!/^\s*[{[]/.test(text)) return undefined;
   const large = text.length > TYPED_CHARACTERS;
   if (large) checkExtent(source);
+  let json: unknown;
   try {
-    return JSON.parse(text);
+    json = JSON.parse(text);
   } catch (error) {
     if (!large) return undefined;
     const [, cause, offset] = /^(.*?)(?: in JSON at position (\d+).*)?$/s.exec((error as SyntaxError).message)!;
     throw new InputError(`${offset ? placeAt(source, Number(offset)) : name}: it is not valid JSON: ${cause}`);
   }
+  // A small text is checked last, as it might have been YAML, whose comments may hold any bracket.
+  if (!large) checkExtent(source);
+  return json;
 }
 
 /** Refuses what would exhaust the heap inside `JSON.parse`, which cannot be interrupted. */

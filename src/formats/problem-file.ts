@@ -2,8 +2,9 @@ import type { Cluster } from '../core/cluster.ts';
 import type { Problem } from '../core/problem.ts';
 import type { Goal } from '../rules/goal.ts';
 import { isMapping } from '../rules/values.ts';
+import { parseSharingPartitions } from './btrplace/parse-instance.ts';
 import { type BtrPlaceInstance, readInstance } from './btrplace/read-instance.ts';
-import { parseJson } from './json.ts';
+
 import { readSource, type Source } from './source.ts';
 
 export type ProblemFile = {
@@ -22,9 +23,13 @@ export async function readProblemFile(path: string): Promise<ProblemFile> {
 }
 
 export async function parseProblemFile(source: Source): Promise<ProblemFile> {
-  const json = parseJson(source);
-  if (isMapping(json) && 'model' in json) return { format: 'btrplace', ...readInstance(source.name, json) };
+  const json = parseSharingPartitions(source);
+  if (isInstance(json)) return { format: 'btrplace', ...readInstance(source.name, json) };
   // Loading zod and the YAML parser takes longer than planning a small instance.
   const { parseClusterFile } = await import('./cluster-file/read.ts');
   return { format: 'cluster', ...parseClusterFile(source, json) };
+}
+
+function isInstance(json: unknown): json is Record<string, unknown> {
+  return isMapping(json) && ('model' in json || 'constraints' in json) && !('hosts' in json);
 }

@@ -44,6 +44,8 @@ export interface RuleDefinition<F extends Fields = Fields, Short = string> {
   readonly shorthand?: Short;
   /** The key of each field in BtrPlace's constraint of the same name. Absent when BtrPlace has no such constraint. */
   readonly btrplace?: { readonly [K in keyof F]?: string };
+  /** Fields that BtrPlace's constraint has no key for, with the values that give its meaning. */
+  readonly btrplaceImplies?: { readonly [K in keyof F]?: boolean };
   /** True to be expanded after the other rules. */
   readonly late?: boolean;
   /** Adds the rule to the problem. `rule` is its name, for explanations. */

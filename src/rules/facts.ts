@@ -51,7 +51,10 @@ function addCores(draft: Draft, active: readonly number[]): void {
 function addNeeds(draft: Draft, active: readonly number[], need: 'cpuFeatures' | 'storage' | 'networks'): void {
   const { cluster, origin } = draft;
   const neededBy = new Map<string, number[]>();
-  for (const vm of active) cluster.vms[vm][need]?.forEach((name) => append(neededBy, name, vm));
+  for (const vm of active) {
+    const needs = cluster.vms[vm][need];
+    if (needs) for (const name of needs) append(neededBy, name, vm);
+  }
   if (neededBy.size === 0) return;
   const offeredBy = new Map<string, number[]>();
   cluster.hosts.forEach((host, index) => new Set(host[need]).forEach((name) => append(offeredBy, name, index)));

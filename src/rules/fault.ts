@@ -19,8 +19,13 @@ export function under<T>(path: Path, work: () => T): T {
   try {
     return work();
   } catch (error) {
-    throw error instanceof Fault ? new Fault([...path, ...error.path], error.reason) : error;
+    throw moved(path, error);
   }
+}
+
+/** What `under` throws, for loops too hot to make a closure for each item. */
+export function moved(path: Path, error: unknown): unknown {
+  return error instanceof Fault ? new Fault([...path, ...error.path], error.reason) : error;
 }
 
 export function formatPath(path: Path): string {

@@ -1,7 +1,7 @@
 /** Checks of single values as people write them. Each gives the value back, tidied, or throws a Fault. */
 import type { Labels } from '../core/cluster.ts';
 import type { Parsed } from '../core/units.ts';
-import { expected, Fault, under, unknown } from './fault.ts';
+import { expected, Fault, moved, under, unknown } from './fault.ts';
 import { LIMITS } from './limits.ts';
 
 export function isList(value: unknown): value is readonly unknown[] {
@@ -29,7 +29,13 @@ export function asName(value: unknown): string {
 
 export function asList<T>(value: unknown, asItem: (item: unknown) => T): T[] {
   if (!isList(value)) throw expected('a list', value);
-  return Array.from(value, (item, at) => under([at], () => asItem(item)));
+  const items: T[] = [];
+  try {
+    for (const item of value) items.push(asItem(item));
+  } catch (error) {
+    throw moved([items.length], error);
+  }
+  return items;
 }
 
 /** One name stands for a list of one. */

@@ -1,4 +1,4 @@
-import { expected, Fault, type Path, under } from '../../rules/fault.ts';
+import { expected, Fault, moved, type Path } from '../../rules/fault.ts';
 import { LIMITS } from '../../rules/limits.ts';
 import { asMapping, asName, asWhole, isList } from '../../rules/values.ts';
 
@@ -7,7 +7,11 @@ export type Json = Readonly<Record<string, unknown>>;
 /** Checks the value under a key, and names the key if it is wrong. */
 export function field<T>(json: Json, key: string, check: (value: unknown) => T): T {
   if (json[key] === undefined) throw new Fault([], `"${key}" is missing`);
-  return under([key], () => check(json[key]));
+  try {
+    return check(json[key]);
+  } catch (error) {
+    throw moved([key], error);
+  }
 }
 
 export function optionalField<T>(json: Json, key: string, check: (value: unknown) => T): T | undefined {
@@ -72,8 +76,8 @@ export class Elements {
   }
 }
 
-export function sameItems(a: readonly unknown[], b: unknown): boolean {
-  if (!Array.isArray(b) || a.length !== b.length) return false;
+function sameItems(a: readonly unknown[], b: readonly unknown[]): boolean {
+  if (a.length !== b.length) return false;
   for (let at = 0; at < a.length; at++) if (a[at] !== b[at]) return false;
   return true;
 }

@@ -4,7 +4,7 @@ import { InputError } from '../../core/input-error.ts';
 import type { Objective } from '../../core/plan.ts';
 import type { Problem } from '../../core/problem.ts';
 import { compile } from '../../rules/compile.ts';
-import { Fault, shown, under } from '../../rules/fault.ts';
+import { Fault, moved, shown, under } from '../../rules/fault.ts';
 import type { Goal } from '../../rules/goal.ts';
 import { LIMITS } from '../../rules/limits.ts';
 import { asList, asMapping, asName, asWhole } from '../../rules/values.ts';
@@ -24,7 +24,7 @@ type Editable<T> = { -readonly [K in keyof T]: T[K] } & { resources: Record<stri
 
 const OBJECTIVES = new Map<string, Objective>([
   ['minimizeMTTR', 'cost'],
-  ['minimizeMTTRMig', 'cost'],
+  ['minimizeMTTRMigrationScheduling', 'cost'],
   ['minimizeMigrations', 'migrations'],
 ]);
 const ONE_SECOND = Object.fromEntries(
@@ -192,6 +192,6 @@ function readAmounts(
       else items[index].resources[resource] = value;
     }
   } catch (error) {
-    throw error instanceof Fault ? new Fault([key, ids[index]], error.reason) : error;
+    throw moved([key, ids[index]], error);
   }
 }

@@ -55,6 +55,11 @@ export function readLinks(view: Json, nodes: Elements): Link[] {
   return links;
 }
 
+/** A negative capacity is no limit. */
+function asCapacity(value: unknown): number {
+  return typeof value === 'number' && value < 0 ? LIMITS.amount : asWhole(value, 1, LIMITS.amount);
+}
+
 function readCable(link: Json, nodes: Elements): Cable {
   const far = field(link, 'physicalElement', (value) => {
     const element = asMapping(value);
@@ -63,7 +68,7 @@ function readCable(link: Json, nodes: Elements): Cable {
   });
   return {
     id: field(link, 'id', asAmount),
-    mbps: field(link, 'capacity', (value) => asWhole(value, 1, LIMITS.amount)),
+    mbps: field(link, 'capacity', asCapacity),
     ends: [`switch ${field(link, 'switch', asAmount)}`, far],
   };
 }
@@ -71,9 +76,9 @@ function readCable(link: Json, nodes: Elements): Cable {
 /** Every migration through a switch takes two of its links, so half their sum is the most that it ever carries. */
 function checkNonBlocking(json: Json, cablesAt: ReadonlyMap<string, Cable[]>): void {
   const name = `switch ${field(json, 'id', asAmount)}`;
-  const capacity = field(json, 'capacity', (value) => asWhole(value, -1, LIMITS.amount));
+  const capacity = field(json, 'capacity', asCapacity);
   const mostMbps = (cablesAt.get(name) ?? []).reduce((sum, cable) => sum + cable.mbps, 0) / 2;
-  if (capacity > 0 && capacity < mostMbps) throw unsupported(`limits the capacity of ${name}`);
+  if (capacity < Math.min(mostMbps, LIMITS.amount)) throw unsupported(`limits the capacity of ${name}`);
 }
 
 /**
