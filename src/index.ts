@@ -17,3 +17,4 @@ export type { HostSelection, VmSelection } from './rules/define.ts';
 export { compile, type CompileOptions } from './rules/compile.ts';
 export { type ProblemFile, readProblemFile } from './formats/problem-file.ts';
 export { type BtrPlacePlan, toBtrPlacePlan } from './formats/btrplace/write-plan.ts';
+export { plan, planProblem } from './planner/plan.ts';

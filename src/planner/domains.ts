@@ -113,6 +113,12 @@ export class Domains {
     return this.whyNotArrive(vm, host) ?? this.wantedOff.get(host);
   }
 
+  /** False for a host that is unreachable, or on which no VM at all may end. */
+  mayHoldVms(host: number): boolean {
+    const online = this.problem.cluster.hosts[host].state === 'online';
+    return this.noStay[host] === undefined && (online || this.noArrival[host] === undefined);
+  }
+
   /** A short list that holds every host on which the VM may arrive, and maybe others. */
   candidates(vm: number): readonly number[] {
     let shortest = this.openHosts;

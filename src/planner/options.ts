@@ -28,6 +28,8 @@ export interface PlanOptions {
   readonly solver?: string;
   /** When the goal is not met, also return a plan that does what can be done. */
   readonly bestEffort?: boolean;
+  /** The cluster is a live snapshot: rules may name what is gone, and a job's VMs may be in different states. */
+  readonly live?: boolean;
   /** Aborting ends the search early, with the best result so far. */
   readonly signal?: AbortSignal;
   /** Called whenever the best plan or the bound improves. */

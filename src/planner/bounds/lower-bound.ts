@@ -54,7 +54,7 @@ function independentFaults(problem: Problem): { fault: Fault; price: number }[] 
 }
 
 /** Shortest first gives the least total wait in a queue with `slots` servers. */
-function leastWait(durations: readonly number[], slots: number): number {
+export function leastWait(durations: readonly number[], slots: number): number {
   return durations
     .toSorted((a, b) => b - a)
     .reduce((wait, seconds, longer) => wait + seconds * Math.floor(longer / slots), 0);

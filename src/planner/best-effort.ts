@@ -1,0 +1,110 @@
+import { checkPlan } from '../check/check-plan.ts';
+import { append } from '../core/collections.ts';
+import { costOf, type Stage } from '../core/plan.ts';
+import type { Problem, Step } from '../core/problem.ts';
+import { Random } from '../core/random.ts';
+import { scoreOf } from '../core/score.ts';
+import { obligationsOf } from './bounds/obligations.ts';
+import type { Budget } from './budget.ts';
+import { jobOfVm } from './dependencies.ts';
+import { domainsOf } from './domains.ts';
+import { tryFirstPlan } from './first-plan.ts';
+import { buildGraph } from './graph.ts';
+import type { CheckedPlan } from './incumbent.ts';
+import type { PlanOptions } from './options.ts';
+import type { Judge, LocalSearch } from './search/local-search.ts';
+import { share } from './solve.ts';
+import { withStatesKept } from './subproblems.ts';
+
+const TRIES_PER_VM = 200;
+/** Nothing tells when a partial plan is as good as it gets, so mending stops after this many tries for each VM. */
+const MENDING_TRIES_PER_VM = 500;
+
+/** Keeps the safe plan that leaves the least undone, as the search weighs it. */
+class SafePlans implements Judge {
+  readonly settled = false;
+  best: CheckedPlan | undefined;
+  private worth = Infinity;
+  private readonly problem: Problem;
+
+  constructor(problem: Problem) {
+    this.problem = problem;
+  }
+
+  offer(steps: readonly Step[], foundBy: Stage, worth: number): 'kept' | 'no better' | 'invalid' {
+    if (worth >= this.worth) return 'no better';
+    const graph = buildGraph(this.problem, steps);
+    if (checkPlan(this.problem, graph).some(({ when }) => when === 'during')) return 'invalid';
+    this.worth = worth;
+    this.best = { steps, graph, score: scoreOf(this.problem, steps), cost: costOf(steps), foundBy };
+    return 'kept';
+  }
+}
+
+/** The state changes that are made whole or not at all. Those that make room come first. */
+function unitsOfChange(problem: Problem): number[][] {
+  const units = new Map<object | number, number[]>();
+  for (const vm of obligationsOf(problem).stateChanges) append(units, jobOfVm(problem).get(vm) ?? vm, vm);
+  const takesRoom = ([vm]: number[]): number => Number(problem.wanted[vm] === 'running');
+  return [...units.values()]
+    .filter((vms) => !vms.some((vm) => domainsOf(problem).pin(vm)?.frozen))
+    .sort((a, b) => takesRoom(a) - takesRoom(b));
+}
+
+/** The problem with only these changes of state, less those that wait for one that is left out. */
+function withOnly(problem: Problem, units: readonly number[][]): Problem {
+  const dropped = new Set(obligationsOf(problem).stateChanges);
+  for (const vm of units.flat()) dropped.delete(vm);
+  const orders = problem.primitives
+    .filter((each) => each.kind === 'order')
+    .filter((each) => each.actions === 'stateChanges');
+  for (let before = -1; before !== dropped.size;) {
+    before = dropped.size;
+    for (const { stages } of orders) {
+      const blocked = stages.findIndex((vms) => vms.some((vm) => dropped.has(vm)));
+      const later = new Set(blocked < 0 ? [] : stages.slice(blocked + 1).flat());
+      for (const unit of units) if (unit.some((vm) => later.has(vm))) for (const vm of unit) dropped.add(vm);
+    }
+  }
+  return withStatesKept(problem, dropped);
+}
+
+/** A safe plan that changes the state of as many whole jobs as it can, and mends as many faults. It may be empty. */
+export async function bestEffortPlan(
+  problem: Problem,
+  budget: Budget,
+  { seed = 0 }: PlanOptions,
+): Promise<CheckedPlan> {
+  const random = new Random(seed);
+  let found: { readonly plans: SafePlans; readonly search: LocalSearch } | undefined;
+  const admitted: number[][] = [];
+  const attempt = async (units: readonly number[][]): Promise<boolean> => {
+    const narrowed = withOnly(problem, [...admitted, ...units]);
+    const plans = new SafePlans(narrowed);
+    const effort = { triesPerVm: TRIES_PER_VM, bestEffort: true };
+    const search = await share(tryFirstPlan(narrowed, plans, budget.portion(0.25), random, effort));
+    if (!plans.best) return false;
+    found = { plans, search };
+    for (const unit of units) admitted.push(unit);
+    return true;
+  };
+  const admit = async (units: readonly number[][]): Promise<void> => {
+    if ((await attempt(units)) || units.length <= 1 || budget.expired) return;
+    const half = Math.ceil(units.length / 2);
+    await admit(units.slice(0, half));
+    await admit(units.slice(half));
+  };
+  await admit(unitsOfChange(problem));
+  if (!found) await attempt([]);
+  if (!found) {
+    return {
+      steps: [],
+      graph: { actions: [], barriers: [] },
+      score: scoreOf(problem, []),
+      cost: 0,
+      foundBy: 'first-plan',
+    };
+  }
+  await share(found.search.improve(budget, MENDING_TRIES_PER_VM * problem.origin.length));
+  return found.plans.best!;
+}

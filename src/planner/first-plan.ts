@@ -1,0 +1,33 @@
+import type { Problem } from '../core/problem.ts';
+import type { Random } from '../core/random.ts';
+import type { Budget } from './budget.ts';
+import { LocalSearch, type Judge } from './search/local-search.ts';
+import { powerChoices } from './search/power-choice.ts';
+
+/** Runs a search to its end without pausing. */
+export function drain<T>(search: Generator<void, T>): T {
+  for (;;) {
+    const { done, value } = search.next();
+    if (done) return value;
+  }
+}
+
+/**
+ * Tries each choice of powered hosts briefly. It returns the search that found a plan or, failing that, the one with
+ * the most hosts to work with.
+ */
+export function* tryFirstPlan(
+  problem: Problem,
+  judge: Judge,
+  budget: Budget,
+  random: Random,
+  { triesPerVm, bestEffort }: { readonly triesPerVm: number; readonly bestEffort?: boolean },
+): Generator<void, LocalSearch> {
+  let search: LocalSearch | undefined;
+  for (const choice of powerChoices(problem)) {
+    search = new LocalSearch(choice, judge, random, bestEffort);
+    yield* search.firstPlan(budget, triesPerVm);
+    if (judge.best) break;
+  }
+  return search!;
+}

@@ -1,0 +1,93 @@
+import { checkPlan } from '../check/check-plan.ts';
+import type { Cluster } from '../core/cluster.ts';
+import { makespanOf, type Plan } from '../core/plan.ts';
+import type { Problem } from '../core/problem.ts';
+import { compile } from '../rules/compile.ts';
+import type { Goal } from '../rules/goal.ts';
+import { Budget } from './budget.ts';
+import { inPlanOrder } from './graph.ts';
+import type { CheckedPlan, Incumbent } from './incumbent.ts';
+import type { PlanOptions, PlanResult } from './options.ts';
+import { reasonsFor } from './reasons.ts';
+import { solve } from './solve.ts';
+import { relaxCpu } from './subproblems.ts';
+
+/** The share of the budget that may pass with no plan while there is something else to fall back on. */
+const PATIENCE = 0.6;
+
+type Verdict = Pick<Plan, 'status' | 'lowerBound' | 'provedBy' | 'cpuExceededInPassing' | 'unmet'>;
+
+function present(problem: Problem, { steps, graph, score, cost, foundBy }: CheckedPlan, verdict: Verdict): Plan {
+  const reasons = reasonsFor(problem, inPlanOrder(steps));
+  const { status, lowerBound, provedBy, cpuExceededInPassing, unmet } = verdict;
+  return {
+    status,
+    objective: problem.objective,
+    cost,
+    makespan: makespanOf(steps),
+    score,
+    lowerBound,
+    foundBy,
+    provedBy,
+    cpuExceededInPassing,
+    actions: graph.actions.map((action, index) => ({ ...action, reason: reasons[index] })),
+    barriers: graph.barriers,
+    unmet,
+  };
+}
+
+function fullPlan(incumbent: Incumbent, cpuExceededInPassing: boolean, mayBeOptimal: boolean): PlanResult {
+  const best = incumbent.best!;
+  const optimal = incumbent.settled && mayBeOptimal;
+  const plan = present(incumbent.problem, best, {
+    status: optimal ? 'optimal' : 'feasible',
+    lowerBound: Math.min(incumbent.lowerBound, best.score),
+    provedBy: optimal ? incumbent.boundBy : null,
+    cpuExceededInPassing,
+    unmet: [],
+  });
+  return { outcome: 'planned', plan };
+}
+
+/** Finds the best plan that takes a cluster to a goal, or says why there is none. Bad input throws an InputError. */
+export async function plan(cluster: Cluster, goal: Goal, options: PlanOptions = {}): Promise<PlanResult> {
+  const budget = new Budget(options);
+  return planWithin(compile(cluster, goal, options.objective, { live: options.live }), budget, options);
+}
+
+/** The same for a cluster and a goal that are compiled already. */
+export async function planProblem(problem: Problem, options: PlanOptions = {}): Promise<PlanResult> {
+  const objective = options.objective ?? problem.objective;
+  return planWithin(
+    objective === problem.objective ? problem : { ...problem, objective },
+    new Budget(options),
+    options,
+  );
+}
+
+async function planWithin(problem: Problem, budget: Budget, options: PlanOptions): Promise<PlanResult> {
+  const lastPatience = options.bestEffort ? PATIENCE : 1;
+  const mayRelax = problem.resources.some(({ elastic }) => elastic);
+  const strict = await solve(problem, budget, options, mayRelax ? PATIENCE * lastPatience : lastPatience);
+  if (strict.best) return fullPlan(strict, false, true);
+
+  const relaxed = relaxCpu(problem);
+  const last = relaxed ? await solve(relaxed, budget, options, lastPatience) : strict;
+  if (last.best) {
+    const exceeds = checkPlan(problem, last.best.graph).length > 0;
+    return fullPlan(last, exceeds, strict.settled || !exceeds);
+  }
+
+  const outcome = last.settled ? 'impossible' : 'unsolved';
+  const { explain } = await import('./explain/explain.ts');
+  if (!options.bestEffort) return { outcome, explanation: await explain(last.problem, outcome, budget, options) };
+  const { bestEffortPlan } = await import('./best-effort.ts');
+  const partial = await bestEffortPlan(problem, budget.portion(outcome === 'impossible' ? 0.5 : 1), options);
+  const unmet = checkPlan(problem, partial.graph);
+  const lowerBound = strict.settled ? 0 : strict.lowerBound;
+  const verdict = { lowerBound, provedBy: null, cpuExceededInPassing: false, unmet };
+  if (unmet.length === 0)
+    return { outcome: 'planned', plan: present(problem, partial, { ...verdict, status: 'feasible' }) };
+  const explanation = await explain(last.problem, outcome, budget, options);
+  return { outcome, explanation, plan: present(problem, partial, { ...verdict, status: 'partial' }) };
+}

@@ -1,0 +1,57 @@
+import { describeNames } from '../check/describe.ts';
+import { append } from '../core/collections.ts';
+import type { Problem, Step } from '../core/problem.ts';
+import { obligationsOf } from './bounds/obligations.ts';
+import { domainsOf } from './domains.ts';
+
+/** Why each of a plan's steps is there. `steps` are listed by start time. */
+export function reasonsFor(problem: Problem, steps: readonly Step[]): string[] {
+  const { hosts, vms } = problem.cluster;
+  const { evacuees, faults } = obligationsOf(problem);
+  const { wantedOn, wantedOff } = domainsOf(problem);
+  const faultOf = new Map(faults.flatMap((fault) => fault.vms.map((vm) => [vm, fault] as const)));
+  const ofVm = new Map<number, Step[]>();
+  const into = new Map<number, Step[]>();
+  const poweredOff = new Set<number>();
+  for (const step of steps) {
+    if (step.kind === 'powerOff') poweredOff.add(step.to);
+    if (step.vm < 0) continue;
+    append(ofVm, step.vm, step);
+    append(into, step.to, step);
+  }
+  const wishes = new Map<number, string>();
+  for (const each of problem.primitives) {
+    if (each.kind === 'preference') for (const vm of each.vms) wishes.set(vm, each.rule);
+    else if (each.kind === 'traffic') for (const { a, b } of each.pairs) wishes.set(a, each.rule).set(b, each.rule);
+  }
+  const ruleOfKind = (kind: 'failover' | 'poweredLimit'): string | undefined =>
+    problem.primitives.find((each) => each.kind === kind)?.rule;
+  const guests = (host: number, besides = -1): string =>
+    describeNames([
+      ...new Set((into.get(host) ?? []).filter(({ vm }) => vm !== besides).map(({ vm }) => vms[vm].name)),
+    ]);
+
+  const whyLeave = ({ vm, from }: Step): string => {
+    const fault = faultOf.get(vm);
+    const host = hosts[from].name;
+    if (evacuees.has(vm)) return evacuees.get(vm)!;
+    if (fault) return fault.host === undefined ? fault.rules[0] : `${host} exceeds ${fault.rules.join(' and ')}`;
+    if (poweredOff.has(from)) return `${host} is to be powered off`;
+    if (into.get(from)?.some((step) => step.vm !== vm)) return `makes way on ${host} for ${guests(from, vm)}`;
+    return wishes.get(vm) ?? ruleOfKind('failover') ?? 'lets other VMs keep their rules';
+  };
+
+  return steps.map((step) => {
+    const { kind, vm, to } = step;
+    if (kind === 'powerOff') return wantedOff.get(to) ?? ruleOfKind('poweredLimit') ?? 'no longer needed';
+    if (kind === 'powerOn') {
+      return (
+        wantedOn.get(to) ?? (into.has(to) ? `to take ${guests(to)}` : (ruleOfKind('failover') ?? 'holds an image'))
+      );
+    }
+    if (kind !== 'migrate') return problem.wantedBy.get(vm) ?? `wanted ${problem.wanted[vm]}`;
+    const own = ofVm.get(vm)!;
+    if (step !== own[0]) return `leaves the pivot ${hosts[step.from].name}`;
+    return own.length > 1 ? `${whyLeave(step)}; ${hosts[to].name} is a pivot` : whyLeave(step);
+  });
+}

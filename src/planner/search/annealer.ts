@@ -1,0 +1,96 @@
+import type { Random } from '../../core/random.ts';
+import type { Candidate, Route } from './candidate.ts';
+import { Mover } from './moves.ts';
+
+const E = (name: string, value: number): number => Number(process.env[name] ?? value);
+
+/** Temperatures, in typical migrations. */
+const HOT = E('HOT', 0.3);
+const COLD = E('COLD', 0.04);
+/** A sweep is this many tries for each action. After each, faults that persist weigh more and all others less. */
+const TRIES_PER_ACTION = E('SWEEP', 20);
+const GROWTH = E('GROWTH', 1.05);
+const DECAY = E('DECAY', 0.99);
+const FLOOR = E('FLOOR', 0.5);
+const REPAIR_GROWTH = E('RGROWTH', 1.3);
+const MAX_WEIGHT = 1e6;
+
+/**
+ * Simulated annealing that may pass through overloads and broken rules. Each has a weight that grows while it
+ * lasts, so the search is drawn back to valid plans, and can still cross between them in a full cluster.
+ */
+export class Annealer {
+  /** The best valid state seen since this was last cleared. */
+  best: { readonly routes: readonly Route[]; readonly worth: number } | undefined;
+  private readonly candidate: Candidate;
+  private readonly random: Random;
+  private readonly mover: Mover;
+  private triesToSweep = 0;
+
+  constructor(candidate: Candidate, random: Random) {
+    this.candidate = candidate;
+    this.random = random;
+    this.mover = new Mover(candidate, random);
+  }
+
+  /** Makes tries at a point of the cooling schedule, from 0 (hot) to 1 (cold). */
+  anneal(tries: number, cooled: number): void {
+    const { candidate, mover, random } = this;
+    const { assignment, legs } = candidate;
+    const temperature = candidate.space.typicalSeconds * HOT * (COLD / HOT) ** cooled;
+    const faults = assignment.overloadedPlaces.items.length + assignment.unmetTerms.items.length;
+    const focus = Math.min(0.5, (3 * (faults + 1)) / (legs.active.items.length + 1));
+    for (let done = 0; done < tries; done++) {
+      if (mover.attempt(-temperature * Math.log(1 - random.next()), focus)) this.remember();
+      if (--this.triesToSweep <= 0) this.reweigh(GROWTH, DECAY, legs.active.items.length + faults);
+    }
+  }
+
+  /** Goes straight at the faults, and returns the tries that it made: fewer than `tries` once none is left. */
+  repair(tries: number): number {
+    const { candidate, mover, random } = this;
+    const { invalidPlaces, invalidTerms } = candidate.assignment;
+    const temperature = candidate.space.typicalSeconds * E('RT', 0.1);
+    let done = 0;
+    for (; done < tries && !candidate.valid; done++) {
+      mover.attempt(-temperature * Math.log(1 - random.next()), 0.7);
+      const faults = invalidPlaces.items.length + invalidTerms.items.length;
+      if (--this.triesToSweep <= 0) this.reweigh(REPAIR_GROWTH, DECAY, faults);
+    }
+    this.remember();
+    return done;
+  }
+
+  /** Forgets what the faults have come to weigh. */
+  resetWeights(): void {
+    const { assignment } = this.candidate;
+    assignment.loadWeight.fill(assignment.baseWeight);
+    for (const term of assignment.terms) term.weight = assignment.baseWeight;
+    this.candidate.faultWeight = assignment.baseWeight;
+    this.triesToSweep = 0;
+  }
+
+  private remember(): void {
+    const { candidate } = this;
+    if (!candidate.valid) return;
+    const { worth } = candidate;
+    if (worth < (this.best?.worth ?? Infinity) - 1e-6) this.best = { routes: candidate.routes(), worth };
+  }
+
+  private reweigh(growth: number, decay: number, busy: number): void {
+    const { candidate } = this;
+    const { assignment, space } = candidate;
+    const { load, loadWeight, baseWeight, invalidPlaces, invalidTerms } = assignment;
+    const adapt = (weight: number, faulty: boolean): number =>
+      faulty ? Math.min(MAX_WEIGHT * baseWeight, weight * growth) : Math.max(FLOOR * baseWeight, weight * decay);
+    for (let place = 0, at = 0; place < space.placeCount; place++) {
+      const invalid = invalidPlaces.has(place);
+      for (let dimension = 0; dimension < space.width; dimension++, at++) {
+        loadWeight[at] = adapt(loadWeight[at], invalid && load[at] > space.endCapacity[at]);
+      }
+    }
+    for (const term of assignment.terms) term.weight = adapt(term.weight, invalidTerms.has(term.index));
+    candidate.faultWeight = adapt(candidate.faultWeight, candidate.hasGlobalFaults);
+    this.triesToSweep = TRIES_PER_ACTION * (busy + 2) + (space.placeCount + assignment.terms.length) / 16;
+  }
+}

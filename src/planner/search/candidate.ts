@@ -1,0 +1,187 @@
+import { NOWHERE, type Problem, type Step } from '../../core/problem.ts';
+import { inPlanOrder } from '../graph.ts';
+import { Assignment } from './assignment.ts';
+import { ExactTiming } from './exact-timing.ts';
+import { FailoverShortfall } from './failover-shortfall.ts';
+import { HostTiming } from './host-timing.ts';
+import { Legs, vmOfLeg } from './legs.ts';
+import { ListScheduler } from './list-scheduler.ts';
+import { Space } from './space.ts';
+import type { Timing } from './timing.ts';
+
+/** What one VM does. A list of these, for the VMs that act, is all that is needed to rebuild a candidate. */
+export interface Route {
+  readonly vm: number;
+  readonly to: number;
+  readonly via: number;
+  readonly rank: number;
+}
+
+/** The routes that a plan's steps take. A detour that the search cannot express is cut short. */
+export function routesOf(steps: readonly Step[]): Route[] {
+  const routes = new Map<number, Route>();
+  for (const { kind, vm, from, to, start, end } of inPlanOrder(steps)) {
+    if (vm < 0) continue;
+    const via = kind === 'migrate' && routes.has(vm) ? from : NOWHERE;
+    routes.set(vm, { vm, to, via, rank: routes.get(vm)?.rank ?? start + (end - start) / 1024 });
+  }
+  return [...routes.values()];
+}
+
+/** A plan in the making: an assignment and its timing, changed together. It may still have faults. */
+export class Candidate {
+  readonly space: Space;
+  readonly assignment: Assignment;
+  readonly legs: Legs;
+  timing: Timing;
+  /** Whether actions are timed under every rule, or host by host. */
+  exact = false;
+  /** The weight of an action that cannot start in time, and of a unit of failover shortfall. */
+  faultWeight: number;
+  /** Whether the last `settle` was refused for a cycle of waits or a runaway delay. */
+  deadlocked = false;
+  private readonly scheduler: ListScheduler;
+  private failover: FailoverShortfall | undefined;
+  private failoverShortfall = 0;
+  private readonly changedVms: number[] = [];
+
+  constructor(problem: Problem, bestEffort: boolean) {
+    this.space = new Space(problem);
+    this.assignment = new Assignment(this.space, bestEffort);
+    this.legs = new Legs(this.assignment);
+    this.timing = new HostTiming(this.legs);
+    this.scheduler = new ListScheduler(this.legs);
+    this.faultWeight = this.assignment.baseWeight;
+  }
+
+  get valid(): boolean {
+    return this.assignment.valid && !this.hasGlobalFaults;
+  }
+
+  /** Faults that belong to no one place or rule. */
+  get hasGlobalFaults(): boolean {
+    return this.timing.faults > 0 || (this.failoverShortfall > 0 && this.assignment.mendingWorth === 0);
+  }
+
+  /** What valid candidates are ranked by. In a best-effort search, mending more comes before any saving. */
+  get worth(): number {
+    const { assignment } = this;
+    const unmet = assignment.mendingWorth > 0 ? assignment.shortfall + this.failoverShortfall : 0;
+    return this.timing.total + assignment.penalty + unmet * assignment.mendingWorth * 1000;
+  }
+
+  /** From now on, judge N+1 too. False when there is no such rule, or it is judged already. */
+  heedFailover(): boolean {
+    const rules = this.space.problem.primitives.filter((each) => each.kind === 'failover');
+    if (this.failover || rules.length === 0) return false;
+    this.failover = new FailoverShortfall(this.space, rules);
+    this.failoverShortfall = this.failover.measure(this.assignment.hosts);
+    return true;
+  }
+
+  /** An upper estimate of what the assignment's tentative changes could save beyond their own `delta`. */
+  hiddenSavings(): number {
+    const { changed, oldTo, to } = this.assignment;
+    const { waitPrice } = this.timing;
+    const { origin } = this.space.problem;
+    let savings = (this.timing.faults + this.failoverShortfall) * this.faultWeight;
+    for (let change = 0; change < changed.length; change++) {
+      const vm = changed[change];
+      if (oldTo[change] >= 0) savings += waitPrice[oldTo[change]];
+      if (origin[vm] >= 0 && origin[vm] !== oldTo[change] && origin[vm] !== to[vm]) savings += waitPrice[origin[vm]];
+      if (this.legs.active.has(2 * vm + 1)) savings += waitPrice[this.legs.to[2 * vm]];
+    }
+    return savings;
+  }
+
+  /**
+   * Times the assignment's tentative changes, and commits them if they add no more than `allowance` in all.
+   * Otherwise they are undone.
+   */
+  settle(allowance: number): boolean {
+    const { assignment, timing, legs, changedVms } = this;
+    const { total, faults } = timing;
+    while (changedVms.length > 0) changedVms.pop();
+    let untimedPrice = 0;
+    for (const vm of assignment.changed) {
+      if (changedVms.includes(vm)) continue;
+      changedVms.push(vm);
+      untimedPrice += this.space.price(vm, assignment.to[vm], assignment.via[vm]) - legs.untimedPrice(vm);
+    }
+    const limit = total + allowance - (assignment.delta - untimedPrice);
+    const room = limit + (faults + this.failoverShortfall) * this.faultWeight;
+    this.deadlocked = !timing.update(changedVms, room);
+    let spare = this.deadlocked ? -1 : room - timing.total - timing.faults * this.faultWeight;
+    const shortfall = spare >= 0 && this.failover ? this.failover.measure(assignment.hosts) : 0;
+    spare -= shortfall * this.faultWeight;
+    if (spare >= 0 && !this.deadlocked) {
+      this.failoverShortfall = shortfall;
+      assignment.commit();
+      timing.commit();
+      return true;
+    }
+    this.deadlocked ||= timing.faults > faults;
+    assignment.undo();
+    timing.undo(changedVms);
+    return false;
+  }
+
+  routes(): Route[] {
+    const { to, via, rank } = this.assignment;
+    return this.legs.active.items
+      .filter((leg) => leg % 2 === 0 && this.space.action[vmOfLeg(leg)] !== 'stop')
+      .map(vmOfLeg)
+      .map((vm) => ({ vm, to: to[vm], via: via[vm], rank: rank[vm] }));
+  }
+
+  /** Makes these the only routes, as far as the rules allow them and they form no cycle. */
+  adopt(routes: readonly Route[], exact = this.exact): void {
+    const { assignment, space } = this;
+    this.exact = exact;
+    const allowed = routes.filter(({ vm, to }) => to >= 0 && space.action[vm] !== undefined && space.mayEnd(vm, to));
+    const place = ({ vm, to, via, rank }: Route): void =>
+      assignment.set(
+        vm,
+        to,
+        space.action[vm] === 'migrate' && via >= 0 && space.mayPass(vm, via) ? via : NOWHERE,
+        rank,
+      );
+    this.clear();
+    allowed.forEach(place);
+    assignment.commit();
+    for (const { vm } of allowed) this.legs.follow(vm);
+    if (this.restartTiming()) return;
+    this.clear();
+    this.restartTiming();
+    for (const route of allowed) {
+      place(route);
+      this.settle(Infinity);
+    }
+  }
+
+  /** The plan, timed under every rule, or nothing if it deadlocks. */
+  steps(): Step[] | undefined {
+    this.scheduler.run();
+    return this.scheduler.steps();
+  }
+
+  private restartTiming(): boolean {
+    this.failoverShortfall = this.failover?.measure(this.assignment.hosts) ?? 0;
+    if (this.exact) {
+      this.timing = new ExactTiming(this.legs, this.scheduler);
+      return true;
+    }
+    const timing = new HostTiming(this.legs);
+    this.timing = timing;
+    return timing.startedAcyclic;
+  }
+
+  private clear(): void {
+    const { action, problem } = this.space;
+    for (const { vm } of this.routes()) {
+      this.assignment.set(vm, action[vm] === 'migrate' ? problem.origin[vm] : NOWHERE);
+      this.legs.follow(vm);
+    }
+    this.assignment.commit();
+  }
+}

@@ -1,0 +1,184 @@
+import type { Stage } from '../../core/plan.ts';
+import { NOWHERE, type Problem, type Step } from '../../core/problem.ts';
+import type { Random } from '../../core/random.ts';
+import type { Budget } from '../budget.ts';
+import { Annealer } from './annealer.ts';
+import { Candidate, routesOf, type Route } from './candidate.ts';
+import { needsExactTiming } from './exact-timing.ts';
+import { placeGreedily } from './greedy.ts';
+
+const E = (name: string, value: number): number => Number(process.env[name] ?? value);
+/** The search offers to pause after this many tries. */
+const SLICE = 256;
+/** The first round of cooling has this many tries for each action, and each round is this many times longer. */
+const FIRST_ROUND = E('FIRST', 100);
+const ROUND_GROWTH = E('RG', 3);
+/** Rounds stop growing at this many tries for each action: beyond it, more rounds gain more than longer ones. */
+const LONGEST_ROUND = E('LONGEST', 30_000);
+/** Exact timing costs time in proportion to the plan, so larger plans use it only at the end of a round. */
+const MOST_EXACT_ACTIONS = 24;
+const POLISH_SHARE = 0.25;
+/** The search has stalled once it has made this many tries for each pair of VMs since its last gain. */
+const PATIENCE = 600;
+
+/** Where a search hands in its plans. */
+export interface Judge {
+  readonly settled: boolean;
+  readonly best: { readonly steps: readonly Step[] } | undefined;
+  /** `worth` is the search's own measure of the plan, in which less is better. */
+  offer(steps: readonly Step[], foundBy: Stage, worth: number): 'kept' | 'no better' | 'invalid';
+}
+
+/** A search yields wherever it may be paused. */
+export type Search = Generator<void, void>;
+
+/** Finds a first plan, then improves on it in ever longer rounds of annealing. */
+export class LocalSearch {
+  private readonly problem: Problem;
+  private readonly judge: Judge;
+  private readonly random: Random;
+  private readonly candidate: Candidate;
+  private readonly annealer: Annealer;
+  private readonly needsExact: boolean;
+  private hint: ArrayLike<number> | undefined;
+  private started = false;
+  private mustBeExact = false;
+  private patience: number;
+  private tries = 0;
+  private triesAtLastGain = 0;
+
+  constructor(problem: Problem, judge: Judge, random: Random, bestEffort = false) {
+    this.problem = problem;
+    this.judge = judge;
+    this.random = random;
+    this.candidate = new Candidate(problem, bestEffort);
+    this.annealer = new Annealer(this.candidate, random);
+    this.needsExact = needsExactTiming(problem);
+    const { choosers, hostCount } = this.candidate.space;
+    this.patience = PATIENCE * choosers.length * Math.max(choosers.length, hostCount);
+  }
+
+  /** Has the search start afresh from an end state, given as a host for each VM, when it next can. */
+  suggest(hosts: ArrayLike<number>): void {
+    this.hint = hosts;
+  }
+
+  /** Goes on until there is a plan, for at most `triesPerVm` tries for each VM that acts or is at fault. */
+  *firstPlan(budget: Budget, triesPerVm = Infinity): Search {
+    const { candidate, annealer, problem } = this;
+    if (!this.started) {
+      this.started = true;
+      placeGreedily(candidate, this.random);
+      if (candidate.valid) this.submit('first-plan');
+      if (!this.judge.best) this.hint ??= problem.example;
+    }
+    const { invalidPlaces, invalidTerms } = candidate.assignment;
+    const last = this.tries + triesPerVm * (this.actions + invalidPlaces.items.length + invalidTerms.items.length);
+    while (!this.judge.best && this.tries < last && this.mayGoOn(budget)) {
+      this.takeHint('first-plan');
+      // A valid candidate was refused, for a reason that the search does not see. It has to wander off.
+      if (candidate.valid) annealer.anneal(16, 0);
+      const done = annealer.repair(SLICE);
+      this.spend(budget, Math.max(SLICE / 4, done));
+      if (candidate.valid) this.submit('first-plan');
+      yield;
+    }
+    if (this.judge.best && problem.example) this.hint = problem.example;
+  }
+
+  /** Goes on until the best plan is settled, the budget is spent or `patience` tries have gained nothing. */
+  *improve(budget: Budget, patience = Infinity): Search {
+    this.patience = Math.min(this.patience, patience);
+    let triesPerMs = Infinity;
+    for (let length = FIRST_ROUND; this.mayGoOn(budget); length = Math.min(LONGEST_ROUND, length * ROUND_GROWTH)) {
+      this.takeHint('local-search');
+      const [begunMs, begunTries] = [performance.now(), this.tries];
+      const wanted = length * this.actions;
+      const left = Math.min(budget.iterationsLeft, budget.work ? Infinity : budget.remainingMs * triesPerMs);
+      // The last round takes all that is left, since a round that is cut short while hot gains nothing.
+      const isLast = left < wanted * (length < LONGEST_ROUND ? 1 + ROUND_GROWTH ** 2 : 2);
+      yield* this.round(budget, isLast ? Math.min(budget.iterationsLeft, 2 * left) : wanted);
+      triesPerMs = (this.tries - begunTries) / (performance.now() - begunMs);
+    }
+  }
+
+  private get actions(): number {
+    return this.candidate.legs.active.items.length + 1;
+  }
+
+  private mayGoOn(budget: Budget): boolean {
+    const { choosers } = this.candidate.space;
+    const stalled = this.tries - this.triesAtLastGain >= this.patience && !this.hint;
+    return !stalled && choosers.length > 0 && !this.judge.settled && !budget.expired && budget.iterationsLeft > 0;
+  }
+
+  private spend(budget: Budget, tries: number): void {
+    this.tries += tries;
+    budget.spendIterations(tries);
+  }
+
+  private *round(budget: Budget, tries: number): Search {
+    const { candidate, annealer, problem, judge } = this;
+    const exact = this.mustBeExact || (this.needsExact && this.actions <= MOST_EXACT_ACTIONS);
+    const polishes = this.needsExact && !exact;
+    if (judge.best) {
+      if (problem.objective === 'makespan') {
+        candidate.legs.targetEnd = judge.best.steps.reduce((latest, { end }) => Math.max(latest, end), 0) - 1;
+      }
+      candidate.adopt(routesOf(judge.best.steps), exact);
+    }
+    annealer.resetWeights();
+    const share = polishes ? 1 - POLISH_SHARE : 1;
+    yield* this.cool(budget.portion(0.97 * share), tries * share, 0);
+    if (!polishes || !judge.best || !this.mayGoOn(budget)) return;
+    candidate.adopt(routesOf(judge.best.steps), true);
+    yield* this.cool(budget.portion(0.97), (tries * POLISH_SHARE * MOST_EXACT_ACTIONS) / this.actions, 0.6);
+    candidate.adopt(candidate.routes(), false);
+  }
+
+  /** Cools from `from` to the end of the schedule, within `tries` and the budget, and hands in the best state seen. */
+  private *cool(budget: Budget, tries: number, from: number): Search {
+    const { candidate, annealer } = this;
+    const allowedMs = budget.work ? Infinity : budget.remainingMs;
+    const slice = Math.ceil(Math.min(SLICE, tries / 8 + 1));
+    const begunMs = performance.now();
+    annealer.best = undefined;
+    for (let done = 0; done < tries && this.mayGoOn(budget); done += slice) {
+      const progress = Math.max(done / tries, (performance.now() - begunMs) / allowedMs);
+      annealer.anneal(slice, from + (1 - from) * progress);
+      this.spend(budget, slice);
+      yield;
+    }
+    const { best } = annealer as Annealer;
+    if (!best) return;
+    candidate.adopt(best.routes);
+    this.submit('local-search');
+  }
+
+  private takeHint(stage: Stage): void {
+    const { candidate, hint, problem } = this;
+    if (!hint) return;
+    this.hint = undefined;
+    this.triesAtLastGain = this.tries;
+    const { action, choosers } = candidate.space;
+    const routes = new Map<number, Route>(candidate.routes().map((route) => [route.vm, route]));
+    for (const vm of choosers) {
+      if (hint[vm] < 0 || action[vm] === 'suspend') continue;
+      if (action[vm] === 'migrate' && hint[vm] === problem.origin[vm]) routes.delete(vm);
+      else routes.set(vm, { vm, to: hint[vm], via: NOWHERE, rank: problem.seconds.migrate[vm] });
+    }
+    candidate.adopt([...routes.values()]);
+    if (candidate.valid) this.submit(stage);
+  }
+
+  /** Hands in the candidate. If it is refused, the search starts to heed what it had left out for speed. */
+  private submit(stage: Stage): void {
+    const { candidate } = this;
+    const steps = candidate.steps();
+    const verdict = steps ? this.judge.offer(steps, stage, candidate.worth) : 'invalid';
+    if (verdict === 'kept') this.triesAtLastGain = this.tries;
+    if (verdict !== 'invalid' || (steps && candidate.heedFailover())) return;
+    this.mustBeExact ||= this.needsExact;
+    if (!candidate.exact) candidate.adopt(candidate.routes(), true);
+  }
+}

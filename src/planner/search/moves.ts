@@ -1,0 +1,280 @@
+import { NOWHERE } from '../../core/problem.ts';
+import type { Random } from '../../core/random.ts';
+import type { Assignment } from './assignment.ts';
+import type { Candidate } from './candidate.ts';
+import { vmOfLeg, type Legs } from './legs.ts';
+import type { Space } from './space.ts';
+import { Clashes, Strays, type Term } from './terms.ts';
+
+const E = (name: string, value: number): number => Number(process.env[name] ?? value);
+const MAX_CHAIN = E('CHAIN', 5);
+/** How many of a host's VMs are weighed for eviction. */
+const MAX_EVICTEES = 24;
+const HOME = E('HOME_', 0.35);
+const RELATED = E('RELATED', 0.75);
+const SAMPLES = E('SAMPLES', 6);
+const NOISE = E('NOISE', 1);
+const FRESH = E('FRESH', 0.15);
+const GIVEUP = E('GIVEUP', 4);
+
+/**
+ * Proposes changes to a candidate. The main one is a chain of evictions: a VM moves, the host that it overloads
+ * sheds another, and so on. Swaps, rotations and replacements are all short chains.
+ */
+export class Mover {
+  private readonly candidate: Candidate;
+  private readonly assignment: Assignment;
+  private readonly space: Space;
+  private readonly legs: Legs;
+  private readonly random: Random;
+  /** The places that the chain has touched. */
+  private readonly related: number[] = [];
+  private readonly lastChain: number[] = [];
+
+  constructor(candidate: Candidate, random: Random) {
+    this.candidate = candidate;
+    this.assignment = candidate.assignment;
+    this.space = candidate.space;
+    this.legs = candidate.legs;
+    this.random = random;
+  }
+
+  /** Tries one change that adds at most `allowance`. `focus` is the share of tries that go straight at faults. */
+  attempt(allowance: number, focus: number): boolean {
+    const { random, assignment } = this;
+    const faulty = assignment.overloadedPlaces.items.length + assignment.unmetTerms.items.length > 0;
+    const vm = faulty && random.next() < focus ? this.culprit() : this.anyVm();
+    if (vm < 0 || !this.isChooser(vm)) return false;
+    const kind = random.next();
+    const acts = this.legs.active.has(2 * vm);
+    if (acts && kind < (this.candidate.exact ? 0.2 : 0.02)) return this.rerank(vm, allowance);
+    if (kind > 0.98) return this.changePivot(vm, allowance);
+    if (kind > 0.9) {
+      const party = assignment.termsOf(vm).find((term) => term instanceof Strays);
+      if (party) return this.moveParty(party, this.anyPlace(vm), allowance);
+    }
+    const home = this.space.problem.origin[vm];
+    const to = acts && home >= 0 && random.next() < HOME ? home : this.promisingPlace(vm);
+    return to >= 0 && to !== assignment.to[vm] && this.mayEnd(vm, to) && this.chain(vm, to, allowance);
+  }
+
+  private isChooser(vm: number): boolean {
+    const action = this.space.action[vm];
+    return action !== undefined && action !== 'stop';
+  }
+
+  /** A VM may always give up migrating. If it has to leave, a term charges for that. */
+  private mayEnd(vm: number, place: number): boolean {
+    const { space } = this;
+    if (space.action[vm] === 'migrate' && place === space.problem.origin[vm]) return true;
+    return (place < space.hostCount || space.action[vm] === 'suspend') && space.mayEnd(vm, place);
+  }
+
+  private culprit(): number {
+    const { random, assignment } = this;
+    const mustMend = !assignment.valid && (assignment.mendingWorth === 0 || random.next() < 0.5);
+    const places = (mustMend ? assignment.invalidPlaces : assignment.overloadedPlaces).items;
+    const terms = (mustMend ? assignment.invalidTerms : assignment.unmetTerms).items;
+    const drawn = random.below(places.length + terms.length);
+    if (drawn < places.length) return this.residentOf(places[drawn]);
+    return this.blamedBy(assignment.terms[terms[drawn - places.length]]);
+  }
+
+  private blamedBy(term: Term): number {
+    const { vms } = term;
+    const first = this.random.below(vms.length);
+    for (let offset = 0; offset < vms.length; offset++) {
+      const vm = vms[(first + offset) % vms.length];
+      if (term.blames(vm, this.assignment.hosts)) return vm;
+    }
+    return -1;
+  }
+
+  private anyVm(): number {
+    const { random, legs } = this;
+    const kind = random.next();
+    if (legs.active.items.length === 0 || kind < (this.candidate.hasGlobalFaults ? 0.4 : 0.02)) {
+      return random.pick(this.space.choosers);
+    }
+    const leg = random.pick(legs.active.items);
+    // A bystander's leaving may spare an arrival its wait.
+    return kind < FRESH && legs.to[leg] >= 0 ? this.residentOf(legs.to[leg]) : vmOfLeg(leg);
+  }
+
+  private residentOf(place: number): number {
+    const [natives, arrivals] = [this.space.natives[place], this.legs.into[place]];
+    const drawn = this.random.below(natives.length + arrivals.length);
+    if (drawn < natives.length) return natives[drawn];
+    return arrivals.length > 0 ? vmOfLeg(arrivals[drawn - natives.length]) : -1;
+  }
+
+  private anyPlace(vm: number): number {
+    const { space, random } = this;
+    if (space.action[vm] === 'suspend') return random.below(space.placeCount);
+    const candidates = space.domains.candidates(vm);
+    return candidates.length > 0 ? random.pick(candidates) : -1;
+  }
+
+  /** A place that one of the VM's rules suggests, or the roomiest of a few. */
+  private promisingPlace(vm: number): number {
+    const { assignment, random } = this;
+    const terms = assignment.termsOf(vm);
+    const suggested =
+      terms.length > 0 && random.next() < 0.7 ? random.pick(terms).suggest(vm, assignment.hosts, random) : -1;
+    if (suggested >= 0) return suggested;
+    let [best, least] = [-1, Infinity];
+    for (let samples = 1 + random.below(SAMPLES); samples > 0 && least > 0; samples--) {
+      const place = this.anyPlace(vm);
+      if (place < 0 || place === assignment.to[vm]) continue;
+      const overload = assignment.overloadChange(vm, place, 1);
+      if (overload < least) [best, least] = [place, overload];
+    }
+    return best;
+  }
+
+  private shift(vm: number, to: number): void {
+    const { related, assignment } = this;
+    const [from, origin] = [assignment.to[vm], this.space.problem.origin[vm]];
+    if (from >= 0) related.push(from);
+    if (origin >= 0 && origin !== from) related.push(origin);
+    assignment.set(vm, to);
+  }
+
+  private chain(vm: number, to: number, allowance: number): boolean {
+    const { assignment, candidate, related, random } = this;
+    while (related.length > 0) related.pop();
+    this.shift(vm, to);
+    for (let crowded = to; ;) {
+      const clashes = this.clashOf(assignment.changed.at(-1)!);
+      const mayGoOn = assignment.changed.length < MAX_CHAIN && (clashes || assignment.isOverloaded(crowded));
+      const margin = allowance - assignment.delta;
+      if (margin >= 0 && (!mayGoOn || random.next() < 0.5)) return this.conclude(allowance);
+      if (!mayGoOn) {
+        if (margin + candidate.hiddenSavings() >= 0) return this.conclude(allowance);
+        break;
+      }
+      crowded = clashes ? this.evictRival(clashes) : this.evictFrom(crowded, margin);
+      if (crowded < 0) break;
+    }
+    assignment.undo();
+    return false;
+  }
+
+  /** Settles the chain. If it forms a cycle of waits, it may get a second chance through a pivot. */
+  private conclude(allowance: number): boolean {
+    const { assignment, candidate, random, lastChain } = this;
+    const retries = random.next() < (candidate.valid ? 0.05 : 0.5);
+    if (retries) {
+      lastChain.length = 0;
+      for (const vm of assignment.changed) lastChain.push(vm, assignment.to[vm]);
+    }
+    if (candidate.settle(allowance)) return true;
+    if (!retries || !candidate.deadlocked) return false;
+    for (let slot = 0; slot < lastChain.length; slot += 2) assignment.set(lastChain[slot], lastChain[slot + 1]);
+    return this.changePivot(lastChain[2 * random.below(lastChain.length / 2)], allowance);
+  }
+
+  private clashOf(vm: number): Clashes | undefined {
+    for (const term of this.assignment.termsOf(vm)) {
+      if (term instanceof Clashes && term.value > term.tolerated && term.blames(vm, this.assignment.hosts)) return term;
+    }
+    return undefined;
+  }
+
+  private evictRival(term: Clashes): number {
+    const vm = this.blamedBy(term);
+    if (vm < 0 || !this.isChooser(vm) || this.assignment.changed.includes(vm)) return -1;
+    const to =
+      this.related.length > 0 && this.random.next() < 0.5 ? this.random.pick(this.related) : this.promisingPlace(vm);
+    if (to < 0 || !this.mayEnd(vm, to)) return -1;
+    this.shift(vm, to);
+    return to;
+  }
+
+  /** Moves the VM whose leaving helps most, give or take, and returns the place that is now the most in doubt. */
+  private evictFrom(place: number, margin: number): number {
+    const { assignment, space, random, related } = this;
+    const { origin } = space.problem;
+    const [natives, arrivals] = [space.natives[place], this.legs.into[place]];
+    const target = related.length > 0 && random.next() < RELATED ? random.pick(related) : NOWHERE;
+    const noise = NOISE * space.typicalSeconds;
+    const count = natives.length + arrivals.length;
+    const first = random.below(count);
+    let [best, bestTo, least] = [-1, -1, Infinity];
+    for (let offset = Math.min(count, MAX_EVICTEES); offset > 0; offset--) {
+      const slot = (first + offset) % count;
+      const vm = slot < natives.length ? natives[slot] : vmOfLeg(arrivals[slot - natives.length]);
+      if (assignment.to[vm] !== place || !this.isChooser(vm)) continue;
+      const goesHome = origin[vm] >= 0 && origin[vm] !== place && (target === place || random.next() < 0.3);
+      const to = goesHome ? origin[vm] : target === place ? NOWHERE : target;
+      let change = assignment.overloadChange(vm, place, -1);
+      if (change === 0) continue;
+      change += noise * random.next() - space.price(vm, place, assignment.via[vm]);
+      change +=
+        to < 0
+          ? space.perMigration + space.perSecond * space.problem.seconds.migrate[vm]
+          : space.price(vm, to, NOWHERE);
+      if (change >= least) continue;
+      // The next link of the chain may yet relieve the target.
+      if (to >= 0) change += assignment.overloadChange(vm, to, 1) * DISCOUNT;
+      if (change < least && !assignment.changed.includes(vm)) [best, bestTo, least] = [vm, to, change];
+    }
+    if (best < 0 || least - margin > GIVEUP * space.typicalSeconds) return -1;
+    if (bestTo < 0) bestTo = this.promisingPlace(best);
+    if (bestTo < 0 || !this.mayEnd(best, bestTo)) return -1;
+    related.push(place);
+    this.shift(best, bestTo);
+    return assignment.isOverloaded(bestTo) ? bestTo : place;
+  }
+
+  private rerank(vm: number, allowance: number): boolean {
+    const { assignment, legs, random } = this;
+    const queue =
+      random.next() < 0.5 || legs.from[2 * vm] < 0 ? legs.into[legs.to[2 * vm]] : legs.outOf[legs.from[2 * vm]];
+    const other = vmOfLeg(random.pick(random.next() < 0.2 ? legs.active.items : queue));
+    if (other === vm) return false;
+    assignment.set(vm, assignment.to[vm], assignment.via[vm], assignment.rank[other] + random.next() - 0.5);
+    return this.candidate.settle(allowance);
+  }
+
+  /** Gives a VM a pivot, another one, or none. One that stays may step aside and come back. */
+  private changePivot(vm: number, allowance: number): boolean {
+    const { assignment, space, random } = this;
+    const drops = assignment.via[vm] >= 0 && random.next() < 0.5;
+    const via = drops ? NOWHERE : this.promisingPlace(vm);
+    const to = assignment.to[vm];
+    const mayDetour = (term: Term): boolean =>
+      !(term instanceof Strays || (term instanceof Clashes && !this.candidate.exact)) || !term.primitive.continuous;
+    const possible =
+      drops || (via >= 0 && via !== to && space.mayPass(vm, via) && space.domains.whyNotArrive(vm, to) === undefined);
+    if (space.action[vm] === 'migrate' && possible && assignment.termsOf(vm).every(mayDetour)) {
+      assignment.set(vm, to, via, random.next() < 0.5 ? -random.next() : assignment.rank[vm]);
+      if (assignment.delta - this.candidate.hiddenSavings() <= allowance) return this.candidate.settle(allowance);
+    }
+    assignment.undo();
+    return false;
+  }
+
+  /** Moves VMs that must stay together into the group of `host`, all at once. */
+  private moveParty(party: Strays, host: number, allowance: number): boolean {
+    const { assignment, random, space } = this;
+    if (host < 0) return false;
+    const group = party.neighbours(host);
+    for (const vm of party.vms) {
+      if (!this.isChooser(vm) || space.action[vm] === 'suspend' || group.includes(assignment.to[vm])) continue;
+      let [best, least] = [-1, Infinity];
+      const first = random.below(group.length);
+      for (let offset = Math.min(group.length, MAX_EVICTEES); offset > 0; offset--) {
+        const place = group[(first + offset) % group.length];
+        if (!space.mayEnd(vm, place)) continue;
+        const change = assignment.probe(vm, place);
+        if (change < least) [best, least] = [place, change];
+      }
+      if (best >= 0) assignment.set(vm, best);
+    }
+    if (assignment.delta - this.candidate.hiddenSavings() <= allowance) return this.candidate.settle(allowance);
+    assignment.undo();
+    return false;
+  }
+}
+const DISCOUNT = E('DISCOUNT', 0.7);

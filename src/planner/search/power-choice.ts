@@ -1,0 +1,67 @@
+import { range, sumOf } from '../../core/collections.ts';
+import type { HostPower, PoweredLimit } from '../../core/primitives.ts';
+import type { Problem } from '../../core/problem.ts';
+import { domainsOf } from '../domains.ts';
+import { changesState, nativesOf } from '../loads.ts';
+
+function withPower(problem: Problem, rule: string, hosts: number[], online: boolean): Problem {
+  const choice: HostPower = { kind: 'hostPower', rule, hosts, online };
+  return hosts.length === 0 ? problem : { ...problem, primitives: [...problem.primitives, choice] };
+}
+
+function sizeOf({ resources }: Problem): (host: number) => number {
+  const totals = resources.map(({ capacity }) => sumOf(capacity, Number) || 1);
+  return (host) => resources.reduce((size, { capacity }, index) => size + capacity[host] / totals[index], 0);
+}
+
+/** Turns off, or keeps off, as many hosts as a limit asks: the cheapest to empty or, with `bySize`, the smallest. */
+function withinLimit(problem: Problem, { rule, hosts, max }: PoweredLimit, bySize: boolean): Problem {
+  const { cluster, seconds, wanted } = problem;
+  const domains = domainsOf(problem);
+  const size = sizeOf(problem);
+  const leavingSeconds = (vm: number): number => {
+    if (changesState(problem, vm)) return 0;
+    return wanted[vm] === 'running' && !domains.pin(vm) ? seconds.migrate[vm] : Infinity;
+  };
+  const price = (host: number): number => {
+    const { state, powerControl } = cluster.hosts[host];
+    if (state === 'unreachable' || powerControl === false || domains.wantedOn.has(host)) return Infinity;
+    return state === 'offline' ? 0 : seconds.powerOff[host] + sumOf(nativesOf(problem)[host], leavingSeconds);
+  };
+  const mayBeOn = hosts.filter(
+    (host) =>
+      !domains.wantedOff.has(host) &&
+      (cluster.hosts[host].state !== 'offline' || cluster.hosts[host].powerControl !== false),
+  );
+  const chosen = mayBeOn
+    .map((host) => ({ host, price: price(host), size: size(host) }))
+    .filter((each) => each.price < Infinity)
+    .sort((a, b) => (bySize ? a.size - b.size || a.price - b.price : a.price - b.price || a.size - b.size))
+    .slice(0, Math.max(0, mayBeOn.length - max))
+    .map(({ host }) => host);
+  return withPower(problem, rule, chosen, false);
+}
+
+/**
+ * The local search powers a host on to use it, and otherwise only as the rules say. Where the rules leave a choice of
+ * hosts, these are stricter problems that make it, the most promising first. A plan for one is a plan for `problem`.
+ */
+export function powerChoices(problem: Problem): Problem[] {
+  const limits = problem.primitives.filter((each) => each.kind === 'poweredLimit');
+  const limited = (limits.length > 0 ? [false, true] : [false]).map((bySize) =>
+    limits.reduce((narrowed, limit) => withinLimit(narrowed, limit, bySize), problem),
+  );
+  const failover = problem.primitives.find((each) => each.kind === 'failover');
+  if (!failover) return limited;
+  const { hosts } = problem.cluster;
+  const [first] = limited;
+  const size = sizeOf(problem);
+  const spares = range(hosts.length)
+    .filter((host) => hosts[host].state === 'offline' && hosts[host].powerControl !== false)
+    .filter((host) => !domainsOf(first).wantedOff.has(host))
+    .sort((a, b) => size(b) - size(a));
+  for (let count = 1; count < 2 * spares.length; count *= 2) {
+    limited.push(withPower(first, failover.rule, spares.slice(0, count), true));
+  }
+  return limited;
+}

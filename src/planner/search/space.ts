@@ -1,0 +1,116 @@
+import { sumOf } from '../../core/collections.ts';
+import { transition } from '../../core/life-cycle.ts';
+import type { VmActionKind } from '../../core/plan.ts';
+import type { Problem } from '../../core/problem.ts';
+import { stepSeconds } from '../../core/timing.ts';
+import { domainsOf, type Domains } from '../domains.ts';
+import { dimensionsOf, nativesOf, type Dimension } from '../loads.ts';
+
+/** Under other objectives, cost breaks ties: a second weighs this much against a typical action's worth. */
+const TIE_BREAK = 0.05;
+
+/** What does not change during a search, laid out for its inner loops: amounts are at `index * width + dimension`. */
+export class Space {
+  readonly problem: Problem;
+  readonly domains: Domains;
+  readonly natives: readonly (readonly number[])[];
+  readonly vmCount: number;
+  readonly hostCount: number;
+  readonly placeCount: number;
+  readonly width: number;
+  readonly leaving: Float64Array;
+  readonly landing: Float64Array;
+  readonly duringCapacity: Float64Array;
+  readonly endCapacity: Float64Array;
+  readonly restingLoad: Float64Array;
+  readonly endLoad: Float64Array;
+  /** For each dimension, one over a typical VM's amount. */
+  readonly perTypicalVm: Float64Array;
+  /** The action that each VM takes if it acts: `migrate` for one that keeps running, none for one that cannot act. */
+  readonly action: readonly (VmActionKind | undefined)[];
+  /** The VMs whose destination is for the search to choose. */
+  readonly choosers: readonly number[];
+  /** The duration of a typical migration, which sets the scale of temperatures and penalties. */
+  readonly typicalSeconds: number;
+  /** The search minimises `perMigration` for each migration, `perSecond` for each action's end, and penalties. */
+  readonly perMigration: number;
+  readonly perSecond: number;
+  readonly perPenalty: number;
+  /** How long each host takes to come online: zero for one that is. */
+  readonly bootSeconds: Int32Array;
+
+  constructor(problem: Problem) {
+    const { cluster, wanted, seconds, objective } = problem;
+    const dimensions = dimensionsOf(problem);
+    const domains = domainsOf(problem);
+    const interleave = (pick: (dimension: Dimension) => Float64Array, count: number): Float64Array => {
+      const amounts = new Float64Array(count * dimensions.length);
+      dimensions.forEach((dimension, offset) => {
+        const own = pick(dimension);
+        for (let index = 0; index < count; index++) amounts[index * dimensions.length + offset] = own[index];
+      });
+      return amounts;
+    };
+    this.problem = problem;
+    this.domains = domains;
+    this.natives = nativesOf(problem);
+    this.vmCount = cluster.vms.length;
+    this.hostCount = cluster.hosts.length;
+    this.placeCount = problem.imageCapacity.length;
+    this.width = dimensions.length;
+    this.leaving = interleave((each) => each.leaving, this.vmCount);
+    this.landing = interleave((each) => each.landing, this.vmCount);
+    this.duringCapacity = interleave((each) => each.duringCapacity, this.placeCount);
+    this.endCapacity = interleave((each) => each.endCapacity, this.placeCount);
+    this.restingLoad = interleave((each) => each.restingLoad, this.placeCount);
+    this.endLoad = interleave((each) => each.endLoad, this.placeCount);
+    this.perTypicalVm = Float64Array.from(dimensions, ({ landing }) => {
+      let [users, total] = [0, 0];
+      for (let vm = 0; vm < landing.length; vm++) {
+        if (landing[vm] > 0) users++;
+        total += landing[vm];
+      }
+      return users / total || 1;
+    });
+    const choosers: number[] = [];
+    this.action = cluster.vms.map(({ state }, vm) => {
+      const keepsRunning = state === 'running' && wanted[vm] === 'running';
+      const action = keepsRunning ? (domains.pin(vm) ? undefined : 'migrate') : transition(state, wanted[vm]);
+      if (action && action !== 'stop') choosers.push(vm);
+      return action;
+    });
+    this.choosers = choosers;
+    this.typicalSeconds = sumOf(choosers, (vm) => seconds.migrate[vm]) / choosers.length || 1;
+    this.perMigration = objective === 'migrations' ? this.typicalSeconds : 0;
+    this.perSecond = objective === 'migrations' ? TIE_BREAK : 1;
+    this.perPenalty = objective === 'cost' ? 1 : objective === 'migrations' ? this.typicalSeconds : 1 / TIE_BREAK;
+    this.bootSeconds = new Int32Array(this.placeCount);
+    cluster.hosts.forEach(({ state }, host) => state === 'offline' && (this.bootSeconds[host] = seconds.powerOn[host]));
+  }
+
+  seconds(vm: number, from: number, to: number): number {
+    return stepSeconds(this.problem, this.action[vm]!, vm, from, to);
+  }
+
+  /** What a VM's actions add to the search's objective if none of them waits. `via` is a pivot host, or -1. */
+  price(vm: number, to: number, via: number): number {
+    const origin = this.problem.origin[vm];
+    if (this.action[vm] !== 'migrate') return to < 0 ? 0 : this.perSecond * this.seconds(vm, origin, to);
+    if (via < 0) return to === origin ? 0 : this.perMigration + this.perSecond * this.seconds(vm, origin, to);
+    return 2 * this.perMigration + this.perSecond * (2 * this.seconds(vm, origin, via) + this.seconds(vm, via, to));
+  }
+
+  /** Whether a VM may end on a place: running there or, for one that is suspended, as an image. */
+  mayEnd(vm: number, place: number): boolean {
+    if (this.action[vm] !== 'suspend') return this.domains.whyNotEnd(vm, place) === undefined;
+    const host = this.problem.cluster.hosts.at(place);
+    if (!host) return true;
+    const usable = host.state === 'online' || (host.state === 'offline' && host.powerControl !== false);
+    return usable && !this.domains.wantedOff.has(place);
+  }
+
+  /** Whether a VM may stop over on a host between two migrations. */
+  mayPass(vm: number, host: number): boolean {
+    return host !== this.problem.origin[vm] && this.domains.whyNotArrive(vm, host) === undefined;
+  }
+}

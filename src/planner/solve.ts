@@ -1,0 +1,113 @@
+import { availableParallelism } from 'node:os';
+import { setImmediate as nextTurn, setTimeout as delay } from 'node:timers/promises';
+import type { Problem } from '../core/problem.ts';
+import { Random } from '../core/random.ts';
+import { lowerBoundOf } from './bounds/lower-bound.ts';
+import { refute } from './bounds/refute.ts';
+import type { Budget } from './budget.ts';
+import { tryFirstPlan } from './first-plan.ts';
+import { Incumbent } from './incumbent.ts';
+import type { PlanOptions } from './options.ts';
+import type { LocalSearch } from './search/local-search.ts';
+
+/** The longest that a search holds the thread, so that timers, signals and requests are served. */
+const TURN_MS = 8;
+/** The first plan gets this many tries for each VM before anything dearer is started. */
+const FIRST_TRIES_PER_VM = 50;
+/** Starting a solver takes half a second, in which the local search often meets the bound. */
+const HEAD_START_MS = 150;
+
+/** Runs a search to its end, sharing the thread. */
+export async function share<T>(search: Generator<void, T>): Promise<T> {
+  for (let turnEndsMs = performance.now() + TURN_MS; ;) {
+    const { done, value } = search.next();
+    if (done) return value;
+    if (performance.now() < turnEndsMs) continue;
+    await nextTurn();
+    turnEndsMs = performance.now() + TURN_MS;
+  }
+}
+
+async function useModels(
+  incumbent: Incumbent,
+  budget: Budget,
+  { solver, seed = 0 }: PlanOptions,
+  search?: LocalSearch,
+): Promise<void> {
+  if (incumbent.settled || budget.expired || budget.solvesLeft === 0) return;
+  // A work budget must give one result on every machine.
+  const workers = budget.work ? 1 : Math.max(1, availableParallelism() - (search ? 1 : 0));
+  await Promise.resolve([solver, seed, workers]);
+}
+
+/** One stage after another, so that the result depends on the work alone. */
+async function inTurn(
+  incumbent: Incumbent,
+  search: LocalSearch,
+  budget: Budget,
+  patience: number,
+  options: PlanOptions,
+): Promise<void> {
+  await share(search.firstPlan(budget.portion(patience / 2)));
+  if (incumbent.best) await share(search.improve(budget));
+  const hadPlan = incumbent.best !== undefined;
+  await useModels(incumbent, hadPlan ? budget : budget.portion(patience), options, search);
+  if (hadPlan) return;
+  await share(search.firstPlan(budget.portion(patience / 2)));
+  if (incumbent.best) await share(search.improve(budget));
+}
+
+/** The local search on this thread and the models on others, each building on what the other finds. */
+async function together(
+  incumbent: Incumbent,
+  search: LocalSearch,
+  budget: Budget,
+  options: PlanOptions,
+): Promise<void> {
+  const over = new AbortController();
+  const shared = budget.portion(1, over.signal);
+  const searching = async (): Promise<void> => {
+    await share(search.firstPlan(shared));
+    if (incumbent.best) await share(search.improve(shared));
+    if (incumbent.settled) over.abort();
+  };
+  const firstSearch = searching();
+  try {
+    await Promise.race([firstSearch, delay(HEAD_START_MS, undefined, { ref: false })]);
+    await useModels(incumbent, shared, options, search);
+    await firstSearch;
+    // A search that had stalled may have been given a placement since.
+    await searching();
+  } finally {
+    over.abort();
+  }
+}
+
+/**
+ * Searches until the best plan is proved, the goal is proved impossible, or the budget is spent.
+ * It gives up once it has spent `patience`, a share of the budget, with no plan at all.
+ */
+export async function solve(problem: Problem, whole: Budget, options: PlanOptions, patience = 1): Promise<Incumbent> {
+  const incumbent = new Incumbent(problem, options.onProgress);
+  const impatient = new AbortController();
+  const budget = whole.portion(1, impatient.signal);
+  const patienceMs = patience * budget.remainingMs;
+  const timer = patienceMs < 2 ** 31 ? setTimeout(() => incumbent.best ?? impatient.abort(), patienceMs) : undefined;
+  try {
+    if (options.engine === 'minizinc') {
+      await useModels(incumbent, budget, options);
+      return incumbent;
+    }
+    incumbent.raiseBound(lowerBoundOf(problem), 'bound');
+    if (incumbent.settled) return incumbent;
+    const random = new Random(options.seed ?? 0);
+    const search = await share(tryFirstPlan(problem, incumbent, budget, random, { triesPerVm: FIRST_TRIES_PER_VM }));
+    if (!incumbent.best && refute(problem)) incumbent.raiseBound(Infinity, 'bound');
+    if (incumbent.settled) return incumbent;
+    if (budget.work) await inTurn(incumbent, search, budget, patience, options);
+    else await together(incumbent, search, budget, options);
+    return incumbent;
+  } finally {
+    clearTimeout(timer);
+  }
+}
