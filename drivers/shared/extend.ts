@@ -8,6 +8,7 @@ export function extend(backend: Backend, parts: Partial<Backend>): Backend {
     provisioner: backend.provisioner,
     diagnose: backend.diagnose.bind(backend),
     contents: backend.contents.bind(backend),
+    claim: backend.claim?.bind(backend),
     recover: backend.recover?.bind(backend),
     setPoweredOff: backend.setPoweredOff?.bind(backend),
     close: backend.close.bind(backend),

@@ -32,6 +32,16 @@ export interface Repair {
   readonly message: string;
 }
 
+/** The sole right to act on a cluster. It is recorded on the hosts, and lapses if its holder dies. */
+export type Claim =
+  | {
+      readonly ok: true;
+      /** Aborted once the claim can no longer be vouched for. The holder then starts nothing new. */
+      readonly lost: AbortSignal;
+      release(): Promise<void>;
+    }
+  | { readonly ok: false; readonly message: string };
+
 /** One way of reaching a cluster. Creating it connects to nothing; its parts do so when they are first used. */
 export interface Backend {
   readonly monitor: Monitor;
@@ -40,6 +50,8 @@ export interface Backend {
   diagnose(signal?: AbortSignal): Promise<Finding[]>;
   /** Read afresh. Undefined when the host cannot be read, so that nothing can be said about rebooting it. */
   contents(host: string, signal?: AbortSignal): Promise<HostContents | undefined>;
+  /** Refused while anyone else, on any machine, has a claim on one of the hosts. They are told who `holder` is. */
+  claim?(holder: string): Promise<Claim>;
   /**
    * Finishes or undoes single operations that a dead controller left half done. It is idempotent, and skips the
    * operations that this back end is running. Only the controller that may act calls it, before it plans.
