@@ -1,15 +1,29 @@
 #!/usr/bin/env node
+import { createRequire } from 'node:module';
 import yargs from 'yargs';
 import { hideBin } from 'yargs/helpers';
 import { InputError } from '../core/input-error.ts';
+import { checkCommand } from './check.ts';
 import { CommandFailure, EXIT } from './exit.ts';
+import { planCommand } from './plan.ts';
 import { printable, tolerateClosedPipes } from './terminal.ts';
+
+const { version } = createRequire(import.meta.url)('vmshift/package.json') as { version: string };
 
 // Each command's file declares only its options, and imports what does the work once it is chosen.
 const parser = yargs(hideBin(process.argv))
   .scriptName('vmshift')
+  .usage('$0 <command>\n\nPlans and carries out cluster-wide context switches of virtual machines.')
+  .command(planCommand)
+  .command(checkCommand)
   .demandCommand(1, 'Name a command.')
+  .recommendCommands()
   .strict()
+  .locale('en')
+  .version(version)
+  .alias('help', 'h')
+  .wrap(Math.min(process.stdout.columns || 100, 120))
+  .epilogue('Run vmshift <command> --help for its options.')
   .fail((message, error) => {
     throw message ? new InputError(`${message}\nSee vmshift --help.`) : error;
   });

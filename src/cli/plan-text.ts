@@ -8,6 +8,7 @@ import { counted, printable, table } from './terminal.ts';
 
 /** Up to this many hosts are all listed. In a larger cluster, only those that the plan changes are. */
 const FEW_HOSTS = 20;
+const FEW_VMS = 5;
 
 export const STAGE_NAMES: Readonly<Record<Stage, string>> = {
   bound: 'the lower bound',
@@ -88,7 +89,7 @@ export function violationLines(violations: readonly Violation[]): string[] {
   return violations.map(({ rule, message }) => printable(`  ${rule}: ${message}`));
 }
 
-export const CPU_IN_PASSING = 'CPU is exceeded in passing: no plan was found that avoids it. Memory is never exceeded.';
+const CPU_IN_PASSING = 'CPU is exceeded in passing: no plan was found that avoids it. Memory is never exceeded.';
 
 function statusLines(plan: Plan): string[] {
   const { status, actions, cost, makespan, objective, score, lowerBound, foundBy, provedBy } = plan;
@@ -122,11 +123,22 @@ export function planText(problem: Problem, plan: Plan): string {
 }
 
 /** Why there is no full plan, as the message of a CommandFailure. */
-export function failureText(outcome: Exclude<PlanResult['outcome'], 'planned'>, explanation: Explanation): string {
-  const { summary, rules, vms, minimal, remedies } = explanation;
-  const lines = [`${outcome === 'impossible' ? 'the goal is impossible' : 'no plan found in time'}: ${summary}`];
+export function failureText(
+  outcome: Exclude<PlanResult['outcome'], 'planned'>,
+  explanation: Explanation,
+  interrupted = false,
+): string {
+  const { summary, rules, vms, minimal, causes, remedies } = explanation;
+  const unsolved = interrupted ? 'interrupted before a plan was found' : 'no plan found in time';
+  const lines = [`${outcome === 'impossible' ? 'the goal is impossible' : unsolved}: ${summary}`];
   if (rules.length > 0) lines.push(`  ${minimal ? 'Smallest conflict' : 'Rules involved'}: ${describeNames(rules)}`);
   if (vms.length > 0) lines.push(`  VMs: ${describeNames(vms)}`);
+  for (const vm of [...new Set(causes.map((cause) => cause.vm))].slice(0, FEW_VMS)) {
+    const counts = causes
+      .filter((cause) => cause.vm === vm)
+      .map(({ cause, hosts }) => `${cause} (${counted(hosts, 'host')})`);
+    lines.push(`  Hosts closed to ${vm}: ${counts.join(', ')}`);
+  }
   lines.push(...remedies.map((remedy) => `  Would help: ${remedy}`));
   return lines.map(printable).join('\n');
 }

@@ -15,6 +15,8 @@ export interface PlanFile {
   readonly graph: ActionGraph;
   /** True for a BtrPlace plan, which has times and no dependencies. */
   readonly timesOnly: boolean;
+  /** What the plan says of itself. */
+  readonly cpuExceededInPassing: boolean;
   /** Faults in what the graph does not hold: a BtrPlace plan's allocations. */
   readonly violations: readonly Violation[];
 }
@@ -38,6 +40,7 @@ const actionSchema = z.object({
 
 const planSchema = z.object({
   actions: z.array(actionSchema),
+  cpuExceededInPassing: z.boolean().default(false),
   barriers: z
     .array(z.object({ kind: z.enum(['pause', 'unpause']), job: nameSchema, actions: z.array(nameSchema) }))
     .optional(),
@@ -51,9 +54,13 @@ export async function readPlanFile(path: string, file: ProblemFile): Promise<Pla
 export function parsePlanFile(source: Source, { problem, instance }: ProblemFile): PlanFile {
   return inFile(source, () => {
     const data = parseData(source);
-    if (!isBtrPlacePlan(data)) return { graph: graphOf(data, problem), timesOnly: false, violations: [] };
+    if (!isBtrPlacePlan(data)) {
+      const plan = validate(planSchema, data);
+      const { cpuExceededInPassing } = plan;
+      return { graph: graphOf(plan, problem), timesOnly: false, cpuExceededInPassing, violations: [] };
+    }
     if (!instance) throw new Fault([], 'a BtrPlace plan goes with a BtrPlace instance, not with a cluster file');
-    return { ...readBtrPlacePlan(data, instance, problem), timesOnly: true };
+    return { ...readBtrPlacePlan(data, instance, problem), timesOnly: true, cpuExceededInPassing: false };
   });
 }
 
@@ -63,8 +70,7 @@ function isBtrPlacePlan(data: unknown): data is Record<string, unknown> {
   return 'origin' in data || (isMapping(first) && !('kind' in first) && /^allocate$|(VM|Node)$/.test(String(first.id)));
 }
 
-function graphOf(data: unknown, problem: Problem): ActionGraph {
-  const plan = validate(planSchema, data);
+function graphOf(plan: z.output<typeof planSchema>, problem: Problem): ActionGraph {
   const { vms } = problem.cluster;
   const ending = new Set(
     vms.filter((vm, index) => problem.wanted[index] === 'terminated' || vm.state !== 'running').map(({ name }) => name),

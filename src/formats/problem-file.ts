@@ -4,7 +4,6 @@ import type { Goal } from '../rules/goal.ts';
 import { isMapping } from '../rules/values.ts';
 import { parseSharingPartitions } from './btrplace/parse-instance.ts';
 import { type BtrPlaceInstance, readInstance } from './btrplace/read-instance.ts';
-
 import { readSource, type Source } from './source.ts';
 
 export type ProblemFile = {
