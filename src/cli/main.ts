@@ -6,6 +6,7 @@ import { InputError } from '../core/input-error.ts';
 import { checkCommand } from './check.ts';
 import { CommandFailure, EXIT } from './exit.ts';
 import { planCommand } from './plan.ts';
+import { simulateCommand } from './simulate.ts';
 import { printable, tolerateClosedPipes } from './terminal.ts';
 
 const { version } = createRequire(import.meta.url)('vmshift/package.json') as { version: string };
@@ -16,6 +17,7 @@ const parser = yargs(hideBin(process.argv))
   .usage('$0 <command>\n\nPlans and carries out cluster-wide context switches of virtual machines.')
   .command(planCommand)
   .command(checkCommand)
+  .command(simulateCommand)
   .demandCommand(1, 'Name a command.')
   .recommendCommands()
   .strict()

@@ -1,3 +1,4 @@
+import { isUtf8 } from 'node:buffer';
 import { createReadStream } from 'node:fs';
 import { getSystemErrorMap } from 'node:util';
 import { gunzipSync } from 'node:zlib';
@@ -16,6 +17,12 @@ export const MAX_FILE_BYTES = 500 * MIB;
 
 /** Reads UTF-8 text, plain or gzipped, from a path or, for `-`, from standard input. */
 export async function readSource(path: string, maxBytes = MAX_FILE_BYTES): Promise<Source> {
+  const { name, bytes } = await readBytes(path, maxBytes);
+  if (!isUtf8(bytes)) throw new InputError(`${name}: it is not UTF-8 text; save it as UTF-8`);
+  return { name, text: new TextDecoder().decode(bytes) };
+}
+
+export async function readBytes(path: string, maxBytes = MAX_FILE_BYTES): Promise<{ name: string; bytes: Buffer }> {
   const name = path === '-' ? 'standard input' : path;
   const tooLarge = `${name}: it is larger than the limit of ${maxBytes / MIB} MiB`;
   try {
@@ -29,12 +36,10 @@ export async function readSource(path: string, maxBytes = MAX_FILE_BYTES): Promi
     let bytes = Buffer.concat(chunks);
     if (bytes[0] === 0x1f && bytes[1] === 0x8b)
       bytes = gunzipSync(bytes, { maxOutputLength: maxBytes, chunkSize: MIB });
-    return { name, text: new TextDecoder('utf-8', { fatal: true }).decode(bytes) };
+    return { name, bytes };
   } catch (error) {
     const { code, errno, syscall, message } = error as NodeJS.ErrnoException;
     if (code === 'ERR_BUFFER_TOO_LARGE') throw new InputError(`${tooLarge} once unzipped`);
-    if (code === 'ERR_ENCODING_INVALID_ENCODED_DATA')
-      throw new InputError(`${name}: it is not UTF-8 text; save it as UTF-8`);
     if (code?.startsWith('Z_')) throw new InputError(`${name}: the gzip data is truncated or damaged (${message})`);
     if (syscall === undefined) throw error;
     throw new InputError(`${name}: cannot read it: ${getSystemErrorMap().get(errno!)?.[1] ?? message}`);

@@ -51,7 +51,7 @@ export function parseClusterFile(source: Source, json?: unknown): { cluster: Clu
 }
 
 /** Keys that start with `x-` are the user's own, a place for YAML anchors. */
-function sectionsOf(data: unknown): unknown {
+export function sectionsOf(data: unknown): unknown {
   if (!isMapping(data)) return data;
   for (const section of ['hosts', 'vms'] as const) if (isList(data[section])) checkCount(section, data[section]);
   return Object.fromEntries(Object.entries(data).filter(([key]) => !key.startsWith('x-')));

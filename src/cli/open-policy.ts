@@ -1,0 +1,59 @@
+import { existsSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { policies } from '../../scheduling-policies/index.ts';
+import { type Decider, deciderOf } from '../controller/decider.ts';
+import { isolatePolicy, type PolicyModule } from '../controller/isolated-policy.ts';
+import { InputError } from '../core/input-error.ts';
+import { siblingModule } from '../core/sibling-module.ts';
+import { combine, configure } from '../plugin/combine.ts';
+import type { Policy } from '../plugin/policy.ts';
+import { unknown } from '../rules/fault.ts';
+import type { PolicyChoice } from '../rules/scenario.ts';
+
+const BUILT_IN = new Map<string, Policy>(Object.entries(policies));
+const ownFile = (name: string): string => fileURLToPath(siblingModule(import.meta.url, name));
+
+/** Reads the value of `--policy`, such as `fcfs`, `./mine.ts` or `gang:sliceSeconds=600+consolidate`. */
+export function parsePolicy(text: string): PolicyChoice[] {
+  if (text.includes('+') && existsSync(text)) return [{ use: text }];
+  return text.split('+').map((part) => {
+    const [, use, written] = /^(.*?)(?::([^:/\\]*=.*))?$/s.exec(part.trim())!;
+    if (use === '') throw new InputError(`--policy ${text}: a policy's name is missing`);
+    const options = written?.split(',').map((option): [string, unknown] => {
+      const [key, ...value] = option.split('=');
+      if (value.length === 0) throw new InputError(`--policy ${text}: write "${option}" as NAME=VALUE`);
+      return [key.trim(), optionValue(value.join('=').trim())];
+    });
+    return { use, options: options && Object.fromEntries(options) };
+  });
+}
+
+function optionValue(text: string): unknown {
+  if (text === 'true' || text === 'false') return text === 'true';
+  return text === '' || Number.isNaN(Number(text)) ? text : Number(text);
+}
+
+/**
+ * Combines built-in policies, files and npm packages, which are looked for from `directory`. If any is not built in,
+ * they run in a thread of their own, so close the result after use.
+ */
+export async function openPolicy(choices: readonly PolicyChoice[], directory = '.'): Promise<Decider> {
+  if (choices.every(({ use }) => BUILT_IN.has(use))) {
+    return deciderOf(combine(...choices.map(({ use, options }) => configure(BUILT_IN.get(use)!, options))));
+  }
+  const from = join(resolve(directory), 'policy.js');
+  const modules = choices.map(({ use, options }): PolicyModule => {
+    const path = BUILT_IN.has(use) ? ownFile(`../../scheduling-policies/${use}`) : resolve(directory, use);
+    const isFile = BUILT_IN.has(use) || (/\.[cm]?[jt]s$/.test(use) && existsSync(path));
+    return { label: use, specifier: isFile ? path : use, from, options };
+  });
+  const aliases = { 'vmshift/policy': ownFile('../plugin/index'), vmshift: ownFile('../index') };
+  return isolatePolicy({ modules, aliases }).catch((error: Error) => {
+    const missing = choices.find(
+      ({ use }) => /^[\w-]+$/.test(use) && error.message.startsWith(`policy ${use}: there is no`),
+    );
+    if (!missing) throw error;
+    throw new InputError(`${unknown('policy', missing.use, BUILT_IN.keys())} (no package of that name is installed)`);
+  });
+}

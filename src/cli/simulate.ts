@@ -1,0 +1,29 @@
+import type { CommandModule } from 'yargs';
+import { withWorkloadOptions, type WorkloadArguments } from './workload-options.ts';
+
+export interface SimulateArguments extends WorkloadArguments {
+  readonly policy?: string;
+  readonly seed: number;
+  readonly format: 'text' | 'json';
+  readonly verbose?: boolean;
+}
+
+export const simulateCommand: CommandModule<object, SimulateArguments> = {
+  command: 'simulate [scenario]',
+  describe: 'Run the control loop on a simulated cluster',
+  builder: (yargs) =>
+    withWorkloadOptions(yargs)
+      .option('policy', {
+        type: 'string',
+        requiresArg: true,
+        describe: 'A built-in name, a file or a package. Options follow a colon, and + combines policies',
+        defaultDescription: "the scenario's, or else entropy",
+      })
+      .option('seed', { type: 'number', requiresArg: true, default: 1, describe: 'The same seed gives the same run' })
+      .option('format', { choices: ['text', 'json'] as const, default: 'text' as const })
+      .option('verbose', { type: 'boolean', describe: 'Show each context switch on standard error' })
+      .example('$0 simulate queue.yaml --policy ./mine.ts', 'Try your own policy')
+      .example('$0 simulate queue.yaml --policy gang:sliceSeconds=600+consolidate', 'Combine two')
+      .example('$0 simulate --swf trace.swf.gz --hosts 128 --instant --policy backfill', 'Replay a trace'),
+  handler: async (args) => (await import('./simulate-run.ts')).runSimulate(args),
+};

@@ -1,0 +1,281 @@
+import type { Cluster, Vm, VmState } from '../core/cluster.ts';
+import { DEFAULT_LOOP_SETTINGS, type LoopSettings } from '../core/loop-settings.ts';
+import type { Violation } from '../core/plan.ts';
+import { plan } from '../planner/plan.ts';
+import type { Decision } from '../plugin/policy.ts';
+import { withDefaultRules } from '../rules/defaults.ts';
+import { whyNeverFits } from './admission.ts';
+import { type Clock, messageOf, realClock } from './clock.ts';
+import { type Decider, deciderOf } from './decider.ts';
+import { type Conclusion, deliberate, type Planner, type Proposal } from './deliberation.ts';
+import type { Execution } from './execution.ts';
+import { execute } from './executor.ts';
+import { JobLedger } from './job-ledger.ts';
+import { observeWithDeadline } from './observer.ts';
+import { Operator } from './operator.ts';
+import { fits } from './policy-context.ts';
+import type { QueuedJob } from './queue.ts';
+import type { ControllerOptions, LoopMemory, PolicyFault, Round } from './round.ts';
+import { Setbacks } from './setbacks.ts';
+import type { Situation } from './situation.ts';
+import { Smoother } from './smoothing.ts';
+import { premisesOf } from './staleness.ts';
+import { faultIn } from './vetting.ts';
+import { Whereabouts } from './whereabouts.ts';
+
+/** After a failure the loop replans at once. If trouble goes on, the pause doubles from a second up to this. */
+const LONGEST_RETRY_MS = 60_000;
+/** A policy that asks to be woken at once, again and again, must still let time pass. */
+const SHORTEST_WAKE_MS = 1000;
+
+/** The control loop. Events only wake it: each round reads everything anew. */
+export class Controller {
+  private readonly options: ControllerOptions;
+  private readonly settings: LoopSettings;
+  private readonly clock: Clock;
+  private readonly decider: Decider;
+  private readonly planner: Planner;
+  private readonly smoother: Smoother;
+  private readonly ledger: JobLedger;
+  private readonly whereabouts = new Whereabouts();
+  private readonly setbacks = new Setbacks();
+  private readonly leftPaused: Set<string>;
+  private policyState: unknown;
+  private standing: readonly Violation[] = [];
+  private troubledRounds = 0;
+  private woken = false;
+  private endPause?: () => void;
+
+  constructor(options: ControllerOptions) {
+    this.clock = options.clock ?? realClock();
+    this.options = { ...options, clock: this.clock };
+    this.settings = { ...DEFAULT_LOOP_SETTINGS, ...options.settings };
+    this.decider = deciderOf(options.policy);
+    this.planner = options.planner ?? plan;
+    this.smoother = new Smoother(this.settings);
+    this.ledger = new JobLedger(options.memory?.jobs);
+    this.leftPaused = new Set(options.memory?.leftPaused);
+    this.policyState = options.memory?.policyState;
+  }
+
+  memory(): LoopMemory {
+    return { jobs: this.ledger.memory(), leftPaused: [...this.leftPaused], policyState: this.policyState };
+  }
+
+  /** Asks `run` for a round as soon as the present one has ended. */
+  wake(): void {
+    this.woken = true;
+    this.endPause?.();
+  }
+
+  /** Runs rounds until the signal is aborted, and resolves once no operation is under way. */
+  async run(signal: AbortSignal, onRound?: (round: Round) => void | Promise<void>): Promise<void> {
+    const wake = (): void => this.wake();
+    signal.addEventListener('abort', wake);
+    try {
+      while (!signal.aborted) {
+        this.woken = false;
+        const round = await this.round(signal);
+        await onRound?.(round);
+        if (!this.woken) await this.pauseUntil(round.nextAtMs);
+      }
+    } finally {
+      signal.removeEventListener('abort', wake);
+    }
+  }
+
+  /** Observes, decides, plans and executes once. Call it again only when it has resolved. */
+  async round(signal?: AbortSignal): Promise<Round> {
+    const { clock, settings, ledger } = this;
+    const startedAtMs = clock.nowMs();
+    const reading = await observeWithDeadline(this.options.monitor, clock);
+    if (!reading.ok) {
+      const jobs = ledger.report(() => 'the cluster cannot be observed');
+      const nextAtMs = this.nextAtMs(true, Infinity);
+      return { startedAtMs, outcome: 'blind', error: reading.message, unmet: this.standing, jobs, nextAtMs };
+    }
+    const observed = reading.value;
+    const planner: Planner = (cluster, goal, options) => this.planner(cluster, goal, { signal, ...options });
+    const queue = (await this.options.queue?.list()) ?? [];
+    await this.admit(queue, observed, planner);
+    if (this.leftPaused.size > 0) await this.unpauseLeftovers(observed);
+
+    const { situation, overloaded, dueAtMs } = this.assess(observed);
+    const premises = this.options.approve && premisesOf(observed, queue, this.options.operatorGoal?.());
+    const { decision, fault } = await this.consult(situation);
+    const conclusion = await deliberate(situation, decision, {
+      planner,
+      overloaded,
+      minGainRatio: settings.minGainRatio,
+    });
+    const { proposal, shortfall } = conclusion;
+    this.standing = conclusion.standing;
+
+    let outcome: Round['outcome'] = proposal ? 'executed' : 'idle';
+    if (proposal && premises) outcome = await this.seekApproval(proposal, premises, signal);
+    const execution = proposal && outcome === 'executed' ? await this.carryOut(proposal, signal) : undefined;
+
+    const troubled = outcome === 'stale' || this.leftPaused.size > 0 || (execution?.status ?? 'done') !== 'done';
+    const wakeAtMs =
+      situation.nowSeconds * 1000 + Math.max(SHORTEST_WAKE_MS, (decision.wakeInSeconds ?? Infinity) * 1000);
+    return {
+      startedAtMs,
+      outcome,
+      observed,
+      proposal,
+      execution,
+      policyFault: fault ?? this.blame(conclusion),
+      shortfall,
+      unmet: conclusion.standing,
+      jobs: ledger.report((job) => {
+        if (fault) return fault.message;
+        if (proposal?.goal.jobs?.[job] === 'running' && !conclusion.blocked.has(job)) {
+          return execution ? 'an action to start it failed, and it will be tried again' : `its plan was ${outcome}`;
+        }
+        const own = decision.reasons && Object.hasOwn(decision.reasons, job) ? decision.reasons[job] : undefined;
+        return conclusion.blocked.get(job) ?? own ?? `policy ${this.decider.name} has not chosen it`;
+      }),
+      nextAtMs: this.nextAtMs(troubled, Math.min(dueAtMs, wakeAtMs)),
+    };
+  }
+
+  private async admit(queue: readonly QueuedJob[], observed: Cluster, planner: Planner): Promise<void> {
+    const newcomers = this.ledger.enrol(queue);
+    if (newcomers.length === 0) return;
+    const live = new Set<string>();
+    for (const vm of observed.vms) if (vm.state === 'running' || vm.state === 'sleeping') live.add(vm.name);
+    for (const job of newcomers) {
+      const refusal = job.vms.some((vm) => live.has(vm.name)) ? undefined : await whyNeverFits(observed, job, planner);
+      if (refusal !== undefined) this.ledger.refuse(job.name, refusal);
+    }
+  }
+
+  private async unpauseLeftovers(observed: Cluster): Promise<void> {
+    const operator = new Operator(this.options);
+    const unreachable = unreachableHosts(observed);
+    const unpause = async (name: string): Promise<void> => {
+      const vm = observed.vms.find((candidate) => candidate.name === name);
+      if (unreachable.has(vm?.host) || vm?.frozen !== undefined) return;
+      // One that is unpaused here stays listed until it is seen so, or this round would take it for paused by hand.
+      if (vm?.state === 'running' && vm.paused) await operator.unpause(name, vm.host!);
+      else this.leftPaused.delete(name);
+    };
+    await Promise.all([...this.leftPaused].map(unpause));
+  }
+
+  private assess(observed: Cluster): { situation: Situation; overloaded: boolean; dueAtMs: number } {
+    const { restSeconds } = this.settings;
+    const nowMs = this.clock.nowMs();
+    const unreachable = unreachableHosts(observed);
+    this.ledger.noteStopped(this.whereabouts.update(observed, unreachable, nowMs));
+    const smoothed = this.smoother.smooth(observed, nowMs);
+    const wary = this.setbacks.applyTo(smoothed.cluster, nowMs);
+    const whyFrozen = (vm: Vm): string | undefined => {
+      if (vm.frozen !== undefined) return `${vm.name} is frozen: ${vm.frozen}`;
+      if (vm.migratingTo !== undefined) return `${vm.name} is migrating to ${vm.migratingTo}`;
+      return unreachable.has(vm.host) ? `${vm.name} is on ${vm.host}, which is unreachable` : undefined;
+    };
+    const pausedByHand = (vm: Vm): boolean => vm.paused === true && !this.leftPaused.has(vm.name);
+    const { halfRunning, ...assessment } = this.ledger.assess(wary.cluster, nowMs, whyFrozen, pausedByHand);
+
+    const goal = this.options.operatorGoal?.() ?? {};
+    const rules = withDefaultRules([...(goal.rules ?? []), ...wary.rules]);
+    const resting = this.whereabouts.movedAfter(nowMs - restSeconds * 1000);
+    let situation: Situation = {
+      ...assessment,
+      nowSeconds: nowMs / 1000,
+      operator: { ...goal, rules },
+      resting,
+      standing: this.standing,
+    };
+    for (const name of halfRunning) {
+      if (!fits(situation, { jobs: { [name]: 'running' } })) continue;
+      const jobs = situation.jobs.map((job) => (job.name === name ? { ...job, state: 'running' as const } : job));
+      situation = { ...situation, jobs, duties: new Map(situation.duties).set(name, 'running') };
+    }
+    return {
+      situation,
+      overloaded: smoothed.overloaded.length > 0,
+      dueAtMs: Math.min(smoothed.confirmAtMs, wary.lapseAtMs),
+    };
+  }
+
+  private async consult(situation: Situation): Promise<{ decision: Decision; fault?: PolicyFault }> {
+    const { name } = this.decider;
+    try {
+      const timeoutSeconds = this.settings.policyTimeoutSeconds;
+      const { decision, state } = await this.decider.ask({ situation, state: this.policyState, timeoutSeconds });
+      this.policyState = state;
+      const flaw = faultIn(decision, situation);
+      if (flaw === undefined) return { decision: decision as Decision };
+      return { decision: {}, fault: { kind: 'malformed', message: `policy ${name} returned a bad decision: ${flaw}` } };
+    } catch (error) {
+      return { decision: {}, fault: { kind: 'failed', message: `policy ${name} ${messageOf(error)}` } };
+    }
+  }
+
+  private blame({ shortfall }: Conclusion): PolicyFault | undefined {
+    if (shortfall?.outcome !== 'impossible' || !shortfall.policyAskedTooMuch) return undefined;
+    const message = `policy ${this.decider.name} asks for the impossible: ${shortfall.explanation.summary}`;
+    return { kind: 'impossible', message };
+  }
+
+  private async seekApproval(
+    proposal: Proposal,
+    before: ReturnType<typeof premisesOf>,
+    signal?: AbortSignal,
+  ): Promise<Round['outcome']> {
+    const { approve, monitor, queue, operatorGoal } = this.options;
+    if (!(await approve!(proposal, signal))) return 'rejected';
+    const reading = await observeWithDeadline(monitor, this.clock);
+    if (!reading.ok) return 'stale';
+    const now = premisesOf(reading.value, (await queue?.list()) ?? [], operatorGoal?.());
+    return now(proposal) === before(proposal) ? 'executed' : 'stale';
+  }
+
+  private async carryOut({ cluster, goal, plan }: Proposal, signal?: AbortSignal): Promise<Execution> {
+    const execution = await execute(plan, { ...this.options, cluster, signal });
+    const vms = new Map(cluster.vms.map((vm) => [vm.name, vm]));
+    const switches = new Map<string, { reached: boolean; atMs: number }>();
+    for (const result of execution.results) {
+      const { action, status, endedAtMs } = result;
+      this.whereabouts.record(result);
+      this.setbacks.record(result);
+      if (!('vm' in action) || action.kind === 'migrate') continue;
+      const { job, cpu } = vms.get(action.vm)!;
+      if (action.kind === 'start' && status === 'done') this.smoother.expect(action.vm, cpu, endedAtMs);
+      if (job === undefined) continue;
+      const { reached = true, atMs = endedAtMs } = switches.get(job) ?? {};
+      switches.set(job, { reached: reached && status === 'done', atMs: Math.max(atMs, endedAtMs) });
+    }
+    const wanted: Readonly<Record<string, VmState>> = goal.jobs ?? {};
+    for (const [job, { reached, atMs }] of switches) {
+      if (Object.hasOwn(wanted, job)) this.ledger.noteSwitch(job, wanted[job], reached, atMs);
+    }
+    for (const vm of execution.leftPaused) this.leftPaused.add(vm);
+    return execution;
+  }
+
+  private nextAtMs(troubled: boolean, dueAtMs: number): number {
+    this.troubledRounds = troubled ? this.troubledRounds + 1 : 0;
+    const retryMs = this.troubledRounds === 1 ? 0 : Math.min(LONGEST_RETRY_MS, 250 * 2 ** this.troubledRounds);
+    const pauseMs = Math.min(this.settings.intervalSeconds * 1000, troubled ? retryMs : Infinity);
+    return Math.min(this.clock.nowMs() + pauseMs, dueAtMs);
+  }
+
+  private pauseUntil(timeMs: number): Promise<void> {
+    return new Promise((resolve) => {
+      const end = (): void => {
+        cancel?.();
+        this.endPause = undefined;
+        resolve();
+      };
+      const cancel = timeMs < Infinity ? this.clock.after(Math.max(0, timeMs - this.clock.nowMs()), end) : undefined;
+      this.endPause = end;
+    });
+  }
+}
+
+function unreachableHosts({ hosts }: Cluster): Set<string | undefined> {
+  return new Set(hosts.filter((host) => host.state === 'unreachable').map((host) => host.name));
+}

@@ -1,0 +1,93 @@
+import { getOrCreate, memoize, sumOf } from '../core/collections.ts';
+import { quickPlan } from '../planner/quick-plan.ts';
+import { hostLoads } from '../plugin/host-loads.ts';
+import type { Decision, PolicyContext } from '../plugin/policy.ts';
+import type { Rule } from '../rules/catalogue.ts';
+import { Room } from './room.ts';
+import { jobsByName, type Situation, switchesOf, taskOf } from './situation.ts';
+
+/** Rules that delay actions and exclude no placement. */
+export const onlyPaces = (rule: Rule): boolean => 'maxMigrations' in rule;
+
+export function contextOf(situation: Situation, state: unknown): PolicyContext<Record<string, never>> {
+  const { nowSeconds, cluster, jobs, operator, terms } = situation;
+  const own = [...terms].flatMap(([name, { rules = [] }]) =>
+    jobsByName(situation).get(name)?.state === 'running' ? rules : [],
+  );
+  return {
+    nowSeconds,
+    cluster,
+    jobs,
+    rules: [...(operator.rules ?? []), ...own],
+    resting: new Set(situation.resting),
+    earlier: {},
+    options: {},
+    state,
+    fits: (decision) => fits(situation, decision),
+    estimateCost: (decision) => costOf(tolerant(situation), decision),
+  };
+}
+
+export function fits(exact: Situation, decision: Decision): boolean {
+  const situation = tolerant(exact);
+  const { wanted, blocked } = switchesOf(situation, decision);
+  if (blocked.size > 0) return false;
+  const { rules = [], vms } = situation.operator;
+  const changesAmounts = vms !== undefined || rules.some((rule) => 'overbook' in rule || 'preserve' in rule);
+  if (typeof decision.reserve !== 'object' && !changesAmounts) {
+    const room = roomOf(situation, decision.reserve);
+    if (!room.hasEnoughInAll(wanted)) return false;
+    if (isFreeOfRules(situation, decision, wanted) && room.placeWithoutMoving(wanted)) return true;
+  }
+  return costOf(situation, decision) < Infinity;
+}
+
+export function isFreeOfRules(situation: Situation, decision: Decision, wanted: ReadonlyMap<string, string>): boolean {
+  if (decision.rules?.length || !(situation.operator.rules ?? []).every(onlyPaces)) return false;
+  for (const [name, { within, rules }] of situation.terms) {
+    const runs = (wanted.get(name) ?? jobsByName(situation).get(name)?.state) === 'running';
+    if (runs && (within !== undefined || rules?.length)) return false;
+  }
+  return true;
+}
+
+const rooms = memoize<Situation, Map<string | undefined, Room>>(() => new Map());
+
+export function roomOf(situation: Situation, reserve?: 'vcpus'): Room {
+  return getOrCreate(rooms(situation), reserve, () => new Room(situation, reserve));
+}
+
+function costOf(situation: Situation, decision: Decision): number {
+  const { wanted, blocked } = switchesOf(situation, decision);
+  if (blocked.size > 0) return Infinity;
+  const { cluster, goal } = taskOf(situation, decision, wanted);
+  return quickPlan(cluster, goal, { live: true })?.cost ?? Infinity;
+}
+
+/**
+ * One fault that nothing can mend, such as a pinned VM on a drained host, must not make every job seem not to fit.
+ * So the VMs at fault are taken for a part of their hosts. An overload by jobs stays in view: suspending mends it.
+ */
+const tolerant = memoize((situation: Situation): Situation => {
+  const { cluster, standing, operator } = situation;
+  if (standing.length === 0) return situation;
+  const free = new Set(situation.jobs.flatMap((job) => (job.frozen ? [] : job.vms.map((vm) => vm.name))));
+  const stuck = new Set(
+    standing.flatMap(({ rule, vms }) => (rule.startsWith('capacity(') ? vms.filter((vm) => !free.has(vm)) : vms)),
+  );
+  const hosts = hostLoads(cluster).map(({ host, vms }) => {
+    const fixed = vms.filter((vm) => stuck.has(vm.name));
+    if (fixed.length === 0) return host;
+    return {
+      ...host,
+      cores: host.cores ?? Math.ceil(host.cpu),
+      cpu: Math.max(0, host.cpu - sumOf(fixed, (vm) => vm.cpu)),
+      memoryMiB: Math.max(0, host.memoryMiB - sumOf(fixed, (vm) => vm.memoryMiB)),
+    };
+  });
+  const vms = cluster.vms.filter((vm) => vm.state !== 'running' || !stuck.has(vm.name));
+  const powerIsStuck = (rule: Rule): boolean =>
+    ['online', 'offline'].some((key) => key in rule && standing.some((fault) => fault.rule.startsWith(`${key}(`)));
+  const rules = operator.rules?.filter((rule) => !powerIsStuck(rule));
+  return { ...situation, cluster: { ...cluster, hosts, vms }, operator: { ...operator, rules } };
+});

@@ -1,0 +1,49 @@
+/** The thread in which a user's policy is loaded and asked. See isolated-policy.ts. */
+import { parentPort, workerData } from 'node:worker_threads';
+import { createJiti } from 'jiti';
+import { InputError } from '../core/input-error.ts';
+import { combine, configure } from '../plugin/combine.ts';
+import type { Policy } from '../plugin/policy.ts';
+import { messageOf } from './clock.ts';
+import { deciderOf, describeThrown, type Question } from './decider.ts';
+import type { PolicyModule, PolicySource, Reply } from './isolated-policy.ts';
+
+const port = parentPort!;
+const { modules, aliases } = workerData as PolicySource;
+
+function reply(message: Reply): void {
+  try {
+    port.postMessage(message);
+  } catch (error) {
+    const cause = messageOf(error).replaceAll(/\s+/g, ' ').slice(0, 200);
+    port.postMessage({ error: `has a decision or a state that is not plain data: ${cause}` });
+  }
+}
+
+async function load({ label, specifier, from, options }: PolicyModule): Promise<Policy> {
+  const jiti = createJiti(from, { alias: aliases, fsCache: false });
+  const path = jiti.esmResolve(specifier, { try: true });
+  if (path === undefined) throw new InputError(`policy ${label}: there is no such file or installed package`);
+  const exported = await jiti.import<Partial<Policy> | undefined>(path, { default: true }).catch((error: unknown) => {
+    throw new InputError(`policy ${label} cannot be loaded: ${describeThrown(error)}`);
+  });
+  if (typeof exported?.name !== 'string' || typeof exported.decide !== 'function') {
+    throw new InputError(`policy ${label} must have as its default export definePolicy({ name, decide })`);
+  }
+  return configure(exported as Policy, options);
+}
+
+try {
+  const policies: Policy[] = [];
+  for (const module of modules) policies.push(await load(module));
+  const decider = deciderOf(combine(...policies));
+  port.on('message', (question: Question) => {
+    decider.ask(question).then(
+      (value) => reply({ value }),
+      (error: unknown) => reply({ error: messageOf(error) }),
+    );
+  });
+  reply({ value: decider.name });
+} catch (error) {
+  reply({ error: messageOf(error) });
+}

@@ -1,0 +1,33 @@
+import type { Job, Vm } from '../core/cluster.ts';
+import type { JobState } from '../plugin/policy.ts';
+import type { Rule } from '../rules/catalogue.ts';
+import type { HostPreference } from '../rules/goal.ts';
+
+/** A job that the loop manages. To change one, list a new object under the same name. */
+export interface QueuedJob extends Job {
+  /** As declared. What the monitor reports of a VM prevails, and one that it does not report is waiting. */
+  readonly vms: readonly Vm[];
+  /** On the loop's clock. */
+  readonly submittedAtMs: number;
+  readonly priority?: number;
+  readonly owner?: string;
+  readonly estimateSeconds?: number;
+  /** They hold while the job runs. */
+  readonly rules?: readonly Rule[];
+  readonly preferences?: readonly HostPreference[];
+  /** Takes the job out of the policy's hands. `held` suspends it or keeps it waiting, and `terminated` stops it. */
+  readonly want?: 'held' | 'terminated';
+}
+
+export interface JobQueue {
+  /** Read at the start of each round, oldest first. Drop a job once a round reports it terminated or refused. */
+  list(): readonly QueuedJob[] | Promise<readonly QueuedJob[]>;
+}
+
+export interface JobReport {
+  readonly name: string;
+  /** A job is also `terminated` once all its VMs have been stopped by their guests or by hand. */
+  readonly state: JobState | 'terminated' | 'refused';
+  /** Why it is not running. */
+  readonly reason?: string;
+}

@@ -1,0 +1,60 @@
+import type { Cluster } from '../core/cluster.ts';
+import type { LoopSettings } from '../core/loop-settings.ts';
+import type { Violation } from '../core/plan.ts';
+import type { Monitor } from '../plugin/monitor.ts';
+import type { Policy } from '../plugin/policy.ts';
+import type { Goal } from '../rules/goal.ts';
+import type { Decider } from './decider.ts';
+import type { Planner, Proposal, Shortfall } from './deliberation.ts';
+import type { ExecuteOptions, Execution } from './execution.ts';
+import type { JobMemory } from './job-ledger.ts';
+import type { JobQueue, JobReport } from './queue.ts';
+
+/** What a loop must be told after a restart, because it cannot be observed. Structured cloning keeps it whole. */
+export interface LoopMemory {
+  readonly jobs?: readonly (readonly [name: string, memory: JobMemory])[];
+  /** VMs that a switch paused and did not unpause. The next round unpauses them. */
+  readonly leftPaused?: readonly string[];
+  readonly policyState?: unknown;
+}
+
+export interface ControllerOptions extends Omit<ExecuteOptions, 'cluster' | 'signal'> {
+  readonly monitor: Monitor;
+  readonly policy: Policy | Decider;
+  readonly queue?: JobQueue;
+  /** The operator's rules, preferences and wishes for VMs outside jobs, read anew in each round. */
+  readonly operatorGoal?: () => Omit<Goal, 'jobs' | 'example'>;
+  /** Default: `plan`, in this thread and with its default time limit. */
+  readonly planner?: Planner;
+  readonly settings?: Partial<LoopSettings>;
+  /** Awaited before a plan is executed. The plan is then dropped if the cluster has changed meanwhile. */
+  readonly approve?: (proposal: Proposal, signal?: AbortSignal) => boolean | Promise<boolean>;
+  readonly memory?: LoopMemory;
+}
+
+export interface PolicyFault {
+  readonly kind: 'failed' | 'malformed' | 'impossible';
+  /** It names the policy. */
+  readonly message: string;
+}
+
+export interface Round {
+  readonly startedAtMs: number;
+  /** `blind` could not observe, `idle` found nothing to do, and `stale` dropped an approved plan that was out of date. */
+  readonly outcome: 'blind' | 'idle' | 'rejected' | 'stale' | 'executed';
+  /** Why the round was blind. */
+  readonly error?: string;
+  /** As it was read at the start, unsmoothed. */
+  readonly observed?: Cluster;
+  readonly proposal?: Proposal;
+  readonly execution?: Execution;
+  /** The round went on as if the policy had asked for nothing, or for what could be done of it. */
+  readonly policyFault?: PolicyFault;
+  readonly shortfall?: Shortfall;
+  /** Overloads and broken rules that no plan was found to mend. */
+  readonly unmet: readonly Violation[];
+  /** Every queued job, as the round left it. */
+  readonly jobs: readonly JobReport[];
+  /** When the next round is due, if nothing wakes the loop before. */
+  readonly nextAtMs: number;
+}

@@ -1,0 +1,134 @@
+import type { Cluster, Job, Vm, VmState } from '../core/cluster.ts';
+import { memoize } from '../core/collections.ts';
+import type { Violation } from '../core/plan.ts';
+import { hostLoads } from '../plugin/host-loads.ts';
+import type { Decision, PolicyJob } from '../plugin/policy.ts';
+import type { Goal } from '../rules/goal.ts';
+import type { QueuedJob } from './queue.ts';
+import { exceeds, wholeMillicores } from './smoothing.ts';
+
+export type JobTerms = Pick<QueuedJob, 'within' | 'after' | 'rules' | 'preferences'>;
+
+/** All that one round decides on. It is plain data, so a policy can be asked in another thread. */
+export interface Situation {
+  readonly nowSeconds: number;
+  /** Without the waiting VMs of managed jobs, so that a long queue costs the planner nothing. */
+  readonly cluster: Cluster;
+  readonly jobs: readonly PolicyJob[];
+  /** Of the jobs that have any. */
+  readonly terms: ReadonlyMap<string, JobTerms>;
+  readonly held: ReadonlySet<string>;
+  /** What is due whatever the policy says: jobs that end, that are held, or that were left half switched. */
+  readonly duties: ReadonlyMap<string, VmState>;
+  /** The operator's rules and wishes, and the bans on pairs that have failed. */
+  readonly operator: Omit<Goal, 'jobs'>;
+  readonly resting: readonly string[];
+  /** What the last round could not mend. */
+  readonly standing: readonly Violation[];
+}
+
+export const jobsByName = memoize(({ jobs }: Situation) => new Map(jobs.map((job) => [job.name, job])));
+
+/** The state to which a job can go when it is not to run: a job that has not wholly started has nothing to save. */
+export function stateAtRest(vms: readonly Vm[], asked: VmState): VmState {
+  if (asked === 'running' || asked === 'terminated') return asked;
+  if (vms.some((vm) => vm.state === 'sleeping')) return 'sleeping';
+  return vms.some((vm) => vm.state === 'waiting') ? 'waiting' : asked;
+}
+
+export interface Switches {
+  /** The jobs that have a VM to change, and their wanted states. */
+  readonly wanted: Map<string, VmState>;
+  /** Wishes that cannot be granted now, and why. */
+  readonly blocked: Map<string, string>;
+}
+
+export function switchesOf(situation: Situation, decision: Decision): Switches {
+  const byName = jobsByName(situation);
+  const wanted = new Map(situation.duties);
+  const blocked = new Map<string, string>();
+  for (const name of Object.keys(decision.jobs ?? {})) {
+    const job = byName.get(name);
+    if (!job) throw new Error(`there is no job ${JSON.stringify(name)} to choose`);
+    const state = stateAtRest(job.vms, decision.jobs![name]);
+    if (job.vms.every((vm) => vm.state === state || (vm.state === 'waiting' && state !== 'running'))) {
+      wanted.delete(name);
+    } else if (job.frozen === undefined) wanted.set(name, state);
+    else if (state !== job.state) blocked.set(name, job.frozen);
+  }
+  // A job that is no longer in the queue has had its run.
+  const isDue = (name: string): boolean => {
+    const state = decision.jobs?.[name] === 'terminated' ? 'terminated' : (wanted.get(name) ?? byName.get(name)?.state);
+    return situation.held.has(name) || state === 'waiting' || state === 'sleeping';
+  };
+  for (let settled = situation.terms.size === 0; !settled;) {
+    settled = true;
+    for (const [name, state] of wanted) {
+      const earlier = state === 'running' ? situation.terms.get(name)?.after?.find(isDue) : undefined;
+      if (earlier === undefined || byName.get(name)?.state === 'running') continue;
+      wanted.delete(name);
+      blocked.set(name, `it starts after ${earlier}, which is not running`);
+      settled = false;
+    }
+  }
+  return { wanted, blocked };
+}
+
+export function reservedCpu(vm: Vm, reserve: Decision['reserve']): number {
+  if (reserve === 'vcpus') return vm.job === undefined ? vm.cpu : Math.max(vm.cpu, vm.vcpus);
+  return reserve && Object.hasOwn(reserve, vm.name) ? Math.max(vm.cpu, wholeMillicores(reserve[vm.name])) : vm.cpu;
+}
+
+/** Raises the running VMs' demand to their reservations, as far as each host has room. */
+export function withReservations(cluster: Cluster, reserve: Decision['reserve']): Cluster {
+  if (!cluster.vms.some((vm) => vm.state === 'running' && reservedCpu(vm, reserve) > vm.cpu)) return cluster;
+  const granted = new Map<string | undefined, number>();
+  for (const { host, vms, cpu } of hostLoads(cluster)) {
+    const extra = vms.reduce((sum, vm) => sum + reservedCpu(vm, reserve) - vm.cpu, 0);
+    granted.set(host.name, extra > 0 && exceeds(cpu + extra, host.cpu) ? Math.max(0, host.cpu - cpu) / extra : 1);
+  }
+  const vms = cluster.vms.map((vm) => {
+    const extra = vm.state === 'running' ? (reservedCpu(vm, reserve) - vm.cpu) * granted.get(vm.host)! : 0;
+    return extra > 0 ? { ...vm, cpu: wholeMillicores(vm.cpu + extra) } : vm;
+  });
+  return { ...cluster, vms };
+}
+
+export interface PlanningTask {
+  readonly cluster: Cluster;
+  readonly goal: Goal;
+}
+
+/** What the planner is given: the decision's rules are added to the operator's and the jobs', and replace none. */
+export function taskOf(situation: Situation, decision: Decision, wanted: Switches['wanted']): PlanningTask {
+  const { operator, terms } = situation;
+  const { reserve } = decision;
+  const byName = jobsByName(situation);
+  const starts = (name: string | undefined): boolean => name !== undefined && wanted.get(name) === 'running';
+  const reserved = (vm: Vm): Vm => (reservedCpu(vm, reserve) > vm.cpu ? { ...vm, cpu: reservedCpu(vm, reserve) } : vm);
+
+  const present = withReservations(situation.cluster, reserve);
+  const vms = present.vms.map((vm) => (vm.state === 'sleeping' && starts(vm.job) ? reserved(vm) : vm));
+  const jobs = new Map<string, Job>(present.jobs?.map((job) => [job.name, job]));
+  for (const [name, state] of wanted) {
+    jobs.set(name, { name });
+    if (state !== 'running') continue;
+    for (const vm of byName.get(name)!.vms) if (vm.state === 'waiting') vms.push(reserved(vm));
+  }
+
+  const rules = [...(operator.rules ?? []), ...(decision.rules ?? [])];
+  const preferences = [...(operator.preferences ?? []), ...(decision.preferences ?? [])];
+  for (const [name, own] of terms) {
+    if ((wanted.get(name) ?? byName.get(name)?.state) !== 'running') continue;
+    jobs.set(name, { name, within: own.within, after: own.after?.filter(starts) });
+    rules.push(...(own.rules ?? []));
+    preferences.push(...(own.preferences ?? []));
+  }
+
+  const known = decision.example && new Set(vms.map((vm) => vm.name));
+  const example = known && Object.fromEntries(Object.entries(decision.example).filter(([vm]) => known.has(vm)));
+  return {
+    cluster: { ...present, vms, jobs: [...jobs.values()] },
+    goal: { jobs: Object.fromEntries(wanted), vms: operator.vms, rules, preferences, example },
+  };
+}

@@ -1,0 +1,46 @@
+import { z } from 'zod';
+import type { LoopSettings } from '../core/loop-settings.ts';
+import type { PolicyChoice } from '../rules/scenario.ts';
+import { secondsSchema } from './schemas.ts';
+
+/** Leaves out what was not given, so that spreading the result over defaults keeps them. */
+export function given<T extends object>(values: T): T {
+  return Object.fromEntries(Object.entries(values).filter(([, value]) => value !== undefined)) as T;
+}
+
+export const positiveSecondsSchema = secondsSchema.refine((seconds) => seconds > 0, 'expected more than 0s');
+
+/** The `loop` section of a file. */
+export const loopSchema = z
+  .strictObject({
+    interval: secondsSchema.refine((seconds) => seconds >= 0.1, 'expected at least 100ms'),
+    smoothing: secondsSchema,
+    sustain: secondsSchema,
+    rest: secondsSchema,
+    minGainRatio: z.number().min(0),
+    policyTimeout: positiveSecondsSchema.refine((seconds) => seconds <= 86_400, 'expected at most 1d'),
+  })
+  .partial()
+  .transform((loop): Partial<LoopSettings> =>
+    given({
+      intervalSeconds: loop.interval,
+      smoothingSeconds: loop.smoothing,
+      sustainSeconds: loop.sustain,
+      restSeconds: loop.rest,
+      minGainRatio: loop.minGainRatio,
+      policyTimeoutSeconds: loop.policyTimeout,
+    }),
+  );
+
+const choiceSchema = z.preprocess(
+  (written) => (typeof written === 'string' ? { use: written } : written),
+  z.strictObject({ use: z.string().min(1), options: z.record(z.string(), z.unknown()).optional() }),
+);
+
+/** One item stands for a list of one. */
+export function oneOrMore<T>(item: z.ZodType<T>): z.ZodType<T[]> {
+  return z.preprocess((written): unknown => (Array.isArray(written) ? written : [written]), z.array(item).min(1));
+}
+
+/** The `policy` section of a file: a name, `{ use, options }`, or a list of those to combine. */
+export const policySchema: z.ZodType<PolicyChoice[]> = oneOrMore(choiceSchema);

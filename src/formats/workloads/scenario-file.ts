@@ -1,0 +1,153 @@
+import type { Cluster, Host } from '../../core/cluster.ts';
+import { range, sumOf } from '../../core/collections.ts';
+import { type Task, taskGraph } from '../../core/task-graphs.ts';
+import { compile } from '../../rules/compile.ts';
+import { Fault, shown, under, unknown } from '../../rules/fault.ts';
+import { LIMITS } from '../../rules/limits.ts';
+import { type Hardware, type Scenario, type ScenarioJob, vmsOf } from '../../rules/scenario.ts';
+import { clusterOf, goalOf, sectionsOf } from '../cluster-file/read.ts';
+import { toHost } from '../cluster-file/schema.ts';
+import { inFile, parseData } from '../data-file.ts';
+import { given } from '../loop-settings.ts';
+import { readSource, type Source } from '../source.ts';
+import { validate } from '../validate.ts';
+import { type ScenarioFile, scenarioSchema } from './scenario-schema.ts';
+
+type WrittenJob = ScenarioFile['jobs'][number];
+
+/** Reads a scenario in YAML or JSON, from a path or `-`. */
+export async function readScenarioFile(path: string): Promise<Scenario> {
+  return parseScenario(await readSource(path));
+}
+
+export function parseScenario(source: Source): Scenario {
+  return inFile(source, () => {
+    const file = validate(scenarioSchema, sectionsOf(parseData(source)));
+    checkSize(file);
+    const { hosts, hardware } = hostsOf(file);
+    const cluster = clusterOf({ ...file, hosts, jobs: [] });
+    const { vms, rules, preferences } = goalOf({ ...file, hosts, jobs: [] });
+    const copies = file.jobs.map((job, index) => under(['jobs', index], () => copiesOf(job)));
+    const scenario: Scenario = given({
+      cluster,
+      hardware,
+      goal: given({ vms: Object.keys(vms!).length > 0 ? vms : undefined, rules, preferences }),
+      jobs: copies.flat(),
+      demand: file.demand.map(({ vm, step, cpu }) => ({ vm, stepSeconds: step, cpu })),
+      durationSeconds: file.duration,
+      physics: file.physics,
+      faults: file.faults,
+      loop: file.loop,
+      planner: file.planner,
+      policies: file.policy,
+    });
+    checkNames(scenario, copies);
+    return scenario;
+  });
+}
+
+const namesOf = ({ name, count }: { name: string; count?: number }): string[] =>
+  count === undefined ? [name] : range(count).map((index) => `${name}${index + 1}`);
+
+function checkSize({ hosts, jobs, demand, duration }: ScenarioFile): void {
+  const sizes = [
+    ['hosts', 'hosts', sumOf(hosts, ({ count = 1 }) => count)],
+    ['jobs', 'vms', sumOf(jobs, ({ count = 1, vms }) => count * sumOf(vms, (group) => group.count))],
+  ] as const;
+  for (const [section, what, size] of sizes) {
+    if (size > LIMITS[what]) throw new Fault([section], `they make ${size} ${what}, and the limit is ${LIMITS[what]}`);
+  }
+  if (jobs.length + demand.length === 0 && duration === undefined) {
+    throw new Fault([], 'there is nothing to simulate: add "jobs", "demand" or "duration"');
+  }
+}
+
+function hostsOf(file: ScenarioFile): { hosts: Host[]; hardware: Record<string, Hardware> } {
+  const hosts = new Map<string, Host>();
+  const hardware: [string, Hardware][] = [];
+  file.hosts.forEach(({ count, speed, watts, ...written }, index) => {
+    for (const name of namesOf({ name: written.name, count })) {
+      if (hosts.has(name)) throw new Fault(['hosts', index, 'name'], `there are two hosts named ${shown(name)}`);
+      hosts.set(name, toHost({ ...written, name }));
+      if (speed ?? watts) hardware.push([name, { speed, watts }]);
+    }
+  });
+  return { hosts: [...hosts.values()], hardware: Object.fromEntries(hardware) };
+}
+
+function copiesOf(written: WrittenJob): ScenarioJob[] {
+  const { count: _count, submit, every, estimate, ...job } = written;
+  const work = workOf(written);
+  return namesOf(written).map((name, copy) =>
+    given({ ...job, name, work, submitSeconds: submit + copy * every, estimateSeconds: estimate }),
+  );
+}
+
+function workOf({ work, vms }: WrittenJob): ScenarioJob['work'] {
+  const vmCount = sumOf(vms, ({ count }) => count);
+  if (typeof work === 'number') return work;
+  if (!Array.isArray(work)) return taskGraph(work.graph, vmCount, work.task);
+  const earlier = new Map<string, number>();
+  return work.map(({ name, vm, time, cpu, after = [] }, index): Task => {
+    if (vm > vmCount) throw new Fault(['work', index, 'vm'], `the job's VMs are numbered from 1 to ${vmCount}`);
+    const stranger = after.find((task) => !earlier.has(task));
+    if (stranger !== undefined)
+      throw new Fault(['work', index, 'after'], unknown('earlier task', stranger, earlier.keys()));
+    const needs = [...new Set(after)].map((task) => earlier.get(task)!);
+    if (name !== undefined) {
+      if (earlier.has(name)) throw new Fault(['work', index, 'name'], `there are two tasks named ${shown(name)}`);
+      earlier.set(name, index);
+    }
+    return { vm: vm - 1, seconds: time, cpu, after: needs };
+  });
+}
+
+/** The loop forgives a rule that names nothing, because a live cluster changes. In a file it is a misspelling. */
+function checkNames({ cluster, goal = {}, demand = [], faults }: Scenario, copies: readonly ScenarioJob[][]): void {
+  const standing = new Set(cluster.vms.map(({ name }) => name));
+  const [vmNames, jobNames] = [new Set(standing), new Set<string>()];
+  const writtenAt: number[] = [];
+  const vms = [...cluster.vms];
+  const jobs = copies.flatMap((each, index) =>
+    each.map((job) => {
+      const path = ['jobs', index, 'name'];
+      if (jobNames.has(job.name)) throw new Fault(path, `there are two jobs named ${shown(job.name)}`);
+      jobNames.add(job.name);
+      for (const vm of vmsOf(job)) {
+        if (vmNames.has(vm.name)) throw new Fault(path, `its VM ${shown(vm.name)} has the name of another VM`);
+        vmNames.add(vm.name);
+        vms.push(vm);
+      }
+      writtenAt.push(index);
+      return { name: job.name, within: job.within, after: job.after };
+    }),
+  );
+  const inJob = cluster.vms.findIndex(({ job }) => job !== undefined && jobNames.has(job));
+  if (inJob >= 0) throw new Fault(['vms', inJob, 'job'], 'a submitted job brings its own VMs; list them in the job');
+
+  const everything: Cluster = { ...cluster, vms, jobs };
+  const own = copies.flatMap(([{ rules = [] }], job) =>
+    rules.map((rule, at) => ({ rule, path: ['jobs', job, 'rules', at] })),
+  );
+  const operator = goal.rules ?? [];
+  try {
+    compile(everything, { ...goal, rules: [...operator, ...own.map(({ rule }) => rule)] });
+  } catch (error) {
+    if (!(error instanceof Fault) || typeof error.path[1] !== 'number') throw error;
+    const [section, index, ...rest] = error.path as [string, number];
+    if (section === 'jobs') throw new Fault([section, writtenAt[index], ...rest], error.reason);
+    if (section !== 'rules' || index < operator.length) throw error;
+    throw new Fault([...own[index - operator.length].path, ...rest], error.reason);
+  }
+
+  const traced = new Set<string>();
+  demand.forEach(({ vm }, index) => {
+    if (!standing.has(vm)) throw new Fault(['demand', index, 'vm'], unknown('VM', vm, standing));
+    if (traced.has(vm)) throw new Fault(['demand', index, 'vm'], `${shown(vm)} has a demand trace already`);
+    traced.add(vm);
+  });
+  const hostNames = new Set(cluster.hosts.map(({ name }) => name));
+  faults?.outages?.forEach(({ host }, index) => {
+    if (!hostNames.has(host)) throw new Fault(['faults', 'outages', index, 'host'], unknown('host', host, hostNames));
+  });
+}

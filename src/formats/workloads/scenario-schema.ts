@@ -1,0 +1,125 @@
+import { z } from 'zod';
+import { GRAPH_SHAPES } from '../../core/task-graphs.ts';
+import { LIMITS } from '../../rules/limits.ts';
+import type { Faults, Physics, VmGroup } from '../../rules/scenario.ts';
+import { isList, isMapping } from '../../rules/values.ts';
+import { clusterFileSchema, hostFields, vmFields } from '../cluster-file/schema.ts';
+import { given, loopSchema, oneOrMore, policySchema, positiveSecondsSchema } from '../loop-settings.ts';
+import { coresSchema, listOf, nameSchema, namesSchema, ruleSchema, secondsSchema } from '../schemas.ts';
+import { checked, validate } from '../validate.ts';
+
+const share = z.number().min(0).max(1);
+const copies = (most: number): z.ZodOptional<z.ZodInt> => z.int().min(1).max(most).optional();
+
+const hostSchema = hostFields.extend({
+  count: copies(LIMITS.hosts),
+  speed: z.number().min(0.001).max(1000).optional(),
+  watts: z.array(z.number().min(0)).min(2).optional(),
+});
+
+const groupSchema = vmFields
+  .pick({
+    vcpus: true,
+    cpu: true,
+    memory: true,
+    resources: true,
+    labels: true,
+    cpuFeatures: true,
+    storage: true,
+    networks: true,
+    migratable: true,
+    durations: true,
+  })
+  .extend({ count: copies(LIMITS.vms) })
+  .transform(({ count = 1, memory, vcpus, ...rest }): VmGroup => {
+    return { ...rest, count, vcpus: vcpus ?? Math.max(1, Math.ceil(rest.cpu ?? 1)), memoryMiB: memory };
+  });
+
+const graphSchema = z.strictObject({ graph: z.enum(GRAPH_SHAPES), task: secondsSchema });
+const tasksSchema = z
+  .array(
+    z.strictObject({
+      name: nameSchema.optional(),
+      vm: z.int().min(1),
+      time: secondsSchema,
+      cpu: coresSchema.optional(),
+      after: namesSchema.optional(),
+    }),
+  )
+  .min(1);
+
+const jobSchema = z.strictObject({
+  name: nameSchema,
+  count: copies(LIMITS.vms),
+  submit: secondsSchema.default(0),
+  every: secondsSchema.default(0),
+  vms: oneOrMore(groupSchema),
+  work: checked((work) => {
+    if (isList(work)) return validate(tasksSchema, work);
+    return isMapping(work) ? validate(graphSchema, work) : validate(secondsSchema, work);
+  }),
+  idleCpu: coresSchema.optional(),
+  estimate: secondsSchema.optional(),
+  priority: z.number().optional(),
+  owner: nameSchema.optional(),
+  within: nameSchema.optional(),
+  after: namesSchema.optional(),
+  rules: z.array(ruleSchema).optional(),
+});
+
+const physicsSchema = z
+  .strictObject({
+    instant: z.boolean(),
+    monitoringLag: secondsSchema,
+    planningTime: secondsSchema,
+    actionJitter: share,
+    taskJitter: share,
+    migrationSlowdown: share,
+  })
+  .partial()
+  .transform(({ monitoringLag, planningTime, ...rest }): Physics =>
+    given({ ...rest, monitoringLagSeconds: monitoringLag, planningSeconds: planningTime }),
+  );
+
+const outageSchema = z.strictObject({
+  host: nameSchema,
+  at: secondsSchema,
+  for: secondsSchema,
+  crash: z.boolean().optional(),
+});
+
+const faultsSchema = z
+  .strictObject({
+    actionFailureRate: share,
+    hostUptime: secondsSchema.refine((seconds) => seconds >= 1, 'expected at least 1s'),
+    repairTime: secondsSchema,
+    crashShare: share,
+    until: secondsSchema,
+    outages: listOf(outageSchema),
+  })
+  .partial()
+  .transform(({ hostUptime, repairTime, until, outages, ...rest }): Faults =>
+    given({
+      ...rest,
+      hostUptimeSeconds: hostUptime,
+      repairSeconds: repairTime,
+      untilSeconds: until,
+      outages: outages?.map(({ host, at, crash, ...span }) => ({ host, atSeconds: at, forSeconds: span.for, crash })),
+    }),
+  );
+
+const effort = z.int().min(0).max(LIMITS.amount).optional();
+
+export const scenarioSchema = clusterFileSchema.omit({ example: true }).extend({
+  hosts: z.array(hostSchema).min(1),
+  jobs: listOf(jobSchema),
+  demand: listOf(z.strictObject({ vm: nameSchema, step: positiveSecondsSchema, cpu: z.array(coresSchema).min(1) })),
+  duration: positiveSecondsSchema.optional(),
+  physics: physicsSchema.optional(),
+  faults: faultsSchema.optional(),
+  loop: loopSchema.optional(),
+  planner: z.strictObject({ iterations: effort, solves: effort, failsPerSolve: effort }).optional(),
+  policy: policySchema.optional(),
+});
+
+export type ScenarioFile = z.output<typeof scenarioSchema>;

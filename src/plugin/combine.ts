@@ -1,0 +1,51 @@
+import { z } from 'zod';
+import { InputError } from '../core/input-error.ts';
+import { type Decision, mergeDecisions, type Policy } from './policy.ts';
+
+/** The policy with its options checked, and its defaults filled in. */
+export function configure(policy: Policy, given: Readonly<Record<string, unknown>> = {}): Policy {
+  const known = Object.keys(policy.options ?? {});
+  const stray = Object.keys(given).find((key) => !known.includes(key));
+  if (stray !== undefined) {
+    const offer = known.length ? `Its options are ${known.join(', ')}.` : 'It takes none.';
+    throw new InputError(`policy ${policy.name} has no option "${stray}". ${offer}`);
+  }
+  const parsed = z.object(policy.options ?? {}).safeParse(given);
+  if (!parsed.success) {
+    const [{ path, message }] = parsed.error.issues;
+    throw new InputError(`policy ${policy.name}, option ${path.join('.')}: ${message}`);
+  }
+  return {
+    name: policy.name,
+    initialState: () => policy.initialState?.(),
+    decide: (context) => policy.decide({ ...context, options: parsed.data }),
+  };
+}
+
+/** Runs policies in turn as one, such as a queue policy and then `consolidate`. Each sees what is already decided. */
+export function combine(...policies: readonly Policy[]): Policy {
+  const parts = policies.map((policy) => configure(policy));
+  if (parts.length === 1) return parts[0];
+  const combined: Policy<z.ZodRawShape, unknown[]> = {
+    name: parts.map((part) => part.name).join('+'),
+    initialState: () => parts.map((part) => part.initialState?.()),
+    async decide(context) {
+      let decided: Decision = {};
+      for (const [index, part] of parts.entries()) {
+        const before = decided;
+        const decision = await part.decide({
+          ...context,
+          state: context.state[index],
+          earlier: mergeDecisions(context.earlier, before),
+          fits: (more) => context.fits(mergeDecisions(before, more)),
+          estimateCost: (more) => context.estimateCost(mergeDecisions(before, more)),
+        });
+        // Merging would hide a misspelt key or a missing return, so such a decision goes up as it is, to be refused.
+        decided = mergeDecisions(before, decision ?? {});
+        if (!decision || Object.keys(decision).some((key) => !(key in decided))) return decision;
+      }
+      return decided;
+    },
+  };
+  return combined;
+}

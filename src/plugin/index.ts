@@ -1,0 +1,7 @@
+// All that a policy needs. The package exports it, and the built-in policies use nothing else.
+export type { Cluster, Host, Vm } from '../core/cluster.ts';
+export type { Rule } from '../rules/catalogue.ts';
+export * from './choosing.ts';
+export * from './combine.ts';
+export * from './host-loads.ts';
+export * from './policy.ts';

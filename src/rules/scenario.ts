@@ -1,0 +1,116 @@
+import type { Cluster, Job, Vm } from '../core/cluster.ts';
+import type { LoopSettings } from '../core/loop-settings.ts';
+import type { Task } from '../core/task-graphs.ts';
+import type { Rule } from './catalogue.ts';
+import type { Goal } from './goal.ts';
+
+/** Equal VMs. `cpu` is the demand that the submitter declares, by default the vCPUs. */
+export type VmGroup = Omit<Vm, 'name' | 'state' | 'job' | 'host' | 'store' | 'cpu'> & {
+  readonly count: number;
+  readonly cpu?: number;
+};
+
+/** Its VMs are named `JOB-1`, `JOB-2` and so on, through all its groups. */
+export interface ScenarioJob extends Job {
+  readonly submitSeconds: number;
+  readonly vms: readonly VmGroup[];
+  /** A task graph or, as a number, the seconds for which every VM computes. Policies never see it. */
+  readonly work: readonly Task[] | number;
+  /** Cores that a VM demands while it has no task. Default: 0.05. */
+  readonly idleCpu?: number;
+  readonly estimateSeconds?: number;
+  readonly priority?: number;
+  readonly owner?: string;
+  readonly rules?: readonly Rule[];
+}
+
+/** The demand of a VM outside any job. The last value holds to the end. */
+export interface DemandTrace {
+  readonly vm: string;
+  readonly stepSeconds: number;
+  readonly cpu: readonly number[];
+}
+
+/** The host is unreachable for a while. A crash also loses the VMs that ran on it, but not the images. */
+export interface Outage {
+  readonly host: string;
+  readonly atSeconds: number;
+  readonly forSeconds: number;
+  readonly crash?: boolean;
+}
+
+export interface Faults {
+  /** The share of operations that go wrong: most fail, some hang, and some succeed but report failure. */
+  readonly actionFailureRate?: number;
+  /** The mean time for which each host works between random outages. */
+  readonly hostUptimeSeconds?: number;
+  /** The mean length of a random outage. Default: 10 minutes. */
+  readonly repairSeconds?: number;
+  /** The share of random outages that are crashes. Default: half. */
+  readonly crashShare?: number;
+  /** When random faults stop. Default: never. */
+  readonly untilSeconds?: number;
+  readonly outages?: readonly Outage[];
+}
+
+/** What a host is like, beyond what a monitor tells. */
+export interface Hardware {
+  /** How fast it computes tasks. Default: 1. */
+  readonly speed?: number;
+  /** Its power at evenly spaced loads, from idle to full. Default: 100 W to 200 W. A host that is off draws none. */
+  readonly watts?: readonly number[];
+}
+
+export interface Physics {
+  /** Actions, monitoring and planning take no time. */
+  readonly instant?: boolean;
+  /** The age of the CPU readings that the monitor reports. */
+  readonly monitoringLagSeconds?: number;
+  /** The time between an observation and the start of its plan. */
+  readonly planningSeconds?: number;
+  /** Each action's duration is its estimate, give or take this share. */
+  readonly actionJitter?: number;
+  /** Each task's length is the stated one, give or take this share. */
+  readonly taskJitter?: number;
+  /** The share of its speed that a VM loses while it migrates. Default: 0.1. */
+  readonly migrationSlowdown?: number;
+}
+
+export interface PolicyChoice {
+  /** A built-in name, a path or an npm package. */
+  readonly use: string;
+  readonly options?: Readonly<Record<string, unknown>>;
+}
+
+/** Everything that a simulation needs but a policy and a seed. It is plain data. */
+export interface Scenario {
+  readonly cluster: Cluster;
+  /** By host name. */
+  readonly hardware?: Readonly<Record<string, Hardware>>;
+  /** The operator's rules, preferences and wishes for VMs outside jobs. */
+  readonly goal?: Omit<Goal, 'jobs' | 'example'>;
+  readonly jobs?: readonly ScenarioJob[];
+  /** Records of a trace that describe no job that ran. */
+  readonly unusableRecords?: number;
+  readonly demand?: readonly DemandTrace[];
+  /** Default: until the jobs and the demand traces have ended. */
+  readonly durationSeconds?: number;
+  readonly physics?: Physics;
+  readonly faults?: Faults;
+  readonly loop?: Partial<LoopSettings>;
+  /** The planner's effort on each plan. It is work and not time, so that one seed gives one run. */
+  readonly planner?: { readonly iterations?: number; readonly solves?: number; readonly failsPerSolve?: number };
+  /** The policies to combine when the user names none. */
+  readonly policies?: readonly PolicyChoice[];
+}
+
+/** The job's VMs as its submitter declares them. */
+export function vmsOf({ name: job, vms: groups }: Pick<ScenarioJob, 'name' | 'vms'>): Vm[] {
+  const vms: Vm[] = [];
+  for (const { count, cpu, ...needs } of groups) {
+    for (let made = 0; made < count; made++) {
+      vms.push({ name: `${job}-${vms.length + 1}`, job, state: 'waiting', cpu: cpu ?? needs.vcpus, ...needs });
+    }
+  }
+  return vms;
+}

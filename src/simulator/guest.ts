@@ -1,0 +1,122 @@
+import type { Clock } from '../controller/clock.ts';
+import type { Vm, VmState } from '../core/cluster.ts';
+import type { Machine } from './machine.ts';
+
+/** What runs inside a guest. */
+export interface Program {
+  /** The guest's state changed, or it was paused or unpaused. */
+  onChange(guest: Guest): void;
+}
+
+/** A simulated VM: where it is, what it demands, and how far its task has got. */
+export class Guest {
+  readonly spec: Vm;
+  state: VmState;
+  /** Where it runs, or the host of its image. */
+  machine?: Machine;
+  store?: string;
+  paused: boolean;
+  stoppedBy: Vm['stoppedBy'];
+  migratingTo?: Machine;
+  /** True while an operation on it is under way. */
+  busy = false;
+  demand: number;
+  program?: Program;
+
+  private readonly clock: Clock;
+  private readonly lagMs: number;
+  /** What the monitor reads, and the changes of demand that it has yet to see. */
+  private reading: number;
+  private readonly unread: { readonly dueMs: number; readonly cpu: number }[] = [];
+  private view?: Vm;
+
+  private task?: { readonly lengthMs: number; readonly onDone: () => void };
+  private doneMs = 0;
+  private rate = 0;
+  private rateSinceMs = 0;
+  private cancelTimer?: () => void;
+
+  constructor(spec: Vm, clock: Clock, lagMs: number) {
+    this.spec = spec;
+    this.clock = clock;
+    this.lagMs = lagMs;
+    this.state = spec.state;
+    this.store = spec.store;
+    this.paused = spec.paused ?? false;
+    this.stoppedBy = spec.stoppedBy;
+    this.demand = this.reading = spec.cpu;
+  }
+
+  get computes(): boolean {
+    return this.state === 'running' && !this.paused;
+  }
+
+  /** The work done on the present task. */
+  get progressMs(): number {
+    return this.task ? this.doneMs + this.rate * (this.clock.nowMs() - this.rateSinceMs) : 0;
+  }
+
+  /** Call it after changing the public fields. */
+  changed(): void {
+    this.view = undefined;
+    if (this.state !== 'running') this.setRate(0);
+    this.machine?.refresh();
+    this.program?.onChange(this);
+  }
+
+  setDemand(cpu: number): void {
+    if (cpu === this.demand) return;
+    this.demand = cpu;
+    this.unread.push({ dueMs: this.clock.nowMs() + this.lagMs, cpu });
+    this.machine?.refresh();
+  }
+
+  compute(lengthMs: number, onDone: () => void): void {
+    this.task = { lengthMs, onDone };
+    this.restartTask();
+  }
+
+  /** The guest's memory is gone, and with it the work on its present task. */
+  restartTask(): void {
+    this.doneMs = 0;
+    this.rateSinceMs = this.clock.nowMs();
+    this.arm();
+  }
+
+  /** Milliseconds of work for each millisecond. */
+  setRate(rate: number): void {
+    if (rate === this.rate) return;
+    this.doneMs = this.progressMs;
+    this.rateSinceMs = this.clock.nowMs();
+    this.rate = rate;
+    this.arm();
+  }
+
+  observe(): Vm {
+    while (this.unread.length > 0 && this.unread[0].dueMs <= this.clock.nowMs()) {
+      this.reading = this.unread.shift()!.cpu;
+      this.view = undefined;
+    }
+    return (this.view ??= {
+      ...this.spec,
+      state: this.state,
+      cpu: this.reading,
+      host: this.machine?.spec.name,
+      store: this.store,
+      paused: this.paused,
+      migratingTo: this.migratingTo?.spec.name,
+      stoppedBy: this.stoppedBy,
+    });
+  }
+
+  private arm(): void {
+    const { task } = this;
+    this.cancelTimer?.();
+    this.cancelTimer = undefined;
+    if (!task || this.rate === 0) return;
+    this.cancelTimer = this.clock.after((task.lengthMs - this.doneMs) / this.rate, () => {
+      this.task = this.cancelTimer = undefined;
+      task.onDone();
+    });
+  }
+}

@@ -1,0 +1,126 @@
+import type { Clock } from '../controller/clock.ts';
+import { criticalPathSeconds, type Task } from '../core/task-graphs.ts';
+import type { Guest, Program } from './guest.ts';
+import { GAUGE, type Meter } from './meter.ts';
+import type { JobSpan } from './result.ts';
+
+const GAUGES: Readonly<Record<JobSpan['state'], number>> = {
+  waiting: GAUGE.jobsWaiting,
+  running: GAUGE.jobsRunning,
+  switching: GAUGE.jobsRunning,
+  sleeping: GAUGE.jobsSleeping,
+};
+
+export interface JobRunOptions {
+  readonly guests: readonly Guest[];
+  readonly tasks: readonly Task[];
+  readonly idleCpu: number;
+  readonly clock: Clock;
+  readonly meter: Meter;
+  /** Called once, when the last task ends. */
+  readonly onFinished: () => void;
+}
+
+/** Plays one job's task graph on its guests. The first tasks begin when all the guests run. */
+export class JobRun implements Program {
+  readonly guests: readonly Guest[];
+  readonly idealSeconds: number;
+  readonly spans: JobSpan[] = [];
+  startedAtMs?: number;
+  finishedAtMs?: number;
+
+  private readonly options: JobRunOptions;
+  /** For each guest, the tasks that it has yet to begin, last first. */
+  private readonly agendas: number[][];
+  private readonly working: boolean[];
+  private readonly unmetNeeds: number[];
+  private readonly followers: (number[] | undefined)[] = [];
+  private tasksLeft: number;
+  private finishedWorkMs = 0;
+
+  private readonly phases = new Map<Guest, JobSpan['state']>();
+  private readonly counts = { waiting: 0, running: 0, sleeping: 0, switching: 0 };
+  private state?: JobSpan['state'];
+  private sinceMs = 0;
+
+  constructor(options: JobRunOptions) {
+    const { guests, tasks } = options;
+    this.options = options;
+    this.guests = guests;
+    this.idealSeconds = criticalPathSeconds(tasks);
+    this.tasksLeft = tasks.length;
+    this.agendas = guests.map(() => []);
+    this.working = guests.map(() => false);
+    this.unmetNeeds = tasks.map(({ after }) => after?.length ?? 0);
+    for (let task = tasks.length - 1; task >= 0; task--) {
+      this.agendas[tasks[task].vm].push(task);
+      for (const earlier of tasks[task].after ?? []) (this.followers[earlier] ??= []).push(task);
+    }
+    for (const guest of guests) guest.program = this;
+    this.counts.waiting = guests.length;
+    this.enter('waiting');
+  }
+
+  get workDoneMs(): number {
+    return this.guests.reduce((sum, guest) => sum + guest.progressMs, this.finishedWorkMs);
+  }
+
+  onChange(guest: Guest): void {
+    if (this.state === undefined) return;
+    const before = this.phases.get(guest) ?? 'waiting';
+    const atRest = guest.state === 'sleeping' ? 'sleeping' : 'waiting';
+    const phase = guest.state !== 'running' ? atRest : guest.paused ? 'switching' : 'running';
+    this.phases.set(guest, phase);
+    this.counts[before]--;
+    this.enter(++this.counts[phase] === this.guests.length ? phase : 'switching');
+    if (this.state !== 'running' || this.startedAtMs !== undefined) return;
+    this.startedAtMs = this.options.clock.nowMs();
+    this.guests.forEach((_, vm) => this.proceed(vm));
+  }
+
+  /** Ends the last span. */
+  close(): void {
+    this.enter(undefined);
+  }
+
+  private enter(state: JobSpan['state'] | undefined): void {
+    if (state === this.state) return;
+    const { clock, meter } = this.options;
+    const nowMs = clock.nowMs();
+    if (this.state) {
+      meter.add(GAUGES[this.state], -1);
+      if (nowMs > this.sinceMs)
+        this.spans.push({ state: this.state, fromSeconds: this.sinceMs / 1000, toSeconds: nowMs / 1000 });
+    }
+    if (state) meter.add(GAUGES[state], 1);
+    this.state = state;
+    this.sinceMs = nowMs;
+  }
+
+  private proceed(vm: number): void {
+    if (this.working[vm]) return;
+    const guest = this.guests[vm];
+    const next = this.agendas[vm].at(-1);
+    if (next === undefined || this.unmetNeeds[next] > 0)
+      return guest.setDemand(Math.min(this.options.idleCpu, guest.spec.vcpus));
+    const { seconds, cpu = guest.spec.vcpus } = this.options.tasks[next];
+    this.agendas[vm].pop();
+    this.working[vm] = true;
+    guest.setDemand(cpu);
+    guest.compute(seconds * 1000, () => this.complete(next));
+  }
+
+  private complete(task: number): void {
+    const { tasks, clock, onFinished } = this.options;
+    const followers = this.followers[task] ?? [];
+    this.finishedWorkMs += tasks[task].seconds * 1000;
+    this.working[tasks[task].vm] = false;
+    for (const follower of followers) this.unmetNeeds[follower]--;
+    this.proceed(tasks[task].vm);
+    for (const follower of followers) this.proceed(tasks[follower].vm);
+    if (--this.tasksLeft > 0) return;
+    this.finishedAtMs = clock.nowMs();
+    this.close();
+    onFinished();
+  }
+}

@@ -1,0 +1,127 @@
+import type { Proposal } from '../controller/deliberation.ts';
+import type { ActionResult } from '../controller/execution.ts';
+import type { PolicyFault } from '../controller/round.ts';
+import { sumOf } from '../core/collections.ts';
+import type { ActionKind } from '../core/plan.ts';
+import type { Sample } from './meter.ts';
+
+/** `switching` is any time in which the job's VMs are paused or differ in state. */
+export interface JobSpan {
+  readonly state: 'waiting' | 'running' | 'sleeping' | 'switching';
+  readonly fromSeconds: number;
+  readonly toSeconds: number;
+}
+
+/** Times are from the start of the simulation. Those that a job did not reach are absent. */
+export interface JobRecord {
+  readonly name: string;
+  readonly owner?: string;
+  readonly vms: number;
+  /** `skipped` could never fit, and was refused at submission. */
+  readonly outcome: 'completed' | 'skipped' | 'unfinished';
+  /** Why it was not completed. */
+  readonly reason?: string;
+  readonly submitSeconds: number;
+  /** When all its VMs first ran. */
+  readonly startSeconds?: number;
+  /** When its last task ended. */
+  readonly endSeconds?: number;
+  /** From submission to start, and from submission to end. */
+  readonly waitSeconds?: number;
+  readonly completionSeconds?: number;
+  /** Its run time when nothing slows or interrupts it. */
+  readonly idealSeconds?: number;
+  /** Completion time over ideal time, which counts as 10 s at least. Never below 1. */
+  readonly boundedSlowdown?: number;
+  readonly spans: readonly JobSpan[];
+}
+
+/** By nearest rank. */
+export type Percentiles = Readonly<Record<'p50' | 'p90' | 'p95' | 'p99' | 'max', number>>;
+
+/** Times are over the completed jobs, and zero if there are none. */
+export interface JobMetrics {
+  readonly completed: number;
+  /** Jobs that could never fit, and records of a trace that describe no job that ran. */
+  readonly skipped: number;
+  readonly unfinished: number;
+  readonly meanWaitSeconds: number;
+  readonly meanCompletionSeconds: number;
+  readonly totalCompletionSeconds: number;
+  readonly meanBoundedSlowdown: number;
+  readonly waitSeconds: Percentiles;
+  readonly completionSeconds: Percentiles;
+  readonly boundedSlowdown: Percentiles;
+}
+
+/** One executed plan, with the cluster and goal that it was planned for. */
+export interface ContextSwitch extends Proposal {
+  readonly atSeconds: number;
+  readonly endSeconds: number;
+  readonly results: readonly ActionResult[];
+}
+
+/** Plain data. The same scenario, policy and seed give the same result. */
+export interface SimulationResult {
+  readonly policy: string;
+  readonly seed: number;
+  /**
+   * `finished`: the jobs and the demand traces ended. `timeUp`: the scenario's duration passed. `stalled`: no work got
+   * done for a simulated day. `stopped`: by the caller's signal. `policyFault`: see `policyFault`.
+   */
+  readonly ending: 'finished' | 'timeUp' | 'stalled' | 'stopped' | 'policyFault';
+  readonly policyFault?: PolicyFault;
+  readonly simulatedSeconds: number;
+  /** From the first submission to the last completion. Without jobs, the simulated time. */
+  readonly makespanSeconds: number;
+  readonly jobs: JobMetrics;
+  /** Actions that were carried out. */
+  readonly actions: number;
+  readonly actionsByKind: Readonly<Record<ActionKind, number>>;
+  readonly failedActions: number;
+  readonly rounds: number;
+  readonly contextSwitches: number;
+  readonly meanSwitchSeconds: number;
+  /** Shares of the whole cluster, powered or not, over the simulated time. */
+  readonly utilisation: { readonly cpu: number; readonly memory: number };
+  readonly energyKWh: number;
+  readonly poweredHostSeconds: number;
+  /** Summed over hosts: the time in which demand was above capacity. */
+  readonly overloadedHostSeconds: number;
+  /** Demand that overloaded hosts did not serve. */
+  readonly unservedCoreSeconds: number;
+  /** Arrivals on a host that lacked the memory. Anything but zero is a fault in vmshift. */
+  readonly memoryOvercommits: number;
+  readonly jobRecords: readonly JobRecord[];
+  /** With `record.series`: up to 1,000 samples that cover the run. */
+  readonly series?: readonly Sample[];
+  /** With `record.switches`. */
+  readonly switches?: readonly ContextSwitch[];
+}
+
+export function jobMetrics(records: readonly JobRecord[], unusableRecords: number): JobMetrics {
+  const completed = records.filter(({ outcome }) => outcome === 'completed');
+  const skipped = records.filter(({ outcome }) => outcome === 'skipped').length;
+  const [waits, completions, slowdowns] = (['waitSeconds', 'completionSeconds', 'boundedSlowdown'] as const).map(
+    (key) => Float64Array.from(completed, (record) => record[key]!).sort(),
+  );
+  const total = (values: Float64Array): number => sumOf(values, (value) => value);
+  const mean = (values: Float64Array): number => total(values) / Math.max(1, values.length);
+  return {
+    completed: completed.length,
+    skipped: skipped + unusableRecords,
+    unfinished: records.length - completed.length - skipped,
+    meanWaitSeconds: mean(waits),
+    meanCompletionSeconds: mean(completions),
+    totalCompletionSeconds: total(completions),
+    meanBoundedSlowdown: mean(slowdowns),
+    waitSeconds: percentiles(waits),
+    completionSeconds: percentiles(completions),
+    boundedSlowdown: percentiles(slowdowns),
+  };
+}
+
+function percentiles(sorted: Float64Array): Percentiles {
+  const at = (percent: number): number => sorted[Math.ceil((percent * sorted.length) / 100) - 1] ?? 0;
+  return { p50: at(50), p90: at(90), p95: at(95), p99: at(99), max: at(100) };
+}

@@ -1,0 +1,62 @@
+import type { ExecutionEvent } from '../controller/execution.ts';
+import type { Round } from '../controller/round.ts';
+import { sumOf } from '../core/collections.ts';
+import type { Scenario } from '../rules/scenario.ts';
+import { type ContextSwitch, jobMetrics, type JobRecord, type SimulationResult } from './result.ts';
+import type { SimulatedCluster } from './simulated-cluster.ts';
+
+type Figures = Omit<SimulationResult, 'policy' | 'seed' | 'ending'>;
+
+/** Counts what the loop does during a simulation. */
+export class Tally {
+  private readonly actionsByKind = { start: 0, stop: 0, migrate: 0, suspend: 0, resume: 0, powerOn: 0, powerOff: 0 };
+  private failedActions = 0;
+  private rounds = 0;
+  private contextSwitches = 0;
+  private switchingSeconds = 0;
+
+  noteEvent(event: ExecutionEvent): void {
+    if (event.type !== 'ended') return;
+    if (event.result.status === 'done') this.actionsByKind[event.result.action.kind]++;
+    else if (event.result.status === 'failed') this.failedActions++;
+  }
+
+  /** Returns the round's context switch, if it made one. */
+  noteRound({ proposal, execution, startedAtMs }: Round, nowMs: number): ContextSwitch | undefined {
+    this.rounds++;
+    if (!proposal || !execution) return undefined;
+    this.contextSwitches++;
+    this.switchingSeconds += (nowMs - startedAtMs) / 1000;
+    return { ...proposal, atSeconds: startedAtMs / 1000, endSeconds: nowMs / 1000, results: execution.results };
+  }
+
+  figures(scenario: Scenario, cluster: SimulatedCluster, jobRecords: JobRecord[], simulatedSeconds: number): Figures {
+    const { meter, memoryOvercommits } = cluster;
+    const share = (used: number, resource: 'cpu' | 'memoryMiB'): number =>
+      used && used / (simulatedSeconds * sumOf(scenario.cluster.hosts, (host) => host[resource]));
+    const firstSubmit = jobRecords.find(({ outcome }) => outcome !== 'skipped')?.submitSeconds;
+    const lastEnd = jobRecords.reduce((latest, { endSeconds = 0 }) => Math.max(latest, endSeconds), 0);
+    const overloadedHostSeconds = meter.total('hostsOverloaded');
+    return {
+      simulatedSeconds,
+      makespanSeconds: firstSubmit === undefined ? simulatedSeconds : Math.max(0, lastEnd - firstSubmit),
+      jobs: jobMetrics(jobRecords, scenario.unusableRecords ?? 0),
+      actions: sumOf(Object.values(this.actionsByKind), (count) => count),
+      actionsByKind: { ...this.actionsByKind },
+      failedActions: this.failedActions,
+      rounds: this.rounds,
+      contextSwitches: this.contextSwitches,
+      meanSwitchSeconds: this.switchingSeconds / Math.max(1, this.contextSwitches),
+      utilisation: {
+        cpu: share(meter.total('cpuUsed'), 'cpu'),
+        memory: share(meter.total('memoryUsedMiB'), 'memoryMiB'),
+      },
+      energyKWh: meter.total('watts') / 3.6e6,
+      poweredHostSeconds: meter.total('hostsPowered'),
+      overloadedHostSeconds,
+      unservedCoreSeconds: overloadedHostSeconds && Math.max(0, meter.total('cpuDemand') - meter.total('cpuUsed')),
+      memoryOvercommits,
+      jobRecords,
+    };
+  }
+}

@@ -1,0 +1,137 @@
+import type { Clock } from '../controller/clock.ts';
+import type { JobQueue, JobReport, QueuedJob } from '../controller/queue.ts';
+import { sumOf } from '../core/collections.ts';
+import type { Task } from '../core/task-graphs.ts';
+import { type Scenario, type ScenarioJob, vmsOf } from '../rules/scenario.ts';
+import { jittered, randomFor } from './chance.ts';
+import { JobRun } from './job-run.ts';
+import type { JobRecord } from './result.ts';
+import type { SimulatedCluster } from './simulated-cluster.ts';
+
+/** The customary floor on run time in bounded slowdown, which keeps the shortest jobs from dominating its mean. */
+const SLOWDOWN_FLOOR_SECONDS = 10;
+
+interface Submission {
+  readonly index: number;
+  readonly run: JobRun;
+  queued: QueuedJob;
+  reason?: string;
+}
+
+export interface WorkloadOptions {
+  readonly cluster: SimulatedCluster;
+  readonly clock: Clock;
+  readonly seed: number;
+  /** Called when a job is submitted or has finished its work. */
+  readonly onChange: () => void;
+}
+
+/** Submits a scenario's jobs on time, and asks for each to be terminated once its work is done. */
+export class Workload implements JobQueue {
+  /** How many jobs have left the queue. */
+  ended = 0;
+  private readonly jobs: readonly ScenarioJob[];
+  private readonly taskJitter: number;
+  private readonly options: WorkloadOptions;
+  private readonly active = new Map<string, Submission>();
+  private readonly records: (JobRecord | undefined)[] = [];
+  private submitted = 0;
+  private endedWorkMs = 0;
+
+  constructor({ jobs = [], physics }: Scenario, options: WorkloadOptions) {
+    this.jobs = jobs.toSorted((a, b) => a.submitSeconds - b.submitSeconds);
+    this.taskJitter = physics?.taskJitter ?? 0;
+    this.options = options;
+    this.submitUpTo(0);
+  }
+
+  get allSubmitted(): boolean {
+    return this.submitted === this.jobs.length;
+  }
+
+  /** It falls when work is lost. */
+  get workDoneMs(): number {
+    return this.endedWorkMs + sumOf(this.active.values(), ({ run }) => run.workDoneMs);
+  }
+
+  list(): QueuedJob[] {
+    return Array.from(this.active.values(), ({ queued }) => queued);
+  }
+
+  /** Drops the jobs that a round has reported gone. */
+  acknowledge(reports: readonly JobReport[]): void {
+    for (const { name, state, reason } of reports) {
+      const submission = this.active.get(name)!;
+      submission.reason = reason;
+      if (state !== 'terminated' && state !== 'refused') continue;
+      const { index, run } = submission;
+      if (state === 'terminated') submission.reason = 'it was terminated before its work was done';
+      this.records[index] = this.recordOf(index, submission, state === 'refused' ? 'skipped' : 'unfinished');
+      this.endedWorkMs += run.workDoneMs;
+      for (const guest of run.guests) this.options.cluster.forget(guest);
+      this.active.delete(name);
+      this.ended++;
+    }
+  }
+
+  /** A record for every job, by time of submission. It ends the jobs' spans. */
+  close(): JobRecord[] {
+    return this.jobs.map(
+      ({ name }, index) => this.records[index] ?? this.recordOf(index, this.active.get(name), 'unfinished'),
+    );
+  }
+
+  private submitUpTo(nowSeconds: number): void {
+    const { clock, onChange } = this.options;
+    while (!this.allSubmitted && this.jobs[this.submitted].submitSeconds <= nowSeconds) this.submit(this.submitted++);
+    if (this.allSubmitted) return;
+    const { submitSeconds } = this.jobs[this.submitted];
+    clock.after(submitSeconds * 1000 - clock.nowMs(), () => {
+      this.submitUpTo(submitSeconds);
+      onChange();
+    });
+  }
+
+  private submit(index: number): void {
+    const { cluster, clock, seed, onChange } = this.options;
+    const { submitSeconds, work, idleCpu = 0.05, ...declared } = this.jobs[index];
+    const vms = vmsOf(declared);
+    const random = randomFor(seed, 'tasks', index);
+    const stated: readonly Task[] =
+      typeof work === 'number' ? vms.map(({ cpu }, vm) => ({ vm, seconds: work, cpu })) : work;
+    const tasks = stated.map((task) => ({ ...task, seconds: jittered(task.seconds, this.taskJitter, random) }));
+    const onFinished = (): void => {
+      submission.queued = { ...submission.queued, want: 'terminated' };
+      onChange();
+    };
+    const guests = vms.map((vm) => cluster.declare(vm));
+    const submission: Submission = {
+      index,
+      run: new JobRun({ guests, tasks, idleCpu, clock, meter: cluster.meter, onFinished }),
+      queued: { ...declared, vms, submittedAtMs: submitSeconds * 1000 },
+    };
+    this.active.set(declared.name, submission);
+  }
+
+  private recordOf(index: number, submission: Submission | undefined, otherwise: JobRecord['outcome']): JobRecord {
+    const { name, owner, vms, submitSeconds } = this.jobs[index];
+    const common = { name, owner, vms: sumOf(vms, ({ count }) => count), submitSeconds };
+    if (!submission) return { ...common, outcome: otherwise, reason: 'it had not been submitted yet', spans: [] };
+    const { run, reason } = submission;
+    run.close();
+    const { idealSeconds, spans, startedAtMs, finishedAtMs } = run;
+    const since = (timeMs: number): number => (timeMs - submitSeconds * 1000) / 1000;
+    const started = startedAtMs !== undefined && { startSeconds: startedAtMs / 1000, waitSeconds: since(startedAtMs) };
+    if (finishedAtMs === undefined) return { ...common, outcome: otherwise, reason, idealSeconds, ...started, spans };
+    return {
+      ...common,
+      outcome: 'completed',
+      idealSeconds,
+      ...started,
+      endSeconds: finishedAtMs / 1000,
+      completionSeconds: since(finishedAtMs),
+      boundedSlowdown: Math.max(1, since(finishedAtMs) / Math.max(idealSeconds, SLOWDOWN_FLOOR_SECONDS)),
+      spans,
+    };
+  }
+}
