@@ -2,17 +2,19 @@ import type { Random } from '../../core/random.ts';
 import type { Candidate, Route } from './candidate.ts';
 import { Mover } from './moves.ts';
 
-const E = (name: string, value: number): number => Number(process.env[name] ?? value);
-
 /** Temperatures, in typical migrations. */
-const HOT = E('HOT', 0.3);
-const COLD = E('COLD', 0.04);
+const HOT = 0.13;
+const COLD = 0.035;
+const REPAIR_TEMPERATURE = 0.1;
 /** A sweep is this many tries for each action. After each, faults that persist weigh more and all others less. */
-const TRIES_PER_ACTION = E('SWEEP', 20);
-const GROWTH = E('GROWTH', 1.05);
-const DECAY = E('DECAY', 0.99);
-const FLOOR = E('FLOOR', 0.5);
-const REPAIR_GROWTH = E('RGROWTH', 1.3);
+const TRIES_PER_ACTION = 20;
+const GROWTH = 1.2;
+const REPAIR_GROWTH = 1.3;
+/** The share of its weight that a mended fault loses in a sweep. It falls as the search cools, so faults die out. */
+const HOT_DECAY = 0.01;
+const COLD_DECAY = 0.0005;
+/** The bounds of a weight, as multiples of the weight that it starts with. */
+const MIN_WEIGHT = 0.8;
 const MAX_WEIGHT = 1e6;
 
 /**
@@ -42,7 +44,8 @@ export class Annealer {
     const focus = Math.min(0.5, (3 * (faults + 1)) / (legs.active.items.length + 1));
     for (let done = 0; done < tries; done++) {
       if (mover.attempt(-temperature * Math.log(1 - random.next()), focus)) this.remember();
-      if (--this.triesToSweep <= 0) this.reweigh(GROWTH, DECAY, legs.active.items.length + faults);
+      if (--this.triesToSweep <= 0)
+        this.reweigh(GROWTH, 1 - HOT_DECAY * (COLD_DECAY / HOT_DECAY) ** cooled, legs.active.items.length + faults);
     }
   }
 
@@ -50,12 +53,12 @@ export class Annealer {
   repair(tries: number): number {
     const { candidate, mover, random } = this;
     const { invalidPlaces, invalidTerms } = candidate.assignment;
-    const temperature = candidate.space.typicalSeconds * E('RT', 0.1);
+    const temperature = candidate.space.typicalSeconds * REPAIR_TEMPERATURE;
     let done = 0;
     for (; done < tries && !candidate.valid; done++) {
       mover.attempt(-temperature * Math.log(1 - random.next()), 0.7);
       const faults = invalidPlaces.items.length + invalidTerms.items.length;
-      if (--this.triesToSweep <= 0) this.reweigh(REPAIR_GROWTH, DECAY, faults);
+      if (--this.triesToSweep <= 0) this.reweigh(REPAIR_GROWTH, 1 - HOT_DECAY, faults);
     }
     this.remember();
     return done;
@@ -82,7 +85,7 @@ export class Annealer {
     const { assignment, space } = candidate;
     const { load, loadWeight, baseWeight, invalidPlaces, invalidTerms } = assignment;
     const adapt = (weight: number, faulty: boolean): number =>
-      faulty ? Math.min(MAX_WEIGHT * baseWeight, weight * growth) : Math.max(FLOOR * baseWeight, weight * decay);
+      faulty ? Math.min(MAX_WEIGHT * baseWeight, weight * growth) : Math.max(MIN_WEIGHT * baseWeight, weight * decay);
     for (let place = 0, at = 0; place < space.placeCount; place++) {
       const invalid = invalidPlaces.has(place);
       for (let dimension = 0; dimension < space.width; dimension++, at++) {

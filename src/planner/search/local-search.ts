@@ -7,17 +7,18 @@ import { Candidate, routesOf, type Route } from './candidate.ts';
 import { needsExactTiming } from './exact-timing.ts';
 import { placeGreedily } from './greedy.ts';
 
-const E = (name: string, value: number): number => Number(process.env[name] ?? value);
 /** The search offers to pause after this many tries. */
 const SLICE = 256;
 /** The first round of cooling has this many tries for each action, and each round is this many times longer. */
-const FIRST_ROUND = E('FIRST', 100);
-const ROUND_GROWTH = E('RG', 3);
+const FIRST_ROUND = 100;
+const ROUND_GROWTH = 3;
 /** Rounds stop growing at this many tries for each action: beyond it, more rounds gain more than longer ones. */
-const LONGEST_ROUND = E('LONGEST', 30_000);
+const LONGEST_ROUND = 30_000;
 /** Exact timing costs time in proportion to the plan, so larger plans use it only at the end of a round. */
 const MOST_EXACT_ACTIONS = 24;
 const POLISH_SHARE = 0.25;
+/** Tries for each fault that is left when a round ends. */
+const MENDING_TRIES = 400;
 /** The search has stalled once it has made this many tries for each pair of VMs since its last gain. */
 const PATIENCE = 600;
 
@@ -149,6 +150,9 @@ export class LocalSearch {
       this.spend(budget, slice);
       yield;
     }
+    // In a large cluster some host is nearly always overloaded, so the state at hand is mended, whatever the budget.
+    const { invalidPlaces, invalidTerms } = candidate.assignment;
+    annealer.repair(MENDING_TRIES * (invalidPlaces.items.length + invalidTerms.items.length));
     const { best } = annealer as Annealer;
     if (!best) return;
     candidate.adopt(best.routes);

@@ -6,16 +6,18 @@ import { vmOfLeg, type Legs } from './legs.ts';
 import type { Space } from './space.ts';
 import { Clashes, Strays, type Term } from './terms.ts';
 
-const E = (name: string, value: number): number => Number(process.env[name] ?? value);
-const MAX_CHAIN = E('CHAIN', 5);
-/** How many of a host's VMs are weighed for eviction. */
+const MAX_CHAIN = 5;
+/** How many of a host's VMs are weighed for eviction, and how many hosts are sampled for a VM. */
 const MAX_EVICTEES = 24;
-const HOME = E('HOME_', 0.35);
-const RELATED = E('RELATED', 0.75);
-const SAMPLES = E('SAMPLES', 6);
-const NOISE = E('NOISE', 1);
-const FRESH = E('FRESH', 0.15);
-const GIVEUP = E('GIVEUP', 4);
+const MAX_SAMPLES = 8;
+/** Shares of the tries: those that move a bystander, those that call a migration off, and evictions within the chain. */
+const BYSTANDER_SHARE = 0.15;
+const HOME_SHARE = 0.45;
+const RELATED_SHARE = 0.75;
+/** The share of an eviction's overload that counts, since the next link of the chain may yet relieve it. */
+const OVERLOAD_DISCOUNT = 0.45;
+/** A chain is given up once it is this many typical migrations too dear. */
+const HOPELESS = 2;
 
 /**
  * Proposes changes to a candidate. The main one is a chain of evictions: a VM moves, the host that it overloads
@@ -54,7 +56,7 @@ export class Mover {
       if (party) return this.moveParty(party, this.anyPlace(vm), allowance);
     }
     const home = this.space.problem.origin[vm];
-    const to = acts && home >= 0 && random.next() < HOME ? home : this.promisingPlace(vm);
+    const to = acts && home >= 0 && random.next() < HOME_SHARE ? home : this.promisingPlace(vm);
     return to >= 0 && to !== assignment.to[vm] && this.mayEnd(vm, to) && this.chain(vm, to, allowance);
   }
 
@@ -98,7 +100,7 @@ export class Mover {
     }
     const leg = random.pick(legs.active.items);
     // A bystander's leaving may spare an arrival its wait.
-    return kind < FRESH && legs.to[leg] >= 0 ? this.residentOf(legs.to[leg]) : vmOfLeg(leg);
+    return kind < BYSTANDER_SHARE && legs.to[leg] >= 0 ? this.residentOf(legs.to[leg]) : vmOfLeg(leg);
   }
 
   private residentOf(place: number): number {
@@ -123,7 +125,7 @@ export class Mover {
       terms.length > 0 && random.next() < 0.7 ? random.pick(terms).suggest(vm, assignment.hosts, random) : -1;
     if (suggested >= 0) return suggested;
     let [best, least] = [-1, Infinity];
-    for (let samples = 1 + random.below(SAMPLES); samples > 0 && least > 0; samples--) {
+    for (let samples = 1 + random.below(MAX_SAMPLES); samples > 0 && least > 0; samples--) {
       const place = this.anyPlace(vm);
       if (place < 0 || place === assignment.to[vm]) continue;
       const overload = assignment.overloadChange(vm, place, 1);
@@ -196,8 +198,8 @@ export class Mover {
     const { assignment, space, random, related } = this;
     const { origin } = space.problem;
     const [natives, arrivals] = [space.natives[place], this.legs.into[place]];
-    const target = related.length > 0 && random.next() < RELATED ? random.pick(related) : NOWHERE;
-    const noise = NOISE * space.typicalSeconds;
+    const target = related.length > 0 && random.next() < RELATED_SHARE ? random.pick(related) : NOWHERE;
+    const noise = space.typicalSeconds;
     const count = natives.length + arrivals.length;
     const first = random.below(count);
     let [best, bestTo, least] = [-1, -1, Infinity];
@@ -215,11 +217,10 @@ export class Mover {
           ? space.perMigration + space.perSecond * space.problem.seconds.migrate[vm]
           : space.price(vm, to, NOWHERE);
       if (change >= least) continue;
-      // The next link of the chain may yet relieve the target.
-      if (to >= 0) change += assignment.overloadChange(vm, to, 1) * DISCOUNT;
+      if (to >= 0) change += assignment.overloadChange(vm, to, 1) * OVERLOAD_DISCOUNT;
       if (change < least && !assignment.changed.includes(vm)) [best, bestTo, least] = [vm, to, change];
     }
-    if (best < 0 || least - margin > GIVEUP * space.typicalSeconds) return -1;
+    if (best < 0 || least - margin > HOPELESS * space.typicalSeconds) return -1;
     if (bestTo < 0) bestTo = this.promisingPlace(best);
     if (bestTo < 0 || !this.mayEnd(best, bestTo)) return -1;
     related.push(place);
@@ -277,4 +278,3 @@ export class Mover {
     return false;
   }
 }
-const DISCOUNT = E('DISCOUNT', 0.7);
