@@ -8,6 +8,8 @@ const COLD = 0.035;
 const REPAIR_TEMPERATURE = 0.1;
 /** A sweep is this many tries for each action. After each, faults that persist weigh more and all others less. */
 const TRIES_PER_ACTION = 20;
+/** A short round has shorter sweeps, or its faults would outlast it. */
+const FEWEST_SWEEPS = 60;
 const GROWTH = 1.2;
 const REPAIR_GROWTH = 1.3;
 /** The share of its weight that a mended fault loses in a sweep. It falls as the search cools, so faults die out. */
@@ -35,8 +37,8 @@ export class Annealer {
     this.mover = new Mover(candidate, random);
   }
 
-  /** Makes tries at a point of the cooling schedule, from 0 (hot) to 1 (cold). */
-  anneal(tries: number, cooled: number): void {
+  /** Makes tries at a point of the cooling schedule, from 0 (hot) to 1 (cold), that has `roundTries` in all. */
+  anneal(tries: number, cooled: number, roundTries: number): void {
     const { candidate, mover, random } = this;
     const { assignment, legs } = candidate;
     const temperature = candidate.space.typicalSeconds * HOT * (COLD / HOT) ** cooled;
@@ -44,8 +46,9 @@ export class Annealer {
     const focus = Math.min(0.5, (3 * (faults + 1)) / (legs.active.items.length + 1));
     for (let done = 0; done < tries; done++) {
       if (mover.attempt(-temperature * Math.log(1 - random.next()), focus)) this.remember();
-      if (--this.triesToSweep <= 0)
-        this.reweigh(GROWTH, 1 - HOT_DECAY * (COLD_DECAY / HOT_DECAY) ** cooled, legs.active.items.length + faults);
+      if (--this.triesToSweep > 0) continue;
+      const busy = Math.min(legs.active.items.length + faults, roundTries / FEWEST_SWEEPS / TRIES_PER_ACTION);
+      this.reweigh(GROWTH, 1 - HOT_DECAY * (COLD_DECAY / HOT_DECAY) ** cooled, busy);
     }
   }
 
@@ -54,6 +57,10 @@ export class Annealer {
     const { candidate, mover, random } = this;
     const { invalidPlaces, invalidTerms } = candidate.assignment;
     const temperature = candidate.space.typicalSeconds * REPAIR_TEMPERATURE;
+    this.triesToSweep = Math.min(
+      this.triesToSweep,
+      this.sweepTries(invalidPlaces.items.length + invalidTerms.items.length),
+    );
     let done = 0;
     for (; done < tries && !candidate.valid; done++) {
       mover.attempt(-temperature * Math.log(1 - random.next()), 0.7);
@@ -94,6 +101,12 @@ export class Annealer {
     }
     for (const term of assignment.terms) term.weight = adapt(term.weight, invalidTerms.has(term.index));
     candidate.faultWeight = adapt(candidate.faultWeight, candidate.hasGlobalFaults);
-    this.triesToSweep = TRIES_PER_ACTION * (busy + 2) + (space.placeCount + assignment.terms.length) / 16;
+    this.triesToSweep = this.sweepTries(busy);
+  }
+
+  /** A sweep visits every weight, so it is longer in a large cluster however little is at fault. */
+  private sweepTries(busy: number): number {
+    const { space, assignment } = this.candidate;
+    return TRIES_PER_ACTION * (busy + 2) + (space.placeCount + assignment.terms.length) / 16;
   }
 }

@@ -17,8 +17,11 @@ const LONGEST_ROUND = 30_000;
 /** Exact timing costs time in proportion to the plan, so larger plans use it only at the end of a round. */
 const MOST_EXACT_ACTIONS = 24;
 const POLISH_SHARE = 0.25;
-/** Tries for each fault that is left when a round ends. */
-const MENDING_TRIES = 400;
+/** The point of the cooling schedule from which a good plan is polished, not melted. */
+const NEARLY_COLD = 0.8;
+/** The share of a round's budget that is kept for the faults that cooling leaves, and the tries for them on an abort. */
+const MENDING_SHARE = 0.06;
+const LAST_TRIES = 20_000;
 /** The search has stalled once it has made this many tries for each pair of VMs since its last gain. */
 const PATIENCE = 600;
 
@@ -78,7 +81,7 @@ export class LocalSearch {
     while (!this.judge.best && this.tries < last && this.mayGoOn(budget)) {
       this.takeHint('first-plan');
       // A valid candidate was refused, for a reason that the search does not see. It has to wander off.
-      if (candidate.valid) annealer.anneal(16, 0);
+      if (candidate.valid) annealer.anneal(16, 0, Infinity);
       const done = annealer.repair(SLICE);
       this.spend(budget, Math.max(SLICE / 4, done));
       if (candidate.valid) this.submit('first-plan');
@@ -91,6 +94,7 @@ export class LocalSearch {
   *improve(budget: Budget, patience = Infinity): Search {
     this.patience = Math.min(this.patience, patience);
     let triesPerMs = Infinity;
+    let longestTries = 0;
     for (let length = FIRST_ROUND; this.mayGoOn(budget); length = Math.min(LONGEST_ROUND, length * ROUND_GROWTH)) {
       this.takeHint('local-search');
       const [begunMs, begunTries] = [performance.now(), this.tries];
@@ -98,7 +102,10 @@ export class LocalSearch {
       const left = Math.min(budget.iterationsLeft, budget.work ? Infinity : budget.remainingMs * triesPerMs);
       // The last round takes all that is left, since a round that is cut short while hot gains nothing.
       const isLast = left < wanted * (length < LONGEST_ROUND ? 1 + ROUND_GROWTH ** 2 : 2);
-      yield* this.round(budget, isLast ? Math.min(budget.iterationsLeft, 2 * left) : wanted);
+      // What is left after that is too little to heat up and cool again.
+      const from = left < longestTries / 4 ? NEARLY_COLD : 0;
+      yield* this.round(budget, isLast ? Math.min(budget.iterationsLeft, 2 * left) : wanted, from);
+      longestTries = Math.max(longestTries, this.tries - begunTries);
       triesPerMs = (this.tries - begunTries) / (performance.now() - begunMs);
     }
   }
@@ -118,7 +125,7 @@ export class LocalSearch {
     budget.spendIterations(tries);
   }
 
-  private *round(budget: Budget, tries: number): Search {
+  private *round(budget: Budget, tries: number, from: number): Search {
     const { candidate, annealer, problem, judge } = this;
     const exact = this.mustBeExact || (this.needsExact && this.actions <= MOST_EXACT_ACTIONS);
     const polishes = this.needsExact && !exact;
@@ -128,31 +135,37 @@ export class LocalSearch {
       }
       candidate.adopt(routesOf(judge.best.steps), exact);
     }
-    annealer.resetWeights();
+    if (from === 0) annealer.resetWeights();
     const share = polishes ? 1 - POLISH_SHARE : 1;
-    yield* this.cool(budget.portion(0.97 * share), tries * share, 0);
+    yield* this.cool(budget.portion(share), tries * share, from);
     if (!polishes || !judge.best || !this.mayGoOn(budget)) return;
     candidate.adopt(routesOf(judge.best.steps), true);
-    yield* this.cool(budget.portion(0.97), (tries * POLISH_SHARE * MOST_EXACT_ACTIONS) / this.actions, 0.6);
+    yield* this.cool(budget, (tries * POLISH_SHARE * MOST_EXACT_ACTIONS) / this.actions, NEARLY_COLD);
     candidate.adopt(candidate.routes(), false);
   }
 
   /** Cools from `from` to the end of the schedule, within `tries` and the budget, and hands in the best state seen. */
   private *cool(budget: Budget, tries: number, from: number): Search {
     const { candidate, annealer } = this;
-    const allowedMs = budget.work ? Infinity : budget.remainingMs;
-    const slice = Math.ceil(Math.min(SLICE, tries / 8 + 1));
+    const cooling = budget.portion(1 - MENDING_SHARE);
+    const allowedMs = budget.work ? Infinity : cooling.remainingMs;
+    const allowedTries = Math.min(tries, cooling.iterationsLeft);
+    const slice = Math.ceil(Math.min(SLICE, allowedTries / 8 + 1));
     const begunMs = performance.now();
     annealer.best = undefined;
-    for (let done = 0; done < tries && this.mayGoOn(budget); done += slice) {
-      const progress = Math.max(done / tries, (performance.now() - begunMs) / allowedMs);
-      annealer.anneal(slice, from + (1 - from) * progress);
-      this.spend(budget, slice);
+    for (let done = 0; done < allowedTries && this.mayGoOn(cooling); done += slice) {
+      const progress = Math.max(done / allowedTries, (performance.now() - begunMs) / allowedMs);
+      annealer.anneal(slice, from + (1 - from) * progress, progress > 0 ? done / progress : allowedTries);
+      this.spend(cooling, slice);
       yield;
     }
-    // In a large cluster some host is nearly always overloaded, so the state at hand is mended, whatever the budget.
-    const { invalidPlaces, invalidTerms } = candidate.assignment;
-    annealer.repair(MENDING_TRIES * (invalidPlaces.items.length + invalidTerms.items.length));
+    // In a large cluster some host is nearly always overloaded, so the state at hand has to be mended.
+    const last = this.tries + Math.max(allowedTries / 2, SLICE);
+    while (!candidate.valid && this.tries < last && !budget.expired && budget.iterationsLeft > 0) {
+      this.spend(budget, annealer.repair(SLICE));
+      yield;
+    }
+    if (budget.signal?.aborted && !this.judge.settled) annealer.repair(LAST_TRIES);
     const { best } = annealer as Annealer;
     if (!best) return;
     candidate.adopt(best.routes);
