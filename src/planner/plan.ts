@@ -30,7 +30,7 @@ function present(problem: Problem, { steps, graph, score, cost, foundBy }: Check
     foundBy,
     provedBy,
     cpuExceededInPassing,
-    actions: graph.actions.map((action, index) => ({ ...action, reason: reasons[index] })),
+    actions: graph.actions.map((action, index) => Object.assign({}, action, { reason: reasons[index] })),
     barriers: graph.barriers,
     unmet,
   };
