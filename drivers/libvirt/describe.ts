@@ -1,0 +1,189 @@
+// Puts a survey into the planner's terms.
+import { createHash } from 'node:crypto';
+import { posix } from 'node:path';
+import type { Cluster, Host, Vm } from '../../src/core/cluster.ts';
+import { append } from '../../src/core/collections.ts';
+import { cpuDemand, describeHost, withoutAbsent } from '../shared/capacity.ts';
+import { SHUT_OFF } from './constants.ts';
+import type { Disk } from './definition.ts';
+import type { Copy, HostClient } from './host.ts';
+import type { Survey } from './inventory.ts';
+import type { LibvirtStore } from './options.ts';
+import type { OwnedDisk } from './sharing.ts';
+import type { Site } from './site.ts';
+import { situationOf, type Situation } from './situation.ts';
+
+/** The domain that `diagnose` migrates is no part of the cluster. */
+export const PROBE_PREFIX = 'vmshift-probe-';
+
+export interface Described extends Situation {
+  readonly vm: Vm;
+  readonly copies: readonly Copy[];
+}
+
+export interface Description {
+  readonly survey: Survey;
+  readonly cluster: Cluster;
+  readonly vms: readonly Described[];
+}
+
+export function storeOf(site: Site, image: string): LibvirtStore | undefined {
+  return site.options.stores?.find(({ directory }) => posix.resolve(directory) === posix.dirname(image));
+}
+
+/** The host whose view of the disks is the VM's. */
+export function homeOf(site: Site, copy: Copy): HostClient {
+  return site.inventory.hosts.get(copy.notes.sleep?.home ?? '') ?? copy.host;
+}
+
+/** Firmware variables travel with a VM's memory, so they matter only for a boot. */
+export function disksOf(site: Site, copy: Copy, boots: boolean): OwnedDisk[] {
+  return copy.disks
+    .filter((disk) => boots || disk.target !== 'nvram')
+    .map((disk) => ({ owner: homeOf(site, copy), disk }));
+}
+
+/** Storage is named by the hosts that reach it. */
+function storageName(hosts: readonly string[], hostCount: number): string {
+  if (hosts.length === 1) return `local:${hosts[0]}`;
+  if (hosts.length === hostCount) return 'shared';
+  const list = hosts.join('+');
+  return `shared:${list.length <= 60 ? list : `${hosts.length}-hosts-${createHash('sha256').update(list).digest('hex').slice(0, 8)}`}`;
+}
+
+function listedNetworks({ facts }: HostClient): Record<string, string[] | undefined> {
+  return {
+    network: facts?.networks?.map((name) => `network:${name}`),
+    bridge: facts?.interfaces?.map((name) => `bridge:${name}`),
+  };
+}
+
+/** Undefined if the host cannot tell. */
+function hasNetwork(host: HostClient, network: string): boolean | undefined {
+  return listedNetworks(host)[network.slice(0, network.indexOf(':'))]?.includes(network);
+}
+
+function stoppedBy({ reason, notes }: Copy): Vm['stoppedBy'] {
+  if (reason === SHUT_OFF.crashed || reason === SHUT_OFF.daemon) return 'crash';
+  if (reason === SHUT_OFF.destroyed || notes.stopped !== undefined || notes.sleep) return 'operator';
+  return reason === SHUT_OFF.shutdown ? 'guest' : undefined;
+}
+
+/** How a running VM moves, or why it does not. */
+function mobilityOf(site: Site, copy: Copy): Pick<Vm, 'migratable' | 'pinnedBy' | 'migrationMethod'> {
+  const local = (boots: boolean): Disk[] =>
+    disksOf(site, copy, boots)
+      .filter((owned) => site.sharing.hostsWith(owned).length === 1)
+      .map(({ disk }) => disk);
+  const localDisks = local(false);
+  const bound = copy.boundBy ?? (copy.snapshots ? 'its snapshots' : undefined);
+  const notLive = copy.pinnedBy ?? site.refusedMigrations.get(copy.uuid)?.(copy);
+  const obstacle = bound ?? notLive ?? (localDisks[0] && `a local disk, ${localDisks[0].path}`);
+  const method = site.options.vms?.[copy.name]?.migrationMethod ?? (obstacle && site.options.unmovable);
+  if (!bound && method === 'restart' && local(true).length === 0 && !copy.emulatesTpm)
+    return { migrationMethod: method };
+  const copiable = localDisks.every((disk) => disk.kind === 'file');
+  if (!bound && !notLive && method === 'copyStorage' && copiable) return { migrationMethod: method };
+  return obstacle ? { migratable: false, pinnedBy: obstacle } : {};
+}
+
+function describeVm(
+  site: Site,
+  { main, state, frozen, alsoOn }: Situation,
+  storages: Map<string, readonly string[]>,
+): Vm {
+  const settings = site.options.vms?.[main.name];
+  const mobility = state === 'running' ? mobilityOf(site, main) : {};
+  const boots = state === 'waiting' || mobility.migrationMethod === 'restart';
+  const reaches = disksOf(site, main, boots).map((owned) => site.sharing.hostsWith(owned));
+  if (main.boundBy || main.snapshots || (boots && main.emulatesTpm)) reaches.push([homeOf(site, main).name]);
+  const storage = reaches.map((hosts) => {
+    const name = storageName(hosts, site.inventory.hosts.size);
+    storages.set(name, hosts);
+    return name;
+  });
+  const sleep = state === 'sleeping' ? main.notes.sleep : undefined;
+  const store = sleep && storeOf(site, sleep.image)?.name;
+  const features = sleep?.cpuFeatures ?? (boots && main.usesHostCpu ? [] : main.cpuFeatures);
+  // A network that the VM's own host does not list, such as an Open vSwitch bridge, is one that no host would.
+  const networks = main.networks.filter((network) => hasNetwork(homeOf(site, main), network));
+  return withoutAbsent({
+    name: main.name,
+    state,
+    job: main.notes.job ?? settings?.job,
+    host: state === 'waiting' || store !== undefined ? undefined : main.host.name,
+    store,
+    vcpus: main.vcpus,
+    cpu: cpuDemand(state === 'waiting' ? undefined : site.demand.coresOf(main.uuid), main.vcpus),
+    memoryMiB: main.memoryMiB,
+    resources: settings?.resources,
+    labels: settings?.labels,
+    cpuFeatures: [...(main.host.facts?.guestTypes.includes(main.guestType) ? [main.guestType] : []), ...features],
+    storage: storage.length > 0 ? [...new Set(storage)] : undefined,
+    networks: networks.length > 0 ? networks : undefined,
+    ...mobility,
+    frozen,
+    migratingTo: alsoOn !== undefined && site.inventory.hosts.has(alsoOn) ? alsoOn : undefined,
+    paused: main.paused || undefined,
+    stoppedBy: state === 'waiting' ? stoppedBy(main) : undefined,
+  });
+}
+
+/** Different VMs of one name all take room, but a plan can only mean the one that alone is in use. */
+function tellApart(namesakes: readonly Described[]): Described[] {
+  if (namesakes.length === 1) return [...namesakes];
+  const inUse = namesakes.filter(({ state }) => state !== 'waiting');
+  const [first] = [...inUse, ...namesakes];
+  const frozen = `different VMs on ${namesakes.map(({ main }) => main.host.name).join(' and ')} have its name`;
+  return namesakes.map((each) => {
+    if (each === first && inUse.length === 1) return each;
+    const name = each === first ? each.vm.name : `${each.vm.name}@${each.main.host.name}`;
+    return { ...each, frozen, vm: { ...each.vm, name, frozen } };
+  });
+}
+
+function describeHosts(
+  site: Site,
+  survey: Survey,
+  vms: readonly Vm[],
+  storages: Map<string, readonly string[]>,
+): Host[] {
+  const needed = [...new Set(vms.flatMap((vm) => vm.networks ?? []))];
+  return [...site.inventory.hosts.values()].map((host) => {
+    const { name, settings, facts } = host;
+    const storage = [...storages].filter(([, hosts]) => hosts.includes(name)).map(([each]) => each);
+    const networks = [...(settings.networks ?? []), ...needed.filter((network) => hasNetwork(host, network) !== false)];
+    const off = survey.off.has(name);
+    const described = describeHost(
+      {
+        ...settings,
+        cpuFeatures: [...(facts?.guestTypes ?? []), ...(settings.cpuFeatures ?? facts?.cpuFeatures ?? [])],
+        storage: [...new Set([...(settings.storage ?? []), ...storage])],
+        networks: networks.length > 0 ? [...new Set(networks)] : undefined,
+        imageCapacityMiB: settings.imageCapacityMiB ?? site.imageRoom.get(name)?.capacityMiB,
+      },
+      facts ?? {},
+      off ? undefined : survey.problems.get(name),
+    );
+    return off ? { ...described, state: 'offline' } : described;
+  });
+}
+
+export function describe(site: Site, survey: Survey): Description {
+  const silentHost = [...survey.problems.keys()].find((host) => !survey.off.has(host));
+  const storages = new Map<string, readonly string[]>();
+  const byName = new Map<string, Described[]>();
+  for (const copies of survey.vms.values()) {
+    if (copies[0].name.startsWith(PROBE_PREFIX)) continue;
+    const situation = situationOf(copies, silentHost);
+    append(byName, situation.main.name, { ...situation, copies, vm: describeVm(site, situation, storages) });
+  }
+  const described = [...byName.values()].flatMap(tellApart).sort((a, b) => a.vm.name.localeCompare(b.vm.name, 'en'));
+  const vms = described.map(({ vm }) => vm);
+  const stores = site.options.stores?.map(({ name, capacityMiB }) => withoutAbsent({ name, capacityMiB }));
+  return {
+    survey,
+    vms: described,
+    cluster: withoutAbsent({ hosts: describeHosts(site, survey, vms, storages), vms, stores }),
+  };
+}

@@ -1,0 +1,93 @@
+import type { Repair } from '../../src/plugin/backend.ts';
+import type { Driver, OperationContext, Outcome } from '../../src/plugin/driver.ts';
+import { failure, type Failure } from '../shared/failures.ts';
+import { admit, DONE, judge, restart, vmDriver, type Perform, type VmOperation } from '../shared/operations.ts';
+import { ERROR } from './constants.ts';
+import { describe } from './describe.ts';
+import { attempt, hasCode, Refusal } from './errors.ts';
+import { migrate } from './migrate.ts';
+import { answeringHosts } from './monitor.ts';
+import { pause, start, stop, unpause } from './power.ts';
+import { isUnsettled, settle } from './settle.ts';
+import type { Site } from './site.ts';
+import { resume, suspend } from './suspend.ts';
+import { checkDestination, type Task } from './task.ts';
+
+export function failureOf(error: Error): Failure {
+  const hopeless =
+    hasCode(error, ERROR.migrationUnsafe, ERROR.cpuIncompatible, ERROR.configUnsupported, ERROR.noSupport) ||
+    /guest CPU doesn't match|cannot migrate domain|to the same host/.test(error.message);
+  return failure(error.message, error instanceof Refusal ? error.permanent : hopeless);
+}
+
+function carryOut(operation: VmOperation, task: Task): Promise<void> {
+  const { site } = task;
+  switch (operation.kind) {
+    case 'start':
+      return start(task, site.host(operation.to));
+    case 'stop':
+      return stop(task);
+    case 'migrate':
+      return migrate(task, site.host(operation.to), operation.method === 'copyStorage');
+    case 'suspend':
+      return suspend(task, operation.to);
+    case 'resume':
+      return resume(task, site.host(operation.to));
+    case 'pause':
+      return pause(task);
+    case 'unpause':
+      return unpause(task);
+  }
+}
+
+/** Every operation looks before it acts, and afterwards believes the hosts rather than the call. */
+async function perform(site: Site, operation: VmOperation, context: OperationContext): Promise<Outcome> {
+  const { cluster, vms, survey } = await settle(site, operation.vm);
+  const admitted = admit(operation, cluster);
+  if (!admitted.ok) return admitted;
+  const { signal, onProgress } = context;
+  if (signal.aborted) return failure('not begun, because its time was up');
+  const task = { ...vms.find(({ vm }) => vm === admitted.vm)!, site, survey, signal, onProgress };
+
+  if (operation.kind === 'migrate' && operation.method === 'restart') {
+    const unfit = await attempt(checkDestination(task, site.host(operation.to), { boots: true }));
+    return unfit instanceof Error
+      ? failureOf(unfit)
+      : restart((step, within) => perform(site, step, within), operation, context);
+  }
+  const result = await attempt(carryOut(operation, task));
+  const after = await settle(site, operation.vm);
+  const said = result instanceof Error ? failureOf(result) : DONE;
+  return judge(
+    operation,
+    after.cluster,
+    said.ok && after.repair?.result === 'pending' ? failure(after.repair.message) : said,
+  );
+}
+
+export function createDriver(site: Site): Driver {
+  const tracked: Perform = async (operation, context) => {
+    const { kind, vm } = operation;
+    const pauses = kind === 'pause' || kind === 'resume';
+    if (pauses) site.holding.add(vm);
+    const outcome = await perform(site, operation, context);
+    // After any failure, or any other operation, a pause that remains is for `recover` to end.
+    if (!pauses || !outcome.ok) site.holding.delete(vm);
+    return outcome;
+  };
+  return vmDriver(tracked, site.locks);
+}
+
+export async function recover(site: Site, signal?: AbortSignal): Promise<Repair[]> {
+  const description = describe(site, await site.inventory.survey());
+  const repairs: Repair[] = [];
+  for (const { vm, copies } of description.vms) {
+    if (signal?.aborted || !isUnsettled(site, description, copies)) continue;
+    const settled = await site.locks.holding(vm.name, () => settle(site, vm.name, { release: true }));
+    if ('repair' in settled && settled.repair) repairs.push(settled.repair);
+  }
+  const unswept = answeringHosts(site, description.survey).filter((host) => !site.swept.has(host));
+  for (const host of unswept) site.swept.add(host);
+  await Promise.all(unswept.map((host) => attempt(host.ask('closePools'))));
+  return repairs;
+}

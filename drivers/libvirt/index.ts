@@ -1,0 +1,27 @@
+import type { Backend } from '../../src/plugin/backend.ts';
+import { diagnose } from './diagnose.ts';
+import { createDriver, recover } from './driver.ts';
+import { contentsOf, createReader } from './monitor.ts';
+import type { LibvirtOptions } from './options.ts';
+import { createProvisioner } from './provisioner.ts';
+import { Site } from './site.ts';
+
+export type * from './options.ts';
+
+export type LibvirtBackend = Backend & Required<Pick<Backend, 'recover' | 'setPoweredOff' | 'provisioner'>>;
+
+/** Hosts that run libvirt, at any URI. It connects when it is first used. */
+export function createLibvirtBackend(options: LibvirtOptions): LibvirtBackend {
+  const site = new Site(options);
+  const read = createReader(site);
+  return {
+    monitor: { observe: async () => (await read()).cluster },
+    driver: createDriver(site),
+    provisioner: createProvisioner(site),
+    diagnose: async (signal) => diagnose(site, await read(), signal),
+    contents: (host) => contentsOf(site, host),
+    recover: (signal) => recover(site, signal),
+    setPoweredOff: (host, off) => site.inventory.setPoweredOff(host, off),
+    close: () => site.bridge.close(),
+  };
+}

@@ -1,0 +1,95 @@
+import { append } from '../../src/core/collections.ts';
+import { SHUT_OFF, STATE } from './constants.ts';
+import { attempt } from './errors.ts';
+import type { Copy, HostClient, Selection } from './host.ts';
+import { isRunning } from './situation.ts';
+
+/** One reading of every host. */
+export interface Survey {
+  /** Why each host that did not answer did not. */
+  readonly problems: ReadonlyMap<string, string>;
+  /** Those of them that are known to be off. */
+  readonly off: ReadonlySet<string>;
+  /** By UUID. A host that did not answer contributes what it last had. */
+  readonly vms: ReadonlyMap<string, readonly Copy[]>;
+}
+
+function afterPowerLoss(copy: Copy): Copy {
+  const stopped = { active: false, paused: false, activity: undefined, state: STATE.shutOff, reason: SHUT_OFF.crashed };
+  return copy.active ? { ...copy, ...stopped } : copy;
+}
+
+/** Reads the hosts side by side, and remembers what each had for when it stops answering. */
+export class Inventory {
+  readonly hosts: ReadonlyMap<string, HostClient>;
+  readonly #last = new Map<HostClient, { readonly copies: readonly Copy[]; readonly reading: number }>();
+  readonly #off = new Set<string>();
+  /** The images of sleeping VMs that were seen running, which may leave no other trace. */
+  readonly #staleImages = new Set<string>();
+  #readings = 0;
+
+  constructor(hosts: readonly HostClient[]) {
+    this.hosts = new Map(hosts.map((host) => [host.name, host]));
+  }
+
+  setPoweredOff(host: string, off: boolean): void {
+    if (off) this.#off.add(host);
+    else this.#off.delete(host);
+  }
+
+  async survey(only?: Selection): Promise<Survey> {
+    const known = this.#remembered().filter((copy) => !only || copy.name === only.name);
+    const selection = only && { uuid: known[0]?.uuid, ...only };
+    const survey = await this.#read(selection);
+    // Hosts are read at different instants, so a VM that moves in between is seen on neither, or at rest on both.
+    const vanished = known.some((copy) => !survey.vms.has(copy.uuid));
+    const doubled = [...survey.vms.values()].some(
+      (copies) =>
+        copies.filter((copy) => copy.active && copy.seen === 'now').length > 1 && !copies.some((copy) => copy.activity),
+    );
+    return vanished || doubled ? this.#read(selection) : survey;
+  }
+
+  #remembered(): Copy[] {
+    return [...this.#last.values()].flatMap(({ copies }) => copies);
+  }
+
+  async #read(only?: Selection): Promise<Survey> {
+    const reading = ++this.#readings;
+    const problems = new Map<string, string>();
+    const isWanted = (copy: Copy) => !only || copy.name === only.name || copy.uuid === only.uuid;
+    const readings = await Promise.all(
+      [...this.hosts.values()].map(async (host): Promise<Copy[]> => {
+        const copies = await attempt(host.read(only));
+        const last = this.#last.get(host) ?? { copies: [], reading: 0 };
+        if (!(copies instanceof Error)) {
+          this.#off.delete(host.name);
+          const others = last.copies.filter((copy) => !isWanted(copy));
+          // A slow reading must not replace a later one, unless that was of a single VM and there is nothing else.
+          if (reading > last.reading || (!only && copies.length > last.copies.length)) {
+            this.#last.set(host, { copies: [...others, ...copies], reading });
+          }
+          return copies;
+        }
+        problems.set(host.name, copies.message);
+        const seen = this.#off.has(host.name) ? 'off' : 'silent';
+        const kept = seen === 'off' ? last.copies.map(afterPowerLoss) : last.copies;
+        this.#last.set(host, { ...last, copies: kept });
+        return kept.filter(isWanted).map((copy) => ({ ...copy, seen }));
+      }),
+    );
+    const vms = new Map<string, Copy[]>();
+    for (const copy of readings.flat()) append(vms, copy.uuid, copy);
+    for (const [uuid, copies] of vms) vms.set(uuid, this.#markStale(copies));
+    return { problems, off: new Set([...this.#off].filter((host) => problems.has(host))), vms };
+  }
+
+  #markStale(copies: Copy[]): Copy[] {
+    return copies.map((copy) => {
+      const { sleep } = copy.notes;
+      if (!sleep || sleep.phase === 'saving') return copy;
+      if (copies.some((other) => other.seen === 'now' && isRunning(other))) this.#staleImages.add(sleep.image);
+      return this.#staleImages.has(sleep.image) ? { ...copy, guarded: false } : copy;
+    });
+  }
+}

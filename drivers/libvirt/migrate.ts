@@ -1,0 +1,107 @@
+import { isIPv6 } from 'node:net';
+import { ERROR, MIGRATE } from './constants.ts';
+import type { Disk } from './definition.ts';
+import { disksOf } from './describe.ts';
+import { attempt, hasCode, Refusal } from './errors.ts';
+import type { HostClient } from './host.ts';
+import type { MigrationRequest } from './native/domain-calls.ts';
+import { stampOf } from './sharing.ts';
+import type { Site } from './site.ts';
+import { announce, checkDestination, gatherDefinition, superviseJob, type Task } from './task.ts';
+
+const MBPS_PER_MIB_PER_SECOND = 8.388608;
+
+/**
+ * The domain arrives paused. If the destination's last answer is lost, libvirt resumes the source, and a destination
+ * that had started by itself would make two. No flag here ever overrides one of libvirt's safety checks.
+ */
+export function migrationTo({ options }: Site, to: HostClient): MigrationRequest {
+  const { autoConverge = true, migrationTls, bandwidthMbps } = options;
+  const address = to.settings.migrationAddress;
+  const parameters: [string, string | number][] = [];
+  if (address) parameters.push(['migrate_uri', `tcp://${isIPv6(address) ? `[${address}]` : address}`]);
+  if (bandwidthMbps) parameters.push(['bandwidth', Math.max(1, Math.round(bandwidthMbps / MBPS_PER_MIB_PER_SECOND))]);
+  // libvirt's other hypervisor drivers refuse the flags that only QEMU has.
+  const isQemu = to.settings.uri.startsWith('qemu');
+  const qemuFlags = MIGRATE.abortOnIoError | (autoConverge ? MIGRATE.autoConverge : 0);
+  const flags = MIGRATE.live | MIGRATE.arrivePaused | (isQemu ? qemuFlags : 0) | (migrationTls ? MIGRATE.tls : 0);
+  return { uri: to.settings.uri, unpause: false, flags, parameters };
+}
+
+/** Checks that the disks can be copied, and gives the step that makes their files. Nothing of anyone else's is overwritten. */
+async function planCopies(
+  { site, main, signal }: Task,
+  to: HostClient,
+  disks: readonly Disk[],
+): Promise<() => Promise<void>> {
+  const refuse = (why: string) => new Refusal(why, { permanent: true });
+  const paths = disks.map(({ path }) => path);
+  const device = disks.find(({ kind }) => kind !== 'file');
+  if (device) throw refuse(`${device.path} is not a file, so it cannot be copied`);
+  const [here, there] = await Promise.all([main.host.ask('statFiles', paths), to.ask('statFiles', paths)]);
+  const inUse = new Set(
+    (await to.read()).flatMap((copy) => (copy.uuid === main.uuid ? [] : copy.disks.map(({ path }) => path))),
+  );
+  for (const disk of disks) {
+    const { path } = disk;
+    const former = main.notes.leftBehind?.find((file) => file.host === to.name && file.path === path);
+    if (there.has(path) && (inUse.has(path) || stampOf(there.get(path)!) !== former?.stamp))
+      throw refuse(`${to.name} already has a file ${path}`);
+    const backing = here.get(path)?.backing;
+    if (!backing) continue;
+    const base = { owner: main.host, disk: { ...disk, path: backing.path } };
+    await site.sharing.compare([base], [main.host, to]);
+    if (!site.sharing.hostsWith(base).includes(to.name))
+      throw refuse(`${to.name} is not known to share ${backing.path}, on which ${path} is based`);
+  }
+  return async () => {
+    for (const { path, target, format, writable } of disks) {
+      if (there.has(path)) await to.ask('deleteFile', path);
+      if (!writable) await main.host.run({ signal }, 'copyFile', path, { uri: to.settings.uri, path });
+      else
+        await to.ask('createFile', path, {
+          capacityBytes: await main.host.ask('diskBytes', main.uuid, target),
+          format,
+          backing: here.get(path)?.backing,
+        });
+    }
+  };
+}
+
+export async function migrate(asked: Task, to: HostClient, copiesDisks: boolean): Promise<void> {
+  await checkDestination(asked, to, { copiesDisks });
+  if (asked.main.pinnedBy)
+    throw new Refusal(`it cannot migrate live because of ${asked.main.pinnedBy}`, { permanent: true });
+  const task = await gatherDefinition(asked);
+  const { site, main } = task;
+  const { host, uuid, paused } = main;
+  const disks = disksOf(site, main, false)
+    .filter((owned) => !site.sharing.hostsWith(owned).includes(to.name))
+    .map(({ disk }) => disk);
+  const makeFiles = disks.length > 0 ? await planCopies(task, to, disks) : undefined;
+
+  await announce(main, {
+    move: { from: host.name, to: to.name, live: true, paused, files: disks.map(({ path }) => path) },
+  });
+  await makeFiles?.();
+  const base = migrationTo(site, to);
+  const mirrored = disks.filter((disk) => disk.writable).map(({ target }) => ['migrate_disks', target] as const);
+  const request = {
+    ...base,
+    unpause: !paused,
+    flags:
+      base.flags |
+      MIGRATE.persistDestination |
+      MIGRATE.undefineSource |
+      (mirrored.length > 0 ? MIGRATE.copyTopImages : 0),
+    parameters: [...base.parameters, ...mirrored],
+  };
+  const result = await attempt(superviseJob(task, host.run({}, 'migrate', uuid, request), to));
+  if (hasCode(result, ERROR.migrationUnsafe)) {
+    const { id } = main;
+    site.refusedMigrations.set(uuid, (copy) =>
+      copy.host === host && copy.id === id ? 'storage that libvirt calls unsafe to migrate' : undefined,
+    );
+  }
+  if (result instanceof Error) throw result;
+}

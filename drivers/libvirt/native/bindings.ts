@@ -1,0 +1,159 @@
+import { promisify } from 'node:util';
+import koffi from 'koffi';
+
+export type Pointer = bigint;
+
+// A call that blocks holds one of these slots, and runs on a stack of this size.
+koffi.config({ ...koffi.config(), max_async_calls: 2048, async_stack_size: 1024 * 1024 });
+
+const library = koffi.load(process.platform === 'darwin' ? 'libvirt.0.dylib' : 'libvirt.so.0');
+
+type Prototypes = Record<string, string>;
+const declare = (name: string, prototype: string) => library.func(prototype.replace('(', ` ${name}(`));
+
+/** Functions that may wait for a host. Each call runs on a thread of its own. */
+const REMOTE = {
+  virEventRunDefaultImpl: 'int()',
+  virConnectOpen: 'void*(str)',
+  virConnectClose: 'int(void*)',
+  virConnectIsAlive: 'int(void*)',
+  virConnectSetKeepAlive: 'int(void*, int, uint)',
+  virConnectGetHostname: 'void*(void*)',
+  virConnectGetCapabilities: 'void*(void*)',
+  virConnectGetDomainCapabilities: 'void*(void*, str, str, str, str, uint)',
+  virConnectBaselineCPU: 'void*(void*, str*, uint, uint)',
+  virConnectListAllDomains: 'int(void*, _Out_ void**, uint)',
+  virConnectListAllNetworks: 'int(void*, _Out_ void**, uint)',
+  virConnectListAllInterfaces: 'int(void*, _Out_ void**, uint)',
+  virConnectListAllStoragePools: 'int(void*, _Out_ void**, uint)',
+  virConnectGetAllDomainStats: 'int(void*, uint, _Out_ void**, uint)',
+  virNodeGetInfo: 'int(void*, void*)',
+  virDomainLookupByUUIDString: 'void*(void*, str)',
+  virDomainGetState: 'int(void*, _Out_ int*, _Out_ int*, uint)',
+  virDomainGetControlInfo: 'int(void*, void*, uint)',
+  virDomainGetBlockInfo: 'int(void*, str, void*, uint)',
+  virDomainGetXMLDesc: 'void*(void*, uint)',
+  virDomainGetJobStats: 'int(void*, _Out_ int*, _Out_ void**, _Out_ int*, uint)',
+  virDomainDefineXML: 'void*(void*, str)',
+  virDomainUndefineFlags: 'int(void*, uint)',
+  virDomainSetAutostart: 'int(void*, int)',
+  virDomainSetMetadata: 'int(void*, int, str, str, str, uint)',
+  virDomainCreate: 'int(void*)',
+  virDomainCreateXML: 'void*(void*, str, uint)',
+  virDomainShutdown: 'int(void*)',
+  virDomainDestroy: 'int(void*)',
+  virDomainSuspend: 'int(void*)',
+  virDomainResume: 'int(void*)',
+  virDomainAbortJob: 'int(void*)',
+  virDomainSave: 'int(void*, str)',
+  virDomainRestoreFlags: 'int(void*, str, str, uint)',
+  virDomainSaveImageGetXMLDesc: 'void*(void*, str, uint)',
+  virDomainMigrate3: 'void*(void*, void*, void*, uint, uint)',
+  virStoragePoolCreateXML: 'void*(void*, str, uint)',
+  virStoragePoolDestroy: 'int(void*)',
+  virStoragePoolGetXMLDesc: 'void*(void*, uint)',
+  virStorageVolLookupByName: 'void*(void*, str)',
+  virStorageVolCreateXML: 'void*(void*, str, uint)',
+  virStorageVolGetXMLDesc: 'void*(void*, uint)',
+  virStorageVolDelete: 'int(void*, uint)',
+  virStorageVolDownload: 'int(void*, void*, uint64, uint64, uint)',
+  virStorageVolUpload: 'int(void*, void*, uint64, uint64, uint)',
+  virStreamNew: 'void*(void*, uint)',
+  virStreamRecv: 'int(void*, void*, size_t)',
+  virStreamSend: 'int(void*, void*, size_t)',
+  virStreamFinish: 'int(void*)',
+  virStreamAbort: 'int(void*)',
+} satisfies Prototypes;
+
+/** Functions that only touch this process's memory. */
+const LOCAL = {
+  virInitialize: 'int()',
+  virEventRegisterDefaultImpl: 'int()',
+  virSetErrorFunc: 'void(void*, void*)',
+  virConnSetErrorFunc: 'void(void*, void*, void*)',
+  virConnGetLastError: 'void*(void*)',
+  virConnResetLastError: 'void(void*)',
+  virDomainGetID: 'int(void*)',
+  virDomainGetName: 'str(void*)',
+  virDomainGetUUIDString: 'int(void*, void*)',
+  virNetworkGetName: 'str(void*)',
+  virInterfaceGetName: 'str(void*)',
+  virStoragePoolGetName: 'str(void*)',
+  virDomainFree: 'int(void*)',
+  virNetworkFree: 'int(void*)',
+  virInterfaceFree: 'int(void*)',
+  virStoragePoolFree: 'int(void*)',
+  virStorageVolFree: 'int(void*)',
+  virStreamFree: 'int(void*)',
+  virDomainStatsRecordListFree: 'void(void*)',
+  virTypedParamsAddString: 'int(_Inout_ void**, _Inout_ int*, _Inout_ int*, str, str)',
+  virTypedParamsAddULLong: 'int(_Inout_ void**, _Inout_ int*, _Inout_ int*, str, uint64)',
+  virTypedParamsFree: 'void(void*, int)',
+} satisfies Prototypes;
+
+export type RemoteFunction = keyof typeof REMOTE;
+export type FreeFunction = Extract<keyof typeof LOCAL, `${string}Free`>;
+
+export const remote = Object.fromEntries(
+  Object.entries(REMOTE).map(([name, prototype]) => [name, promisify(declare(name, prototype).async)]),
+) as Record<RemoteFunction, (...parameters: unknown[]) => Promise<number | Pointer | null>>;
+
+export const local = Object.fromEntries(
+  Object.entries(LOCAL).map(([name, prototype]) => [name, declare(name, prototype)]),
+) as unknown as Record<keyof typeof LOCAL, (...parameters: unknown[]) => unknown>;
+
+/** A native function that ignores its arguments and changes nothing, to stand as an error handler. */
+export const SILENT_HANDLER: unknown = library.symbol('virGetLastErrorCode');
+
+const ERROR_HEAD = koffi.struct({ code: 'int', domain: 'int', message: 'str' });
+const STATS_RECORD = koffi.struct({ domain: 'void*', parameters: 'void*', count: 'int' });
+const NODE_INFO = koffi.struct({ model: koffi.array('char', 32), memoryKiB: 'ulong', cpus: 'uint' });
+const PARAMETER = { bytes: 96, nameBytes: 80, valueOffset: 88 };
+const NUMBER_TYPES: Record<number, string> = { 1: 'int', 2: 'uint', 3: 'int64', 4: 'uint64', 5: 'double' };
+
+export function readError(error: Pointer): { code: number; message: string } {
+  return koffi.decode(error, ERROR_HEAD) as { code: number; message: string };
+}
+
+/** Takes the errors that belong to no connection. */
+export function onStrayError(handle: (error: Pointer) => void): void {
+  const type = koffi.pointer(koffi.proto('void', ['void*', 'void*']));
+  local.virSetErrorFunc(
+    null,
+    koffi.register((_: unknown, error: Pointer) => handle(error), type),
+  );
+}
+
+export function readNodeInfo(info: Buffer): { memoryKiB: number; cpus: number } {
+  return koffi.decode(info, NODE_INFO) as { memoryKiB: number; cpus: number };
+}
+
+export function readStatsRecord(record: Pointer): { domain: Pointer; parameters: Pointer; count: number } {
+  return koffi.decode(record, STATS_RECORD) as { domain: Pointer; parameters: Pointer; count: number };
+}
+
+export function readPointers(array: Pointer | null, count: number): Pointer[] {
+  return count === 0 ? [] : Array.from(koffi.decode(array, 'void*', count) as Pointer[]);
+}
+
+/** The numeric members of a list of typed parameters. */
+export function readNumbers(parameters: Pointer | null, count: number): Map<string, number> {
+  const numbers = new Map<string, number>();
+  for (let offset = 0; offset < count * PARAMETER.bytes; offset += PARAMETER.bytes) {
+    const type = NUMBER_TYPES[koffi.decode(parameters, offset + PARAMETER.nameBytes, 'int') as number];
+    const name = koffi.decode(parameters, offset, 'char', -1) as string;
+    if (type) numbers.set(name, Number(koffi.decode(parameters, offset + PARAMETER.valueOffset, type)));
+  }
+  return numbers;
+}
+
+export function free(memory: Pointer | null): void {
+  if (memory) koffi.free(memory);
+}
+
+/** Reads and frees a string that the caller owns. */
+export function takeString(memory: Pointer): string {
+  const text = koffi.decode(memory, 'char', -1) as string;
+  free(memory);
+  return text;
+}

@@ -1,0 +1,4 @@
+// Everything that the parent can ask of a host. Each function takes a link first, and plain data otherwise.
+export * from './domain-calls.ts';
+export * from './file-calls.ts';
+export * from './read-calls.ts';

@@ -1,0 +1,46 @@
+// The process that holds libvirt's client library. It decides nothing, so it can be killed at any moment.
+import { LibvirtError } from '../errors.ts';
+import type { Link, Request } from './link.ts';
+
+export type Question = { id: number; uri: string; name: string; parameters: unknown[] } | { id: number; cancel: true };
+export type Answer = { id: number } & (
+  { value: unknown } | { progress: number } | { error: { message: string; code: number } }
+);
+
+// A signal meant for the parent must not end its operations. When the parent goes, so does this process group,
+// ssh included, and by SIGKILL because an exit would wait for threads that are stuck in libvirt.
+for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => {});
+const die = (): void => void process.kill(-process.pid, 'SIGKILL');
+process.on('disconnect', die).on('uncaughtException', die);
+if (!process.connected) die();
+
+const requests = new Map<number, Request>();
+const answer = (message: Answer): void => void process.send!(message, () => {});
+const loading = Promise.all([import('./link.ts'), import('./calls.ts')]).catch((error: Error) => {
+  const remedy = 'install it with "apt install libvirt0" or "dnf install libvirt-libs"';
+  return new LibvirtError(`libvirt's client library did not load (${error.message}); ${remedy}`);
+});
+
+// The first message tells the parent that calls are being served.
+void loading.then(() => answer({ id: -1, value: undefined }));
+
+async function serve({ id, uri, name, parameters }: Extract<Question, { uri: string }>): Promise<void> {
+  const request = { cancelled: false, onProgress: (progress: number) => answer({ id, progress }) };
+  requests.set(id, request);
+  try {
+    const loaded = await loading;
+    if (loaded instanceof Error) throw loaded;
+    const [links, calls] = loaded;
+    const call = calls[name as keyof typeof calls] as (link: Link, ...rest: unknown[]) => Promise<unknown>;
+    answer({ id, value: await links.Link.use(uri, request, (link) => call(link, ...parameters)) });
+  } catch (error) {
+    answer({ id, error: { message: (error as Error).message, code: error instanceof LibvirtError ? error.code : 0 } });
+  } finally {
+    requests.delete(id);
+  }
+}
+
+process.on('message', (question: Question) => {
+  if ('uri' in question) void serve(question);
+  else if (requests.has(question.id)) requests.get(question.id)!.cancelled = true;
+});

@@ -1,0 +1,101 @@
+// What vmshift knows about a VM is kept in the VM's own definition, and written before the step that it describes.
+// So it survives the controller, moves with the VM, and any later controller can finish or undo the step.
+import { z } from 'zod';
+import { childrenOf, element, ensure, formatXml, one, parseXml, remove, replace, textOf, type Element } from './xml.ts';
+
+const NOTES_NAMESPACE = 'urn:vmshift:notes';
+const PAUSE_NAMESPACE = 'urn:vmshift:pause';
+/** A sleeping VM's definition names this as its kernel, so that booting it fails and says why. */
+const GUARD = '/vmshift/this-VM-is-suspended-and-only-vmshift-can-resume-it';
+
+const hostFile = z.object({ host: z.string(), path: z.string() });
+
+const notesSchema = z
+  .object({
+    job: z.string(),
+    /** What the provisioner made. `ready` is false until all of it exists. */
+    created: z.object({ job: z.string().optional(), files: z.array(z.string()), ready: z.boolean() }),
+    sleep: z.object({
+      phase: z.enum(['saving', 'saved', 'restoring']),
+      image: z.string(),
+      /** The host whose disks the VM used, when another holds the image. */
+      home: z.string().optional(),
+      /** The stamp of each writable disk file once the memory was saved. */
+      disks: z.record(z.string(), z.string()),
+      cpuFeatures: z.array(z.string()),
+      /** The kernel that the guard stands in for. */
+      kernel: z.string().optional(),
+    }),
+    /** A move that has begun. `files` are being made on the destination. */
+    move: z.object({
+      from: z.string(),
+      to: z.string(),
+      live: z.boolean(),
+      paused: z.boolean(),
+      files: z.array(z.string()),
+    }),
+    /** Definitions of a lower rank on these hosts are obsolete, and are removed once the hosts answer. */
+    supersedes: z.object({ rank: z.number(), hosts: z.array(z.string()) }),
+    /** Files of vmshift's own that are yet to be deleted. */
+    litter: z.array(hostFile),
+    /** The VM's former disks, which a storage copy left where they were. */
+    leftBehind: z.array(hostFile.extend({ stamp: z.string().optional() })),
+    /** The autostart flag is off only until the VM is awake and has stopped moving. */
+    autostart: z.boolean(),
+    /** The VM was transient, and is defined only to hold these notes. */
+    transient: z.boolean(),
+    /** The domain id of the run that vmshift asked to shut down. */
+    stopped: z.number(),
+  })
+  .partial();
+
+export type Notes = Readonly<z.output<typeof notesSchema>>;
+export type Sleep = NonNullable<Notes['sleep']>;
+export type Move = NonNullable<Notes['move']>;
+
+const inNamespace = (namespace: string) => (node: Element) => Object.values(node.attributes).includes(namespace);
+
+export function notesOf(domain: Element): Notes {
+  const holder = childrenOf(one(domain, 'metadata')).find(inNamespace(NOTES_NAMESPACE));
+  // A clone inherits the metadata of its original, but owns none of its files.
+  if (!holder || holder.attributes.uuid !== textOf(one(domain, 'uuid'))) return {};
+  try {
+    return notesSchema.parse(JSON.parse(textOf(holder) ?? ''));
+  } catch {
+    return {};
+  }
+}
+
+export function isGuarded(domain: Element): boolean {
+  return textOf(one(domain, 'os/kernel')) === GUARD;
+}
+
+/** The definition with these notes in it. It is guarded against booting exactly while they say that the VM sleeps. */
+export function withNotes(xml: string, notes: Notes): string {
+  const domain = parseXml(xml);
+  const os = ensure(domain, 'os');
+  const kernel = isGuarded(domain) ? notesOf(domain).sleep?.kernel : textOf(one(os, 'kernel'));
+  const wanted = notes.sleep ? GUARD : kernel;
+  if (wanted === undefined) remove(os, ({ name }) => name === 'kernel');
+  else replace(os, element('kernel', {}, wanted));
+
+  const metadata = ensure(domain, 'metadata');
+  remove(metadata, (node) => inNamespace(NOTES_NAMESPACE)(node) || inNamespace(PAUSE_NAMESPACE)(node));
+  const kept = Object.entries({ ...notes, sleep: notes.sleep && { ...notes.sleep, kernel } }).filter(
+    ([, value]) => value !== undefined && value !== false && !(Array.isArray(value) && value.length === 0),
+  );
+  const attributes = { 'xmlns:vmshift': NOTES_NAMESPACE, uuid: textOf(one(domain, 'uuid'))! };
+  if (kept.length > 0)
+    metadata.children.push(element('vmshift:notes', attributes, JSON.stringify(Object.fromEntries(kept))));
+  remove(domain, (node) => node === metadata && childrenOf(node).length === 0);
+  return formatXml(domain);
+}
+
+/** Tells a pause of vmshift's, which must end, from one by hand, which is respected. */
+export function pauseMark(on: boolean): { prefix: string; namespace: string; xml: string | null } {
+  return { prefix: 'vmshiftpause', namespace: PAUSE_NAMESPACE, xml: on ? '<paused/>' : null };
+}
+
+export function hasPauseMark(liveDomain: Element): boolean {
+  return childrenOf(one(liveDomain, 'metadata')).some(inNamespace(PAUSE_NAMESPACE));
+}

@@ -1,0 +1,99 @@
+// Reads the copies that hosts have of one VM as one VM. It is pure, and both the monitor and repairs go by it.
+import { PAUSED, SHUT_OFF, STATE } from './constants.ts';
+import type { Copy } from './host.ts';
+import type { Activity } from './native/read-calls.ts';
+
+export interface Situation {
+  /** The copy that stands for the VM. */
+  readonly main: Copy;
+  readonly state: 'running' | 'sleeping' | 'waiting';
+  readonly frozen?: string;
+  /** A second host on which the VM takes room. */
+  readonly alsoOn?: string;
+}
+
+const BUSY: Record<Activity, string> = {
+  starting: 'it is starting',
+  arriving: 'it is arriving from a host that cannot be seen',
+  leaving: 'it is migrating',
+  saving: 'it is being saved',
+  other: 'libvirt is running a job on it',
+  stuck: 'its hypervisor process does not answer',
+};
+
+const RUN_ENDINGS: readonly number[] = Object.values(SHUT_OFF);
+
+export const isRunning = (copy: Copy): boolean => copy.active && !copy.paused;
+const hasRun = (copy: Copy): boolean => !copy.active && RUN_ENDINGS.includes(copy.reason);
+
+/** The source of a migration, stopped for the last of its memory to be sent. */
+export const hasHandedOver = (copy: Copy): boolean => copy.paused && copy.reason === PAUSED.migration;
+
+export const rankOf = (copy: Copy): number => copy.notes.supersedes?.rank ?? 0;
+
+export function isSuperseded(copy: Copy, copies: readonly Copy[]): boolean {
+  return copies.some((other) => rankOf(other) > rankOf(copy) && other.notes.supersedes!.hosts.includes(copy.host.name));
+}
+
+/** True if the VM may have run since `sleeper` was saved, so that its image must never be restored. */
+export function hasWoken(sleeper: Copy, copies: readonly Copy[]): boolean {
+  const current = copies.filter((copy) => copy.seen === 'now' && !isSuperseded(copy, copies));
+  return !sleeper.guarded || current.some((copy) => copy.active || hasRun(copy));
+}
+
+function ofTwoActive(active: readonly Copy[]): Situation {
+  const arrivesLast = (copy: Copy) =>
+    Number(copy.activity === 'arriving') - Number(copy.activity === 'leaving') + Number(copy.paused) / 2;
+  const [main, second] = active.toSorted((a, b) => arrivesLast(a) - arrivesLast(b));
+  const [here, there] = [main.host.name, second.host.name];
+  let frozen = `it runs on both ${here} and ${there}`;
+  if (main.activity === 'leaving' || second.activity === 'arriving') frozen = `it is migrating to ${there}`;
+  else if (second.paused && second.notes.move) frozen = `an interrupted migration left it on both ${here} and ${there}`;
+  return { main, state: 'running', frozen, alsoOn: there };
+}
+
+function whyBusy(copy: Copy): string | undefined {
+  if (copy.seen === 'silent') return `${copy.host.name} is unreachable`;
+  if (copy.activity) return BUSY[copy.activity];
+  if (copy.state === STATE.crashed) return 'it has crashed, and is kept for inspection';
+  const { move } = copy.notes;
+  if (move?.live && copy.seen === 'now') {
+    const carriesOn = isRunning(copy) || (copy.active && copy.host.name === move.from && !hasHandedOver(copy));
+    if (!carriesOn) return `its migration from ${move.from} to ${move.to} was interrupted`;
+  }
+  return undefined;
+}
+
+function whyNotStartable(main: Copy, copies: readonly Copy[], unseenHost?: string): string | undefined {
+  const silent = copies.find((copy) => copy.seen === 'silent');
+  if (silent) return `${silent.host.name} is unreachable`;
+  const booting = copies.find((copy) => copy.seen === 'off' && copy.autostart);
+  if (booting) return `it would autostart when ${booting.host.name} is powered on`;
+  const saved = copies.find((copy) => copy.managedSave);
+  if (saved) return `it has a managed save on ${saved.host.name}, which only "virsh start" restores`;
+  if (unseenHost !== undefined && main.reason === SHUT_OFF.migrated) {
+    return `it was migrated away from ${main.host.name}, perhaps to ${unseenHost}, which is unreachable`;
+  }
+  return undefined;
+}
+
+/** `silentHost` is any host that is unreachable and not known to be off. */
+export function situationOf(all: readonly Copy[], silentHost?: string): Situation {
+  const active = all.filter((copy) => copy.active && copy.seen === 'now');
+  if (active.length > 1) return ofTwoActive(active);
+  const copies = all.filter((copy) => !isSuperseded(copy, all));
+  const running = active[0] ?? copies.find((copy) => copy.active);
+  if (running) {
+    const alsoOn = running.activity === 'leaving' ? running.notes.move?.to : undefined;
+    return { main: running, state: 'running', frozen: whyBusy(running), alsoOn };
+  }
+  const weight = (copy: Copy) =>
+    [copy.notes.sleep, copy.managedSave, copy.autostart, copy.notes.job, hasRun(copy), copy.seen === 'now'].reduce(
+      (sum: number, has) => 2 * sum + Number(Boolean(has)),
+      0,
+    );
+  const [main] = copies.toSorted((a, b) => weight(b) - weight(a));
+  const asleep = main.managedSave || (main.notes.sleep !== undefined && !hasWoken(main, all));
+  const frozen = whyBusy(main) ?? whyNotStartable(main, copies, silentHost);
+  return { main, state: asleep ? 'sleeping' : 'waiting', frozen };
+}

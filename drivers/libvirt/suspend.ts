@@ -1,0 +1,95 @@
+// Suspending to disk, and resuming.
+import { randomBytes } from 'node:crypto';
+import { posix } from 'node:path';
+import { homeOf, storeOf } from './describe.ts';
+import { attempt, Refusal } from './errors.ts';
+import type { HostClient } from './host.ts';
+import { discardImage, withLitter } from './settle.ts';
+import { stampOf } from './sharing.ts';
+import { isSuperseded } from './situation.ts';
+import {
+  announce,
+  checkDestination,
+  gatherDefinition,
+  moveDefinition,
+  refresh,
+  superviseJob,
+  type Task,
+} from './task.ts';
+
+/** No name is used twice, so a file of this name is this image, whichever host sees it. */
+const newImage = (directory: string, uuid: string): string =>
+  posix.join(posix.resolve(directory), `${uuid}-${randomBytes(6).toString('hex')}.save`);
+
+/** Moves a sleeping VM's definition, and its image unless `to` sees that already. */
+async function moveSleeper(task: Task, to: HostClient): Promise<Task> {
+  const { site, main, signal, onProgress } = task;
+  const home = homeOf(site, main);
+  const sleep = { ...main.notes.sleep!, home: home === to ? undefined : home.name };
+  if ((await to.ask('statFiles', [sleep.image], true)).has(sleep.image))
+    return moveDefinition(task, main, to, { notes: { sleep } });
+  if (main.seen !== 'now' || storeOf(site, sleep.image))
+    throw new Refusal(`${to.name} does not see its image, ${sleep.image}`);
+  const image = newImage(to.imageDirectory, main.uuid);
+  return moveDefinition(task, main, to, {
+    notes: { sleep: { ...sleep, image }, litter: withLitter(main, main.host.name, [sleep.image]) },
+    files: [image],
+    prepare: () =>
+      main.host.run({ signal, onProgress }, 'copyFile', sleep.image, { uri: to.settings.uri, path: image }),
+  });
+}
+
+/** `to` is a host or a shared store. */
+export async function suspend(asked: Task, to: string): Promise<void> {
+  const task = await gatherDefinition(asked);
+  const { site, main, copies } = task;
+  const { host, uuid } = main;
+  const twin = copies.find((copy) => copy !== main && !isSuperseded(copy, copies));
+  if (twin)
+    throw new Refusal(`its second definition, on ${twin.host.name}, could boot it while it sleeps; undefine that one`);
+  const store = site.options.stores?.find(({ name }) => name === to);
+  const directory = store?.directory ?? host.imageDirectory;
+  // A missing store is an unmounted one, and making its directory would hide that.
+  if ((await host.ask('freeBytes', directory, !store)) === undefined)
+    throw new Refusal(`${host.name} has no directory ${directory}`);
+
+  const image = newImage(directory, uuid);
+  await announce(main, { sleep: { phase: 'saving', image, disks: {}, cpuFeatures: [...main.cpuFeatures] } });
+  await superviseJob(task, host.run({}, 'save', uuid, image));
+  if (!store && to !== host.name) await moveSleeper(await refresh(task), site.host(to));
+}
+
+/** The first disk that is not as the image expects it. A missing one may only be unmounted, so it throws. */
+async function touchedDisk({ main }: Task, host: HostClient): Promise<string | undefined> {
+  const { disks } = main.notes.sleep!;
+  const files = await host.ask('statFiles', Object.keys(disks));
+  return Object.keys(disks).find((path) => {
+    const file = files.get(path);
+    if (!file) throw new Refusal(`${host.name} has no disk ${path}`);
+    return stampOf(file) !== disks[path];
+  });
+}
+
+export async function resume(asked: Task, to: HostClient): Promise<void> {
+  if (asked.main.notes.sleep!.phase === 'saving') throw new Refusal('its image could not be verified');
+  await checkDestination(asked, to);
+  const home = homeOf(asked.site, asked.main);
+  if (asked.main.seen === 'now' && !asked.survey.problems.has(home.name)) {
+    const touched = await attempt(touchedDisk(asked, home));
+    if (typeof touched === 'string') {
+      await discardImage(asked.main, { stopped: -1, transient: undefined });
+      throw new Refusal(`${touched} has changed since its memory was saved, so the image was discarded`, {
+        permanent: true,
+      });
+    }
+  }
+  const different = await touchedDisk(asked, to);
+  if (different)
+    throw new Refusal(`${different} on ${to.name} is not the disk that its memory was saved with`, { permanent: true });
+
+  const { main, state, signal } = asked.main.host === to ? asked : await moveSleeper(asked, to);
+  if (state !== 'sleeping' || main.host !== to) throw new Refusal('its image is no longer current');
+  const sleep = main.notes.sleep!;
+  await to.note(main, { sleep: { ...sleep, phase: 'restoring' } });
+  await to.run({ signal }, 'restorePaused', sleep.image);
+}
