@@ -1,5 +1,4 @@
 /** The libvirt parts of the configuration file, as people write them. */
-import { posix } from 'node:path';
 import { z } from 'zod';
 import { parseMbps, parseMemoryMiB, parseSeconds, type Parsed } from '../../src/core/units.ts';
 import { withoutAbsent } from '../shared/capacity.ts';
@@ -15,7 +14,7 @@ function quantity(parse: (written: unknown) => Parsed): z.ZodType<number> {
 }
 
 const name = z.union([z.string().min(1), z.int().transform(String)]);
-const path = z.string().refine(posix.isAbsolute, 'expected a path that begins with /');
+const path = z.string().startsWith('/', 'expected a path that begins with /');
 const milliseconds = quantity(parseSeconds)
   .refine((seconds) => seconds > 0 && seconds <= 86_400, 'expected more than 0s and at most 1d')
   .transform((seconds) => Math.ceil(seconds * 1000));
