@@ -1,0 +1,43 @@
+% The schedule model: where every VM goes, by which route, and when.
+%
+% This is the complete definition of the planning problem. Its solutions are exactly the valid plans.
+
+include "end-state.mzn";
+include "schedule/actions.mzn";
+include "schedule/room.mzn";
+include "schedule/network.mzn";
+include "schedule/power.mzn";
+include "schedule/affinity.mzn";
+include "schedule/order.mzn";
+include "schedule/search.mzn";
+
+% The actions lead to a viable end state.
+function var int: final_place(Vm: vm) = if suspends(vm) then image_store[vm] else host_on[vm, Last] endif;
+
+taken = [bool2int(final_place(berth_vm[berth]) = berth_place[berth]) | berth in Berth];
+
+constraint forall(vm in Vm where will_run(vm) \/ suspends(vm))(
+  final_place(vm) in {berth_place[berth] | berth in berths_of[vm]});
+
+% An action that does not take place ends at 0.
+array[int] of var int: ends =
+  [migration_end[vm, leg] | vm in Vm, leg in Migration] ++ change_end ++ [switch_end[place] | place in Switchable];
+
+int: makespan_elsewhere;  % of the actions outside the model
+
+var int: cost = sum(ends);
+
+var int: score = penalty +
+  if objective = Cost then cost
+  elseif objective = Makespan then max([makespan_elsewhere] ++ ends)
+  else sum(vm in Vm, leg in Migration)(migrates[vm, leg]) endif;
+
+% Only plans that improve on the best one known are of interest.
+int: score_limit;
+constraint if score_limit < unlimited then score <= score_limit else true endif;
+
+% A proof concerns the score alone. Otherwise cost breaks ties, and one point of score outweighs any cost.
+int: score_weight;
+int: cost_weight;
+
+solve :: search_order minimize score_weight * score + cost_weight * cost;

@@ -1,0 +1,50 @@
+import { readFile } from 'node:fs/promises';
+import { createRequire } from 'node:module';
+import { Worker } from 'node:worker_threads';
+import { siblingModule } from '../../core/sibling-module.ts';
+import type { WorkerSetup } from './embedded-worker.ts';
+import { modelFiles } from './model-files.ts';
+import type { Message, Run } from './run.ts';
+
+declare const WebAssembly: { compile(bytes: Uint8Array): Promise<object> };
+
+const START_UP_TIMEOUT_MS = 60_000;
+const require = createRequire(import.meta.url);
+let compiling: Promise<object> | undefined;
+
+/** When Chuffed refutes a model while reading it, it prints its verdict and exits, past MiniZinc's JSON stream. */
+function translated(message: Message): Message {
+  const refuted = message.type === 'stdout' && message.value.trim() === '=====UNSATISFIABLE=====';
+  return refuted ? { type: 'status', status: 'UNSATISFIABLE' } : message;
+}
+
+/** Runs the WebAssembly build in a worker of its own: Chuffed gives wrong answers in one that has been used before. */
+export async function runEmbedded({ model, data, flags, signal, onMessage }: Run): Promise<void> {
+  compiling ??= readFile(require.resolve('minizinc/minizinc.wasm')).then((bytes) => WebAssembly.compile(bytes));
+  const workerData: WorkerSetup = { compiled: await compiling };
+  if (signal.aborted) return;
+  const worker = new Worker(siblingModule(import.meta.url, 'embedded-worker'), { workerData });
+  let startUp: NodeJS.Timeout | undefined;
+  try {
+    await new Promise<void>((resolve, reject) => {
+      startUp = setTimeout(() => reject(new Error('The embedded MiniZinc did not start')), START_UP_TIMEOUT_MS);
+      signal.addEventListener('abort', () => resolve());
+      worker.on('error', reject);
+      worker.on('message', (message: Message) => {
+        if (message.type === 'ready') {
+          clearTimeout(startUp);
+          const files = { ...modelFiles(), 'data.dzn': data };
+          worker.postMessage({ jsonStream: true, args: [...flags(), `${model}.mzn`, 'data.dzn'], files });
+        } else if (!signal.aborted) onMessage(translated(message));
+        if (message.type === 'exit') resolve();
+      });
+      // The worker reads the file at `wasmURL` but instantiates the shared module, so the smaller file stands in.
+      const dataURL = require.resolve('minizinc/minizinc.data');
+      worker.postMessage({ wasmURL: dataURL, dataURL });
+    });
+  } finally {
+    clearTimeout(startUp);
+    worker.removeAllListeners('message').unref();
+    void worker.terminate();
+  }
+}

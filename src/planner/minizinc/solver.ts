@@ -1,0 +1,107 @@
+import { InputError } from '../../core/input-error.ts';
+import type { Budget } from '../budget.ts';
+import { toDzn, type Data } from './dzn.ts';
+import { runEmbedded } from './embedded.ts';
+import { runNative } from './native.ts';
+import type { Message, ModelName } from './run.ts';
+
+export interface SolverChoice {
+  /** A solver of the MiniZinc on the PATH. Default: the embedded build. */
+  readonly solver?: string;
+  readonly seed: number;
+}
+
+/** A model's data, and the meaning of its solutions. */
+export interface Instance<Solution> {
+  readonly model: ModelName;
+  readonly data: Data;
+  readonly decode: (output: unknown) => Solution;
+}
+
+export interface Outcome<Solution> {
+  /** True when the search was exhausted: `best` is optimal or, if absent, there is no solution. */
+  readonly complete: boolean;
+  readonly best?: Solution;
+  /** What a MIP solver had proved of the objective when it stopped. */
+  readonly objectiveBound?: number;
+}
+
+/** HiGHS gives its bound only if it stops by itself, so it is told to stop this long before the deadline. */
+const windDownMs = (remainingMs: number): number => 150 + remainingMs / 10;
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
+function flagsFor(model: ModelName, budget: Budget, { solver, seed }: SolverChoice): string[] {
+  const common = ['--output-mode', 'json', '--intermediate-solutions', '--random-seed', `${Math.abs(seed) % 2 ** 31}`];
+  // Of these solvers, only Gecode can stop after an amount of work.
+  if (budget.work) return [...common, '--solver', 'gecode', '--fail', `${Math.max(1, budget.work.failsPerSolve)}`];
+  if (model === 'schedule') return [...common, '--solver', solver ?? 'chuffed', '--free-search'];
+  const limitMs = Math.max(1, Math.floor(Math.min(LONGEST_TIMER_MS, budget.remainingMs) * 0.9 - windDownMs(0)));
+  const limit = ['--statistics', '--time-limit', `${limitMs}`];
+  return [
+    ...common,
+    ...limit,
+    ...(solver ? ['--solver', solver, '--free-search'] : ['--solver', 'highs', '--absGap', '0.99']),
+  ];
+}
+
+/**
+ * Spends one solve of the budget, and returns by its deadline or as soon as it is aborted, whatever the solver does.
+ * `onSolution` hears of each better solution, and may end the solve by aborting the budget.
+ */
+export async function solve<Solution>(
+  { model, data, decode }: Instance<Solution>,
+  budget: Budget,
+  choice: SolverChoice,
+  onSolution?: (solution: Solution) => void,
+): Promise<Outcome<Solution>> {
+  if (!budget.takeSolve()) return { complete: false };
+  const ending = new AbortController();
+  const end = (): void => ending.abort();
+  const timer = setTimeout(end, Math.min(LONGEST_TIMER_MS, Math.ceil(budget.remainingMs)));
+  budget.signal?.addEventListener('abort', end);
+
+  let outcome: Outcome<Solution> = { complete: false };
+  let failure: unknown;
+  let log = '';
+  const fail = (cause: string): never => {
+    const message = `MiniZinc failed on the ${model} model: ${cause.trim()}`;
+    throw choice.solver ? new InputError(`--solver ${choice.solver}: ${message}`) : new Error(message);
+  };
+  const handle = (message: Message): void => {
+    if (message.type === 'solution') {
+      const best = decode(message.output.json);
+      outcome = { ...outcome, best };
+      onSolution?.(best);
+    } else if (message.type === 'status') {
+      outcome = { ...outcome, complete: ['OPTIMAL_SOLUTION', 'UNSATISFIABLE'].includes(message.status) };
+    } else if (message.type === 'statistics') {
+      outcome = { ...outcome, objectiveBound: message.statistics.objectiveBound ?? outcome.objectiveBound };
+    } else if (message.type === 'stderr') log += message.value;
+    else if (message.type === 'error') fail(`${message.message} ${process.env.MZDEBUG ? JSON.stringify(message) : ''}`);
+    else if (message.type === 'exit' && message.code !== 0) fail(log);
+  };
+  const onMessage = (message: Message): void => {
+    try {
+      handle(message);
+    } catch (error) {
+      failure = error;
+      end();
+    }
+  };
+
+  try {
+    const run = choice.solver === undefined ? runEmbedded : runNative;
+    await run({
+      model,
+      data: toDzn(data),
+      flags: () => flagsFor(model, budget, choice),
+      signal: ending.signal,
+      onMessage,
+    });
+  } finally {
+    clearTimeout(timer);
+    budget.signal?.removeEventListener('abort', end);
+  }
+  if (failure instanceof Error) throw failure;
+  return outcome;
+}
