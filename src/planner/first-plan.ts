@@ -13,7 +13,7 @@ export function drain<T>(search: Generator<void, T>): T {
 }
 
 /**
- * Tries each choice of powered hosts briefly. It returns the search that found a plan or, failing that, the one with
+ * Tries each choice of powered hosts briefly. It returns the search that found the best plan or, failing that, the one with
  * the most hosts to work with.
  */
 export function* tryFirstPlan(
@@ -23,11 +23,13 @@ export function* tryFirstPlan(
   random: Random,
   { triesPerVm, bestEffort }: { readonly triesPerVm: number; readonly bestEffort?: boolean },
 ): Generator<void, LocalSearch> {
-  let search: LocalSearch | undefined;
+  let chosen: LocalSearch | undefined;
   for (const choice of powerChoices(problem)) {
-    search = new LocalSearch(choice, judge, random, bestEffort);
+    const bestBefore = judge.best;
+    const search = new LocalSearch(choice, judge, random, bestEffort);
     yield* search.firstPlan(budget, triesPerVm);
-    if (judge.best) break;
+    if (!judge.best || judge.best !== bestBefore) chosen = search;
+    if (judge.settled || budget.expired) break;
   }
-  return search!;
+  return chosen!;
 }

@@ -4,6 +4,7 @@ import { makespanOf, type Plan } from '../core/plan.ts';
 import type { Problem } from '../core/problem.ts';
 import { compile } from '../rules/compile.ts';
 import type { Goal } from '../rules/goal.ts';
+import { validateGoal } from '../rules/validate.ts';
 import { Budget } from './budget.ts';
 import { inPlanOrder } from './graph.ts';
 import type { CheckedPlan, Incumbent } from './incumbent.ts';
@@ -52,7 +53,9 @@ function fullPlan(incumbent: Incumbent, cpuExceededInPassing: boolean, mayBeOpti
 /** Finds the best plan that takes a cluster to a goal, or says why there is none. Bad input throws an InputError. */
 export async function plan(cluster: Cluster, goal: Goal, options: PlanOptions = {}): Promise<PlanResult> {
   const budget = new Budget(options);
-  return planWithin(compile(cluster, goal, options.objective, { live: options.live }), budget, options);
+  const { objective, live } = options;
+  // A misspelt key from a JavaScript caller must not silently weaken a rule.
+  return planWithin(compile(cluster, validateGoal(goal), objective, { live }), budget, options);
 }
 
 /** The same for a cluster and a goal that are compiled already. */
@@ -66,6 +69,8 @@ export async function planProblem(problem: Problem, options: PlanOptions = {}): 
 }
 
 async function planWithin(problem: Problem, budget: Budget, options: PlanOptions): Promise<PlanResult> {
+  // A solver that is not there is refused even when the first plan would have been enough.
+  if (options.solver !== undefined) await (await import('./minizinc/native.ts')).requireNativeSolver(options.solver);
   const lastPatience = options.bestEffort ? PATIENCE : 1;
   const mayRelax = problem.resources.some(({ elastic }) => elastic);
   const strict = await solve(problem, budget, options, mayRelax ? PATIENCE * lastPatience : lastPatience);

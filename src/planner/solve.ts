@@ -16,6 +16,8 @@ const TURN_MS = 8;
 const FIRST_TRIES_PER_VM = 50;
 /** Starting a solver takes half a second, in which the local search often meets the bound. */
 const HEAD_START_MS = 150;
+/** Each solver holds about 200 MB, and more neighbourhoods than this of one plan mostly overlap. */
+const MOST_WORKERS = 16;
 
 /** Runs a search to its end, sharing the thread. */
 export async function share<T>(search: Generator<void, T>): Promise<T> {
@@ -35,9 +37,10 @@ async function useModels(
   search?: LocalSearch,
 ): Promise<void> {
   if (incumbent.settled || budget.expired || budget.solvesLeft === 0) return;
+  const { runModels } = await import('./minizinc/run-models.ts');
   // A work budget must give one result on every machine.
-  const workers = budget.work ? 1 : Math.max(1, availableParallelism() - (search ? 1 : 0));
-  await Promise.resolve([solver, seed, workers]);
+  const workers = budget.work ? 1 : Math.max(1, Math.min(MOST_WORKERS, availableParallelism() - (search ? 1 : 0)));
+  await runModels(incumbent, budget, { solver, seed, workers, onPlacement: (hosts) => search?.suggest(hosts) });
 }
 
 /** One stage after another, so that the result depends on the work alone. */
@@ -94,12 +97,9 @@ export async function solve(problem: Problem, whole: Budget, options: PlanOption
   const patienceMs = patience * budget.remainingMs;
   const timer = patienceMs < 2 ** 31 ? setTimeout(() => incumbent.best ?? impatient.abort(), patienceMs) : undefined;
   try {
-    if (options.engine === 'minizinc') {
-      await useModels(incumbent, budget, options);
-      return incumbent;
-    }
     incumbent.raiseBound(lowerBoundOf(problem), 'bound');
-    if (incumbent.settled) return incumbent;
+    if (options.engine === 'minizinc') await useModels(incumbent, budget, options);
+    if (incumbent.settled || options.engine === 'minizinc') return incumbent;
     const random = new Random(options.seed ?? 0);
     const search = await share(tryFirstPlan(problem, incumbent, budget, random, { triesPerVm: FIRST_TRIES_PER_VM }));
     if (!incumbent.best && refute(problem)) incumbent.raiseBound(Infinity, 'bound');

@@ -27,18 +27,23 @@ function firstOf<T>(items: Iterable<T>, argue: (item: T) => Refutation | undefin
 const vmName = (problem: Problem, vm: number): string => problem.cluster.vms[vm].name;
 const hostName = (problem: Problem, host: number): string => problem.cluster.hosts[host].name;
 
-/** Whether a VM may end on a host, and would fit beside the VMs that can never leave it. */
+/** Whether a VM may end on a host, and would fit beside the VMs that could not end anywhere else. */
 const couldEnd = memoize((problem: Problem): ((vm: number, host: number) => boolean) => {
   const domains = domainsOf(problem);
   const dimensions = dimensionsOf(problem).filter(({ weights }) => weights);
-  const isFixed = (vm: number): boolean => !changesState(problem, vm) && domains.pin(vm) !== undefined;
-  const fixed = nativesOf(problem).map((vms) => vms.filter(isFixed));
-  return (vm, host) =>
+  const fitsBeside = (vm: number, host: number, others: readonly number[]): boolean =>
     domains.whyNotEnd(vm, host) === undefined &&
     dimensions.every(({ landing, endCapacity }) => {
-      const beside = sumOf(fixed[host], (other) => (other === vm ? 0 : landing[other]));
+      const beside = sumOf(others, (other) => (other === vm ? 0 : landing[other]));
       return landing[vm] === 0 || beside + landing[vm] <= endCapacity[host];
     });
+  const isFixed = (vm: number): boolean =>
+    problem.wanted[vm] === 'running' &&
+    !changesState(problem, vm) &&
+    (domains.pin(vm) !== undefined ||
+      !domains.candidates(vm).some((host) => host !== problem.origin[vm] && fitsBeside(vm, host, [])));
+  const fixed: (readonly number[] | undefined)[] = problem.cluster.hosts.map(() => undefined);
+  return (vm, host) => fitsBeside(vm, host, (fixed[host] ??= nativesOf(problem)[host].filter(isFixed)));
 });
 
 function* possibleHosts(problem: Problem, vm: number): Generator<number> {

@@ -29,7 +29,8 @@ export class Oracle {
     const verdict = quickVerdict(problem, this.budget);
     if (verdict !== undefined) return verdict === 'impossible' ? verdict : 'feasible';
     if (effort === 'quick' || this.budget.solvesLeft === 0) return 'unknown';
-    return Promise.resolve(this.solver ? 'unknown' : 'unknown');
+    const { decideFeasibility } = await import('../minizinc/feasibility.ts');
+    return decideFeasibility(problem, this.budget.portion(0.5), { solver: this.solver });
   }
 }
 

@@ -1,7 +1,7 @@
 import { NOWHERE } from '../../core/problem.ts';
 import { obligationsOf } from '../bounds/obligations.ts';
 import { settledGroup } from '../domains.ts';
-import { isPerHost } from '../loads.ts';
+import { changesState, isPerHost } from '../loads.ts';
 import { IndexSet } from './index-set.ts';
 import type { Space } from './space.ts';
 import { Clashes, GroupExcess, Misplacement, Strays, TrafficDistance, Unplaced, type Term } from './terms.ts';
@@ -91,7 +91,7 @@ export class Assignment {
     this.invalidTerms = new IndexSet(this.terms.length);
     this.unmetTerms = new IndexSet(this.terms.length);
     this.terms.forEach((term, index) => {
-      const optional = bestEffort && !(term instanceof Unplaced && action[term.vms[0]] !== 'migrate');
+      const optional = bestEffort && !(term instanceof Unplaced && changesState(problem, term.vms[0]));
       term.index = index;
       term.tolerated = optional ? term.value : 0;
       term.weight = this.baseWeight;

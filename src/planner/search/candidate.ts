@@ -138,6 +138,7 @@ export class Candidate {
   adopt(routes: readonly Route[], exact = this.exact): void {
     const { assignment, space } = this;
     this.exact = exact;
+    space.priceQueue(exact ? 0 : routes.length);
     const allowed = routes.filter(({ vm, to }) => to >= 0 && space.action[vm] !== undefined && space.mayEnd(vm, to));
     const place = ({ vm, to, via, rank }: Route): void =>
       assignment.set(

@@ -8,6 +8,8 @@ import { dimensionsOf, nativesOf, type Dimension } from '../loads.ts';
 
 /** Under other objectives, cost breaks ties: a second weighs this much against a typical action's worth. */
 const TIE_BREAK = 0.05;
+/** What a place in a long queue weighs, in typical migrations. */
+const QUEUE_WEIGHT = 1;
 
 /** What does not change during a search, laid out for its inner loops: amounts are at `index * width + dimension`. */
 export class Space {
@@ -33,7 +35,7 @@ export class Space {
   /** The duration of a typical migration, which sets the scale of temperatures and penalties. */
   readonly typicalSeconds: number;
   /** The search minimises `perMigration` for each migration, `perSecond` for each action's end, and penalties. */
-  readonly perMigration: number;
+  perMigration: number;
   readonly perSecond: number;
   readonly perPenalty: number;
   /** How long each host takes to come online: zero for one that is. */
@@ -86,6 +88,20 @@ export class Space {
     this.perPenalty = objective === 'cost' ? 1 : objective === 'migrations' ? this.typicalSeconds : 1 / TIE_BREAK;
     this.bootSeconds = new Int32Array(this.placeCount);
     cluster.hosts.forEach(({ state }, host) => state === 'offline' && (this.bootSeconds[host] = seconds.powerOn[host]));
+  }
+
+  /**
+   * In a cluster-wide queue each migration delays the others, so their number counts besides their length.
+   * A timing that leaves that queue out says how many `migrations` there are, and one that does not says none.
+   */
+  priceQueue(migrations: number): void {
+    const { objective, primitives } = this.problem;
+    if (objective !== 'cost') return;
+    const limit = primitives.find(
+      (each) => each.kind === 'migrationLimit' && each.per === 'cluster' && each.vms === 'all',
+    );
+    const queued = limit?.kind === 'migrationLimit' && migrations > limit.max ? 1 - limit.max / migrations : 0;
+    this.perMigration = QUEUE_WEIGHT * queued * this.typicalSeconds;
   }
 
   seconds(vm: number, from: number, to: number): number {
