@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import type { Claim } from '../../src/plugin/backend.ts';
 import { failure } from './failures.ts';
 
@@ -15,18 +16,19 @@ const STRAGGLER_MS = 5000;
  * Claims every host that answers, and goes on trying those that do not, such as one that reboots.
  * The first host goes alone, so that of two who begin together one wins.
  */
-export async function claimHosts(hosts: readonly string[], hold: (host: string) => Promise<Hold>): Promise<Claim> {
+export async function claimHosts(hosts: readonly string[], hold: (host: string, released: AbortSignal) => Promise<Hold>): Promise<Claim> {
   const held = new Map<string, Extract<Hold, { state: 'held' }>>();
   const timers = new Set<NodeJS.Timeout>();
   const lost = new AbortController();
-  let released = false;
+  const released = new AbortController();
+  setMaxListeners(0, released.signal);
   let silence = 'there is no host';
   let onHeld = (): void => {};
   const firstHeld = new Promise<void>((resolve) => (onHeld = resolve));
 
   function after(delayMs: number): Promise<void> {
     return new Promise((resolve) => {
-      if (released) return;
+      if (released.signal.aborted) return;
       const timer = setTimeout(() => {
         timers.delete(timer);
         resolve();
@@ -35,14 +37,14 @@ export async function claimHosts(hosts: readonly string[], hold: (host: string) 
     });
   }
   async function take(host: string): Promise<void> {
-    const answer = await hold(host);
+    const answer = await hold(host, released.signal);
     const retry = (): void => void after(RETRY_MS).then(() => take(host));
     if (answer.state === 'taken') return lost.abort(new Error(`${answer.by} is at work on ${host}`));
     if (answer.state === 'silent') {
       silence = `${host}: ${answer.message}`;
       return retry();
     }
-    if (released) return answer.release();
+    if (released.signal.aborted) return answer.release();
     held.set(host, answer);
     onHeld();
     void answer.ended.then(() => {
@@ -52,7 +54,7 @@ export async function claimHosts(hosts: readonly string[], hold: (host: string) 
     });
   }
   async function release(): Promise<void> {
-    released = true;
+    released.abort();
     timers.forEach(clearTimeout);
     await Promise.all([...held.values()].map((each) => each.release()));
   }

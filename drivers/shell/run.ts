@@ -9,6 +9,8 @@ export interface SshSettings {
   readonly configFile?: string;
   /** Runs commands through `sudo -n`. */
   readonly sudo?: boolean;
+  /** What is locked on each host while vmshift may act. Default: /run/lock/vmshift. */
+  readonly lockDirectory?: string;
 }
 
 export interface ShellHost {
@@ -48,10 +50,14 @@ export function sshCommand(destination: string, configFile?: string): string[] {
   return ['ssh', '-T', ...(configFile ? ['-F', configFile] : []), ...options, '--', destination];
 }
 
-/** Scripts go over standard input, so no login shell ever parses a name. */
-export function shellOn(host: ShellHost, settings: SshSettings = {}): Shell {
+/** A shell that reads its script from standard input, so that no login shell ever parses a name. */
+export function shellCommand(host: ShellHost, settings: SshSettings = {}): string[] {
   const transport = host.local ? [] : sshCommand(host.destination ?? host.name, settings.configFile);
-  const argv = [...transport, ...(settings.sudo ? ['sudo', '-n'] : []), 'sh'];
+  return [...transport, ...(settings.sudo ? ['sudo', '-n'] : []), 'sh'];
+}
+
+export function shellOn(host: ShellHost, settings?: SshSettings): Shell {
+  const argv = shellCommand(host, settings);
   return (script, options = {}) => run(argv, script, options);
 }
 

@@ -16,6 +16,7 @@ import {
   vmDriver,
   type VmOperation,
 } from '../shared/operations.ts';
+import { claimOverShell } from '../shell/claim.ts';
 import { compileCommand, type BoundCommand, type Command } from '../shell/command.ts';
 import { Poller } from '../shell/poller.ts';
 import { Script } from '../shell/quote.ts';
@@ -24,7 +25,7 @@ import { contentsOf, parseObservation, vmsOf } from './observation.ts';
 
 export interface SshHost extends HostSettings, ShellHost {
   /** How other hosts reach this one, for `{fromAddress}` and `{toAddress}`. Default: the name. */
-  readonly address?: string;
+  readonly migrationAddress?: string;
 }
 
 /** The placeholders that each command knows. `{host}` is the host that it runs on. */
@@ -114,7 +115,7 @@ export function sshBackend(options: SshOptions): Backend {
     const command = commands.get(verb);
     if (!command) return failure(`no ${verb} command is configured`, true);
     if (!host) return failure('no host answers');
-    const addressOf = (place: string): string => hosts.get(place)?.settings.address ?? place;
+    const addressOf = (place: string): string => hosts.get(place)?.settings.migrationAddress ?? place;
     const values = { vm: operation.vm, host: host.settings.name, from, to };
     const script = command({ ...values, fromAddress: addressOf(from), toAddress: addressOf(to) });
     if (!(script instanceof Script)) return script;
@@ -149,6 +150,7 @@ export function sshBackend(options: SshOptions): Backend {
       const poll = await hosts.get(host)?.poller.read(signal, true);
       return poll?.ok ? contentsOf(poll.state) : undefined;
     },
+    claim: (holder) => claimOverShell(options.hosts, holder, options.ssh),
     setPoweredOff: (host, off) => census.setPoweredOff(host, off),
     async close() {
       await Promise.all([...hosts.values()].map(({ poller }) => poller.close()));

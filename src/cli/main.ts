@@ -5,6 +5,7 @@ import { hideBin } from 'yargs/helpers';
 import { InputError } from '../core/input-error.ts';
 import { checkCommand } from './check.ts';
 import { CommandFailure, EXIT } from './exit.ts';
+import { liveCommands } from './live/commands.ts';
 import { planCommand } from './plan.ts';
 import { simulateCommand } from './simulate.ts';
 import { printable, tolerateClosedPipes } from './terminal.ts';
@@ -18,6 +19,7 @@ const parser = yargs(hideBin(process.argv))
   .command(planCommand)
   .command(checkCommand)
   .command(simulateCommand)
+  .command(liveCommands)
   .demandCommand(1, 'Name a command.')
   .recommendCommands()
   .strict()

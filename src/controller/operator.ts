@@ -8,7 +8,7 @@ import { FreshState } from './recheck.ts';
 const UNPAUSE_ATTEMPTS = 3;
 const UNPAUSE_RETRY_MS = 1000;
 
-const defaultDeadlineMs = (_: Operation, estimateSeconds: number): number => (120 + 5 * estimateSeconds) * 1000;
+export const defaultDeadlineMs = (_: Operation, estimateSeconds: number): number => (120 + 5 * estimateSeconds) * 1000;
 
 /** Sends single operations to the driver: between the hooks, under a deadline, and believing the monitor. */
 export class Operator {

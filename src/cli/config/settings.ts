@@ -1,0 +1,38 @@
+import { withoutAbsent } from '../../../drivers/shared/capacity.ts';
+import type { Cluster, Vm } from '../../core/cluster.ts';
+import { linksOf } from '../../formats/cluster-file/network.ts';
+import type { Config, VmSettings } from './schema.ts';
+
+/** Settings can pin a VM. They never unpin one that its hypervisor says cannot migrate. */
+export function withVmSettings(vms: readonly Vm[], settings: readonly VmSettings[]): Vm[] {
+  const byName = new Map(settings.map((each) => [each.name, each]));
+  return vms.map((vm) => {
+    const own = byName.get(vm.name);
+    if (!own) return vm;
+    const { job, labels, resources, migrationMethod, durations } = own;
+    return {
+      ...vm,
+      ...withoutAbsent({ job, migrationMethod, durations }),
+      ...(labels && { labels: { ...vm.labels, ...labels } }),
+      ...(resources && { resources: { ...vm.resources, ...resources } }),
+      ...(own.migratable === false && { migratable: false, pinnedBy: own.pinnedBy ?? vm.pinnedBy ?? 'the operator' }),
+    };
+  });
+}
+
+/** Adds what the configuration knows about a cluster to what a monitor saw. */
+export function withSettings(cluster: Cluster, { vms: settings, jobs, network, durations }: Config): Cluster {
+  const vms = withVmSettings(cluster.vms, settings);
+  const present = new Set(vms.map(({ job }) => job));
+  const listed = jobs
+    .filter(({ name }) => present.has(name))
+    .map((job) => withoutAbsent({ ...job, after: job.after?.filter((name) => present.has(name)) }));
+  const others = cluster.jobs?.filter(({ name }) => !listed.some((job) => job.name === name)) ?? [];
+  return {
+    ...cluster,
+    vms,
+    ...(listed.length > 0 && { jobs: [...others, ...listed] }),
+    ...(network && { links: linksOf(network, cluster.hosts) }),
+    ...(durations && { durations }),
+  };
+}

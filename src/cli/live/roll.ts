@@ -1,0 +1,100 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { compileCommand } from '../../../drivers/shell/command.ts';
+import { Script } from '../../../drivers/shell/quote.ts';
+import { realClock, sleep } from '../../controller/clock.ts';
+import { InputError } from '../../core/input-error.ts';
+import { CommandFailure } from '../exit.ts';
+import { counted } from '../terminal.ts';
+import { empty, remindOfShutDown } from './drain.ts';
+import { checkNames, Evacuation } from './evacuation.ts';
+import type { DrainFlags } from './options.ts';
+import { planMaintenance } from './overload.ts';
+import { note, print } from './report.ts';
+import { type Intent, Session } from './session.ts';
+
+type RollFlags = DrainFlags & { hosts?: string[]; exec: string; settle: number; wait: number };
+
+const POLL_MS = 1000;
+
+export async function roll(flags: RollFlags): Promise<void> {
+  const command = compileCommand('--exec', flags.exec, ['host']);
+  if (flags.settle >= flags.wait) throw new InputError('--wait must be longer than --settle.');
+  await Session.run('roll', flags, async (session) => {
+    const cluster = await session.observe();
+    const powered = cluster.hosts.filter(({ state }) => state !== 'offline').map(({ name }) => name);
+    const hosts = flags.hosts?.length ? [...new Set(flags.hosts)] : powered;
+    checkNames(cluster, hosts, flags);
+    const absent = cluster.hosts.find(({ name, state }) => hosts.includes(name) && state !== 'online');
+    if (absent) throw new CommandFailure(`nothing was changed: ${absent.name} is ${absent.state}. Name the hosts to roll without it.`);
+    const scripts = hosts.map((host) => {
+      const script = command({ host });
+      if (script instanceof Script) return script;
+      throw new InputError(script.message);
+    });
+
+    for (const [index, host] of hosts.entries()) {
+      print(`Host ${index + 1} of ${hosts.length}: ${host}`);
+      const evacuation = new Evacuation([host], flags, powered.filter((name) => !hosts.includes(name, index)));
+      try {
+        await empty(session, [host], evacuation, flags);
+        if (flags['dry-run']) continue;
+        await session.confirm(`Run \`${flags.exec}\` for ${host}?`);
+        // The question may have stood for long, and the command is likely to end whatever runs there.
+        if (!flags.yes && (await session.backend.contents(host))?.running.length !== 0) {
+          throw new CommandFailure(`${host} is no longer known to be empty, so the command was not run.`);
+        }
+        await run(scripts[index], host, session);
+        await awaitReturn(host, flags, session);
+        const shortfall = evacuation.shutDown.size > 0 && (await session.reach(restarting(evacuation, host, flags)));
+        if (shortfall) throw shortfall;
+      } catch (error) {
+        if (!flags['dry-run']) await remindOfShutDown(session, evacuation);
+        print(`The roll stopped at ${host}. Done: ${hosts.slice(0, index).join(' ') || 'none'}. Left: ${hosts.slice(index).join(' ')}.`);
+        throw error;
+      }
+      print(`${host} is back in service.`, '');
+    }
+    if (!flags['dry-run']) print(`Rolled ${counted(hosts.length, 'host')}.`);
+  });
+}
+
+/** In a session of its own, the command is spared the first Ctrl-C: an upgrade that is cut short leaves a broken host. */
+async function run(script: Script, host: string, session: Session): Promise<void> {
+  const child = spawn('sh', ['-c', script.text], { stdio: ['ignore', 2, 2], detached: true, env: { ...process.env, VMSHIFT_HOST: host } });
+  const end = (): void => void process.kill(-child.pid!, 'SIGTERM');
+  session.cancelled.addEventListener('abort', end);
+  const [status, signal] = (await once(child, 'exit')) as [number | null, string | null];
+  session.cancelled.removeEventListener('abort', end);
+  if (status !== 0) throw new CommandFailure(`the command ended with ${signal ?? `status ${status}`}. ${host} stays drained.`);
+}
+
+/** A host goes on answering for a while after it is told to reboot, so one answer is not enough. */
+async function awaitReturn(host: string, { settle, wait }: RollFlags, session: Session): Promise<void> {
+  const clock = realClock();
+  const endMs = clock.nowMs() + wait;
+  let answersSinceMs: number | undefined;
+  note(`Waiting for ${host} to answer for ${settle / 1000}s without a break.`);
+  while (clock.nowMs() < endMs) {
+    const answers = (await session.backend.contents(host, session.signal)) !== undefined;
+    session.throwIfStopped();
+    answersSinceMs = answers ? (answersSinceMs ?? clock.nowMs()) : undefined;
+    if (answersSinceMs !== undefined && clock.nowMs() - answersSinceMs >= settle) {
+      if ((await session.observe()).hosts.some(({ name, state }) => name === host && state === 'online')) return;
+    }
+    await sleep(clock, POLL_MS, session.signal);
+  }
+  throw new CommandFailure(`${host} is not back after ${wait / 1000}s.`);
+}
+
+function restarting({ shutDown }: Evacuation, host: string, flags: RollFlags): Intent {
+  const vms = [...shutDown.keys()];
+  return {
+    quietWhenEmpty: true,
+    task: (cluster) => ({
+      cluster,
+      goal: { vms: Object.fromEntries(vms.map((vm) => [vm, 'running'])), rules: [{ fence: { vms, hosts: [host] } }] },
+    }),
+    search: (cluster, goal, options) => planMaintenance(cluster, goal, options, flags['allow-cpu-overload']),
+  };
+}
