@@ -15,12 +15,16 @@ interface Claim {
   readonly by: Host;
 }
 
+/** The name of the storage that only this host reaches. */
+export const localStorageOf = (host: string): string => `disks of ${host}`;
+
 const RANK = { running: 3, sleeping: 2, waiting: 1, terminated: 0 } as const;
 
 /** Makes one cluster out of what each host says, and remembers it for when a host stops saying anything. */
 export class Census {
   readonly #last = new Map<string, HostReport>();
   readonly #off = new Set<string>();
+  readonly #heard = new Set<string>();
 
   get knowsHosts(): boolean {
     return this.#last.size > 0;
@@ -40,6 +44,7 @@ export class Census {
     const missing = new Map(this.#last);
     for (const report of reports) {
       missing.delete(report.host.name);
+      if (report.host.state === 'online') this.#heard.add(report.host.name);
       this.#last.set(report.host.name, this.#withMemory(report));
     }
     for (const [name, last] of missing) {
@@ -52,7 +57,17 @@ export class Census {
     for (const { host, vms } of current) {
       for (const vm of vms) claims.set(vm.name, [...(claims.get(vm.name) ?? []), { vm, by: host }]);
     }
-    return { hosts: current.map(({ host }) => host), vms: [...claims.values()].map(settle) };
+    const hosts = current.map(({ host }) => host);
+    return { hosts, vms: this.#withDoubt(hosts, [...claims.values()].map(settle)) };
+  }
+
+  /** A host that has never answered may be running any waiting VM whose disks are not one other host's own. */
+  #withDoubt(hosts: readonly Host[], vms: Vm[]): Vm[] {
+    const unheard = hosts.find(({ name, state }) => state === 'unreachable' && !this.#heard.has(name));
+    if (!unheard) return vms;
+    const isLocal = (storage: string): boolean => hosts.some(({ name }) => storage === localStorageOf(name));
+    const frozen = `it may be running on ${unheard.name}, which has not answered`;
+    return vms.map((vm) => (vm.state === 'waiting' && !vm.storage?.some(isLocal) ? { frozen, ...vm } : vm));
   }
 
   #withMemory(report: HostReport): HostReport {

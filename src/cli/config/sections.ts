@@ -90,7 +90,7 @@ export const xenSchema = z
       )
       .optional(),
     sharedStorage: z
-      .array(z.preprocess((path) => (typeof path === 'string' ? { path } : path), z.strictObject({ path: hostPath, hosts: namesSchema.optional() })))
+      .array(z.preprocess((path) => (typeof path === 'string' ? { path } : path), z.strictObject({ path: text, hosts: namesSchema.optional() })))
       .optional(),
     stopGrace: milliseconds.optional(),
     forceStop: z.boolean().optional(),

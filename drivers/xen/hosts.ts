@@ -1,0 +1,124 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Cluster } from '../../src/core/cluster.ts';
+import type { Outcome } from '../../src/plugin/driver.ts';
+import { describeHost, withoutAbsent } from '../shared/capacity.ts';
+import { Census } from '../shared/census.ts';
+import { deadline, failure } from '../shared/failures.ts';
+import { checkHostNames, DONE } from '../shared/operations.ts';
+import { type Poll, Poller } from '../shell/poller.ts';
+import { type Script, sh } from '../shell/quote.ts';
+import { type Shell, shellOn, sshCommand } from '../shell/run.ts';
+import { fileOf, type Layout, layoutOf, RUN_DIRECTORY } from './layout.ts';
+import type { XenHost, XenOptions } from './options.ts';
+import { parseSurvey, type Survey, surveyScript } from './survey.ts';
+import { View } from './view.ts';
+
+const SHORTEST_WINDOW_SECONDS = 1;
+const CHORE_MS = 120_000;
+
+/** One host: its shell, its surveys and the CPU time that they have shown. */
+export class Dom0 {
+  readonly name: string;
+  readonly settings: XenHost;
+  readonly layout: Layout;
+  readonly shell: Shell;
+  /** What another host runs to reach this one. */
+  readonly sshFromPeer: readonly string[];
+  readonly #poller: Poller<Survey>;
+  readonly #windowSeconds: number;
+  #samples: Pick<Survey, 'uptimeSeconds' | 'domains'>[] = [];
+
+  constructor(settings: XenHost, options: XenOptions) {
+    this.name = settings.name;
+    this.settings = settings;
+    this.layout = layoutOf(settings, options);
+    this.shell = shellOn(settings, options.ssh);
+    this.sshFromPeer = sshCommand(settings.migrationAddress ?? settings.name);
+    this.#windowSeconds = (options.cpuWindowMs ?? 30_000) / 1000;
+    this.#poller = new Poller(this.shell, surveyScript(this.layout), (output) => parseSurvey(output, this.layout), options.timeoutMs);
+  }
+
+  /** Demand is a difference, so the first look at a host with guests is two. */
+  async survey(signal?: AbortSignal, patient = false): Promise<Poll<Survey>> {
+    const poll = await this.#poller.read(signal, patient);
+    if (!poll.ok) return poll;
+    const { uptimeSeconds, domains } = poll.state;
+    const earlier = this.#samples.filter((sample) => sample.uptimeSeconds <= uptimeSeconds);
+    const oldest = earlier.findLastIndex((sample) => uptimeSeconds - sample.uptimeSeconds >= this.#windowSeconds);
+    this.#samples = [...earlier.slice(Math.max(0, oldest)), { uptimeSeconds, domains }];
+    if (earlier.length > 0 || domains.length === 1) return poll;
+    await sleep(SHORTEST_WINDOW_SECONDS * 1000);
+    return this.survey(signal, patient);
+  }
+
+  /** Cores in use, by domain id. */
+  demands({ uptimeSeconds, domains }: Survey): Map<number, number> {
+    const demands = new Map<number, number>();
+    for (const sample of this.#samples.toReversed()) {
+      const seconds = uptimeSeconds - sample.uptimeSeconds;
+      if (seconds < SHORTEST_WINDOW_SECONDS) continue;
+      const before = new Map(sample.domains.map(({ id, cpuSeconds }) => [id, cpuSeconds]));
+      for (const { id, cpuSeconds } of domains) if (before.has(id)) demands.set(id, (cpuSeconds - before.get(id)!) / seconds);
+    }
+    return demands;
+  }
+
+  /** A short piece of work, which no operation's deadline should cut in half. */
+  async chore(what: string, script: Script): Promise<Outcome> {
+    const result = await this.shell(script, { signal: deadline(CHORE_MS) });
+    return result.ok ? DONE : failure(`cannot ${what} on ${this.name}: ${result.message}`);
+  }
+
+  /**
+   * Work that runs to its end whatever becomes of the connection or the signal: an `xl` that is killed half-way
+   * leaves its guest suspended, with no command to wake it. Surveys report the VM busy meanwhile.
+   */
+  async runToEnd(what: string, vm: string, script: Script, signal: AbortSignal): Promise<Outcome> {
+    const [pid, log] = [fileOf(RUN_DIRECTORY, vm, 'pid'), fileOf(RUN_DIRECTORY, vm, 'log')];
+    const work = sh`echo $$ >${pid}; (${script}); status=$?; rm -f ${pid}; exit $status`;
+    const result = await this.shell(
+      sh`mkdir -p ${RUN_DIRECTORY} || exit
+      setsid sh -c ${work.text} >${log} 2>&1 </dev/null &
+      wait $!; status=$?; cat ${log} >&2; exit $status`,
+      { signal },
+    );
+    return result.ok ? DONE : failure(`${what} failed on ${this.name}: ${result.message}`);
+  }
+
+  close(): Promise<void> {
+    return this.#poller.close();
+  }
+}
+
+export interface Sighting {
+  readonly cluster: Cluster;
+  /** Of the hosts that answered. */
+  readonly surveys: ReadonlyMap<string, Survey>;
+  readonly view: View;
+}
+
+export class Pool {
+  readonly options: XenOptions;
+  readonly hosts: ReadonlyMap<string, Dom0>;
+  readonly census = new Census();
+
+  constructor(options: XenOptions) {
+    checkHostNames([...options.hosts, ...(options.stores ?? [])]);
+    this.options = options;
+    this.hosts = new Map(options.hosts.map((host) => [host.name, new Dom0(host, options)]));
+  }
+
+  /** Waits in full for the `needed` hosts, even if they failed last time. */
+  async look(signal?: AbortSignal, needed: readonly string[] = []): Promise<Sighting> {
+    const hosts = [...this.hosts.values()];
+    const polls = await Promise.all(hosts.map((host) => host.survey(signal, needed.includes(host.name))));
+    const surveys = new Map(polls.flatMap((poll, index) => (poll.ok ? [[hosts[index].name, poll.state] as const] : [])));
+    const view = new View(surveys, this.options);
+    const reports = polls.map((poll, index) => {
+      const host = hosts[index];
+      return poll.ok ? view.report(host.settings, host.demands(poll.state)) : { host: describeHost(host.settings, {}, poll.message), vms: [] };
+    });
+    const stores = this.options.stores?.map(({ name, capacityMiB }) => withoutAbsent({ name, capacityMiB }));
+    return { cluster: { ...this.census.take(reports), ...(stores && { stores }) }, surveys, view };
+  }
+}

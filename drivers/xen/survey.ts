@@ -1,0 +1,160 @@
+/** Reads all that matters about one host, in one round trip and without changing anything. */
+import { posix } from 'node:path';
+import { z } from 'zod';
+import { type Script, sh } from '../shell/quote.ts';
+import { ASLEEP, type Layout, NOTE, RUN_DIRECTORY, vmOfFile } from './layout.ts';
+import { type Domain, type DomainConfig, parseConfig, parseInfo, parseList, parseLongList, type XenInfo } from './xl-output.ts';
+
+const Note = z.object({
+  job: z.string().optional(),
+  created: z.object({ id: z.string(), files: z.array(z.string()) }).optional(),
+});
+
+export type Note = z.infer<typeof Note>;
+
+export interface Definition {
+  readonly path: string;
+  readonly config: DomainConfig;
+  readonly note: Note;
+}
+
+export interface Image {
+  readonly config: DomainConfig;
+  /** The host that the VM ran on. */
+  readonly host: string;
+  readonly stage: 'saving' | 'saved' | 'restoring';
+  readonly directory: string;
+  readonly store?: string;
+}
+
+export interface Ending {
+  readonly vm: string;
+  readonly atSeconds: number;
+  readonly cause: 'guest' | 'operator' | 'crash' | 'reboot';
+}
+
+export interface Survey {
+  readonly info: XenInfo;
+  readonly uptimeSeconds: number;
+  readonly nowSeconds: number;
+  readonly domains: readonly (Domain & { readonly config?: DomainConfig })[];
+  readonly definitions: readonly Definition[];
+  /** The entries of the autostart directory. */
+  readonly autostart: readonly Definition[];
+  readonly unreadable: readonly string[];
+  readonly images: readonly Image[];
+  /** The paths of the images that xendomains saved at a shutdown. Each is named after its VM. */
+  readonly foreignImages: readonly string[];
+  /** VMs whose autostart flag is set aside, and VMs on which a command of ours is running. */
+  readonly setAside: readonly string[];
+  readonly busy: readonly string[];
+  readonly endings: readonly Ending[];
+  readonly networks: readonly string[];
+}
+
+const MARK = '\n@@vmshift ';
+
+/** `xl` reads the configuration files itself, so that they mean to us exactly what they mean to it. */
+export function surveyScript({ configs, autostart, images, stores }: Layout): Script {
+  return sh`part() { printf '%s%s %s\n' ${MARK} "$1" "$2"; }
+  part info; xl info || exit
+  part list; xl list || exit
+  part clock; read -r up _ </proc/uptime; echo "$up $(date +%s)"
+  part long; xl list -l || exit
+  for file in ${configs}/*.cfg ${configs}/*.cfg${ASLEEP} ${autostart}/*; do
+    [ -f "$file" ] || continue
+    part file "$file"; xl create -n -q "$file" 2>/dev/null
+    part note "$file"; grep -m 1 ^${NOTE} "$file"
+  done
+  for directory in ${[images, ...stores.values()]}; do
+    for file in "$directory"/*.saving "$directory"/*.saved "$directory"/*.restoring; do
+      [ -f "$file" ] && part image "$file" && cat "$file"
+    done
+  done
+  for file in /var/lib/xen/save/*; do [ -f "$file" ] && part foreign "$file"; done
+  for file in ${images}/*.autostart; do [ -f "$file" ] && part aside "$file"; done
+  for file in ${RUN_DIRECTORY}/*.pid; do
+    [ -f "$file" ] && read -r pid <"$file" && kill -0 "$pid" 2>/dev/null && part busy "$file"
+  done
+  for file in /sys/class/net/*; do part network "$file"; done
+  part times; stat -c '%Y %n' /var/log/xen/xl-*.log ${images}/*.stopped 2>/dev/null
+  part endings; grep -HE 'reason code|has been destroyed' /var/log/xen/xl-*.log 2>/dev/null
+  part end`;
+}
+
+function attempt<T>(read: () => T): T | undefined {
+  try {
+    return read();
+  } catch {
+    return undefined;
+  }
+}
+
+export function parseSurvey(output: string, layout: Layout): Survey {
+  const parts = output.split(MARK).slice(1).map((part) => {
+    const [, kind, path, text] = /^(\w+) (.*)\n([^]*)$/.exec(part) ?? [];
+    return { kind, path, text };
+  });
+  const all = (kind: string): typeof parts => parts.filter((part) => part.kind === kind);
+  const one = (kind: string): string => all(kind)[0]?.text ?? '';
+  const vmsIn = (kind: string): string[] => all(kind).flatMap(({ path }) => vmOfFile(path) ?? []);
+  if (all('end').length === 0) throw new Error('its answer was cut short');
+
+  const notes = new Map(all('note').map(({ path, text }) => [path, text.slice(NOTE.length)]));
+  const unreadable: string[] = [];
+  const files = all('file').flatMap(({ path, text }) => {
+    const config = attempt(() => parseConfig(text));
+    if (!config) return unreadable.push(path), [];
+    const note = attempt(() => Note.parse(JSON.parse(notes.get(path)!))) ?? {};
+    return { path, config, note };
+  });
+  const images = all('image').flatMap(({ path, text }): Image[] => {
+    const record = attempt(() => JSON.parse(text) as Partial<Image> | null);
+    if (!record?.config || !record.host) return unreadable.push(path), [];
+    const directory = posix.dirname(path);
+    const store = [...layout.stores].find(([, at]) => at === directory)?.[0];
+    return [{ config: record.config, host: record.host, stage: posix.extname(path).slice(1) as Image['stage'], directory, store }];
+  });
+  const configs = parseLongList(one('long'));
+  const [uptimeSeconds, nowSeconds] = one('clock').split(' ').map(Number);
+  const isAutostart = ({ path }: Definition): boolean => posix.dirname(path) === layout.autostart;
+  return {
+    info: parseInfo(one('info')),
+    uptimeSeconds,
+    nowSeconds,
+    domains: parseList(one('list')).map((domain) => ({ ...domain, config: configs.get(domain.id) })),
+    definitions: files.filter((file) => !isAutostart(file)),
+    autostart: files.filter(isAutostart),
+    unreadable,
+    images,
+    foreignImages: all('foreign').map(({ path }) => path),
+    setAside: vmsIn('aside'),
+    busy: vmsIn('busy'),
+    endings: endingsOf(one('times'), one('endings')),
+    networks: all('network').map(({ path }) => posix.basename(path)).filter((name) => !/^(lo$|vif\d|tap\d)/.test(name)),
+  };
+}
+
+const CAUSES: Readonly<Record<string, Ending['cause']>> = { 0: 'guest', 1: 'reboot', 2: 'operator', 5: 'reboot' };
+
+/** Each domain has an `xl` process that logs how it ended. A log without an ending is of a host that crashed. */
+function endingsOf(times: string, lines: string): Ending[] {
+  const causes = new Map<string, Ending['cause']>();
+  for (const [, path, code] of lines.matchAll(/^(.+\.log):.*?(?:reason code (\d+)|has been destroyed)/gm)) {
+    // A domain that has shut down is destroyed next, which says nothing new.
+    if (code !== undefined || !causes.has(path)) causes.set(path, code === undefined ? 'operator' : (CAUSES[code] ?? 'crash'));
+  }
+  return [...times.matchAll(/^(\d+) (.+)$/gm)].map(([, seconds, path]): Ending => {
+    const logged = /\/xl-([^/]+?)(?:--incoming)?\.log$/.exec(path)?.[1];
+    if (logged !== undefined) return { vm: logged, atSeconds: Number(seconds), cause: causes.get(path) ?? 'crash' };
+    // Our own stop is also logged as the guest's, within the same second.
+    return { vm: vmOfFile(path) ?? '', atSeconds: Number(seconds) + 0.5, cause: 'operator' };
+  });
+}
+
+export const isAsleep = ({ path }: Definition): boolean => path.endsWith(ASLEEP);
+
+/** A file that stands in the autostart directory itself counts too. */
+export function definitionOf(survey: Survey, vm: string): Definition | undefined {
+  return [...survey.definitions, ...survey.autostart].find(({ config }) => config.name === vm);
+}
