@@ -130,7 +130,7 @@ class Action {
     const late = forceStop ? sh`xl destroy ${id} || exit` : sh`echo it did not shut down within ${graceSeconds} s, and forceStop is off >&2; exit 1`;
     const script = sh`${stillIs(guest)}
     ${guest.paused ? sh`xl unpause ${id}` : sh`true`}
-    end=$(($(date +%s) + $(echo ${graceSeconds})))
+    grace=${graceSeconds}; end=$(($(date +%s) + grace))
     xl shutdown -F ${id} >&2
     while xl list ${id} >/dev/null 2>&1; do
       if [ "$(date +%s)" -ge $end ]; then ${late}; fi

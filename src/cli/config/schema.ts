@@ -7,7 +7,7 @@ import { listOf, nameSchema, ruleSchema } from '../../formats/schemas.ts';
 import { commandsSchema, hookFields, hostPath, metricsSchema, powerSchema, reserveSchema, section, sshSchema, text, xenSchema } from './sections.ts';
 
 const hostSchema = z.preprocess(
-  (host) => (typeof host === 'string' ? { name: host } : host),
+  (host) => (typeof host === 'object' ? host : { name: host }),
   hostFields
     .omit({ state: true, unreachableBecause: true, powerControl: true })
     .partial({ cpu: true, memory: true })

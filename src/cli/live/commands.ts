@@ -14,13 +14,13 @@ export const liveCommands = [
   command(
     'snapshot',
     'Print a live cluster as a cluster file',
-    (parser) => parser.options({ ...SOURCE_OPTIONS, format: format('yaml', 'json') }),
+    (parser: Argv) => parser.options({ ...SOURCE_OPTIONS, format: format('yaml', 'json') }),
     async () => (await import('./snapshot.ts')).snapshot,
   ),
   command(
     'apply [file]',
     'Bring a live cluster to the rules and wanted states of a file',
-    (parser) =>
+    (parser: Argv) =>
       parser
         .positional('file', { type: 'string', describe: 'A cluster file, whole or in part, or -' })
         .nargs('file', 1)
@@ -30,13 +30,13 @@ export const liveCommands = [
   command(
     'drain <hosts..>',
     'Empty hosts, and say whether they are safe to reboot',
-    (parser) => parser.positional('hosts', { type: 'string', array: true, demandOption: true }).options(DRAIN_OPTIONS),
+    (parser: Argv) => parser.positional('hosts', { type: 'string', array: true, demandOption: true }).options(DRAIN_OPTIONS),
     async () => (await import('./drain.ts')).drain,
   ),
   command(
     'roll [hosts..]',
     'Drain each host in turn, run a command, and return the host to service',
-    (parser) =>
+    (parser: Argv) =>
       parser.positional('hosts', { type: 'string', array: true, defaultDescription: 'every host' }).options({
         exec: { type: 'string', demandOption: true, requiresArg: true, coerce: single('exec'), describe: 'Runs on this machine. {host} stands for the host' },
         settle: duration('settle', '30s', 'How long a host must answer without a break to count as back'),
@@ -48,7 +48,7 @@ export const liveCommands = [
   command(
     'doctor',
     'Check connections, storage and migration paths, and say what to fix',
-    (parser) =>
+    (parser: Argv) =>
       parser.options({
         ...SOURCE_OPTIONS,
         format: format('text', 'json'),

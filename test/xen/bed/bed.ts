@@ -14,15 +14,17 @@ import { dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
+import { expect, vi } from 'vitest';
 import { freePort, startDaemon } from '../../support/daemons.ts';
 import { DOM0_MODULES, XEN_VERSION, xenPackages } from './packages.ts';
 
 export const XEN_NEEDS = {
-  programs: ['qemu-system-x86_64', 'apt-get', 'cpio', 'xz', 'sshd', 'ssh'],
-  install: 'apt-get install qemu-system-x86 cpio xz-utils openssh-server (on Debian 12)',
+  programs: ['qemu-system-x86_64', 'apt-get', 'cpio', 'xz', 'sshd', 'ssh', 'qemu-img', 'genisoimage'],
+  install: 'apt-get install qemu-system-x86 cpio xz-utils openssh-server qemu-utils genisoimage (on Debian 12)',
 };
 
 const QEMU = 'qemu-system-x86_64 -accel tcg -m 1536 -nodefaults -display none -serial stdio -no-reboot';
+const BORROWED = ['/usr/sbin/sshd', ...['ssh', 'flock', 'qemu-img', 'genisoimage'].map((name) => `/usr/bin/${name}`), '/lib/x86_64-linux-gnu/libgcc_s.so.1'];
 const TOOLS = `usr/lib/xen-${XEN_VERSION}/bin`;
 const script = (name: string) => fileURLToPath(new URL(name, import.meta.url));
 const privateAddress = (index: number) => `192.0.2.${index + 1}`;
@@ -60,7 +62,7 @@ function buildDom0(packages: string, dir: string, names: string[]) {
     ]),
     [`${TOOLS}/libxl-save-helper`, join(packages, TOOLS, 'libxl-save-helper')],
     ['usr/bin/xenstore', join(packages, 'usr/bin/xenstore')],
-    ...['/usr/sbin/sshd', '/usr/bin/ssh', '/lib/x86_64-linux-gnu/libgcc_s.so.1'].map((path) => [path, path]),
+    ...BORROWED.map((path) => [path, path]),
   ];
   const env = { ...process.env, LD_LIBRARY_PATH: join(packages, 'usr/lib/x86_64-linux-gnu') };
   for (const [path, from] of programs) {
@@ -146,7 +148,33 @@ export function guestConfig(type: 'pv' | 'pvh', more = '') {
 kernel = "/guest/vmlinux"
 ramdisk = "/guest/initrd"
 extra = "console=hvc0 quiet mitigations=off cryptomgr.notests"
-memory = 160
+memory = 128
 vcpus = 1
 ${more}`;
+}
+
+export type XenBed = Awaited<ReturnType<typeof startXen>>;
+
+/** Writes a guest's configuration file. Its count goes on the console. */
+export const define = (bed: XenBed, host: string, vm: string, config: string) =>
+  bed.sh(host, `cat >/etc/xen/${vm}.cfg <<'END'\nname = "${vm}"\n${config}\nEND`);
+
+/** Waits for the guest to count on, and fails if it has booted again since `counts` last saw it. */
+export async function expectCounting(bed: XenBed, host: string, vm: string, counts: Map<string, number>) {
+  const ticks = async () => {
+    const log = await bed.sh(host, `cat /dev/null $(ls -tr /var/log/xen/console/guest-${vm}.log /var/log/xen/console/guest-${vm}--*.log 2>/dev/null)`);
+    return [...log.matchAll(/tick (\d+)\s/g)].map(([, count]) => Number(count));
+  };
+  const seen = (await ticks()).length;
+  const latest = await vi.waitFor(
+    async () => {
+      const now = await ticks();
+      expect(now.length).toBeGreaterThan(seen);
+      return now;
+    },
+    { timeout: 150_000, interval: 1000 },
+  );
+  expect(latest.at(-1)).toBeGreaterThan(counts.get(vm) ?? 0);
+  if (counts.has(vm)) expect(latest.filter((count) => count === 1).length).toBeLessThanOrEqual(1);
+  counts.set(vm, latest.at(-1)!);
 }
