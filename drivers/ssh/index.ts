@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Cluster, SharedStore, Vm } from '../../src/core/cluster.ts';
+import type { Cluster, MigrationMethod, SharedStore, Vm } from '../../src/core/cluster.ts';
 import { InputError } from '../../src/core/input-error.ts';
 import type { Backend, Finding } from '../../src/plugin/backend.ts';
 import type { OperationContext, Outcome } from '../../src/plugin/driver.ts';
@@ -49,6 +49,8 @@ export interface SshOptions {
   readonly hosts: readonly SshHost[];
   /** An operation whose command is absent is refused. */
   readonly commands: { readonly observe: Command } & Readonly<Partial<Record<Verb, Command>>>;
+  /** By VM name. One that is not moved live needs no `migrate` command. */
+  readonly migrationMethods?: Readonly<Record<string, MigrationMethod>>;
   readonly ssh?: SshSettings;
   readonly reserve?: Reserve;
   readonly stores?: readonly SharedStore[];
@@ -84,7 +86,7 @@ export function sshBackend(options: SshOptions): Backend {
         const poll = await poller.read(signal, needed.includes(name));
         if (!poll.ok) return { host: describeHost(settings, {}, poll.message), vms: [] };
         const vms = vmsOf(poll.state, name).map((vm) =>
-          commands.has('migrate') || vm.pinnedBy
+          commands.has('migrate') || vm.pinnedBy || (options.migrationMethods?.[vm.name] ?? 'live') !== 'live'
             ? vm
             : { ...vm, migratable: false, pinnedBy: 'the lack of a migrate command' },
         );

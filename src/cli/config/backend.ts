@@ -24,25 +24,47 @@ export async function openBackend(config: Config): Promise<Backend> {
   // Also without any hook, so that no plan counts on powering a host on or off.
   const hooks = hosts.map(({ name, power = {} }) => ({ name, ...config.power, ...withoutAbsent(power) }));
   const powered = config.driver ? withPowerHooks(backend, { hosts: hooks, ssh }) : backend;
-  return extend(powered, { monitor: { observe: async (signal) => withSettings(await powered.monitor.observe(signal), config) } });
+  return extend(powered, {
+    monitor: { observe: async (signal) => withSettings(await powered.monitor.observe(signal), config) },
+  });
 }
 
 async function metricsSource({ metrics }: Config): Promise<MetricsSource | undefined> {
   if (metrics?.ganglia) return (await import('../../../drivers/ganglia/index.ts')).gangliaSource(metrics.ganglia);
-  return metrics?.prometheus && (await import('../../../drivers/prometheus/index.ts')).prometheusSource(metrics.prometheus);
+  return (
+    metrics?.prometheus && (await import('../../../drivers/prometheus/index.ts')).prometheusSource(metrics.prometheus)
+  );
 }
 
 async function driverBackend(config: Config): Promise<Backend | undefined> {
   const { hosts, reserve, ssh } = config;
+  const methods = Object.fromEntries(
+    config.vms.flatMap(({ name, migrationMethod }) => (migrationMethod ? [[name, migrationMethod]] : [])),
+  );
   switch (config.driver) {
     case 'libvirt': {
       const { createLibvirtBackend } = await import('../../../drivers/libvirt/index.ts');
-      return createLibvirtBackend({ ...config.libvirt, reserve, hosts: hosts.map((host) => ({ ...host, uri: host.uri! })) });
+      const own = config.libvirt?.vms;
+      const chosen = Object.entries(methods).map(
+        ([name, migrationMethod]) => [name, { ...own?.[name], migrationMethod }] as const,
+      );
+      return createLibvirtBackend({
+        ...config.libvirt,
+        vms: { ...own, ...Object.fromEntries(chosen) },
+        reserve,
+        hosts: hosts.map((host) => ({ ...host, uri: host.uri! })),
+      });
     }
     case 'xen':
       return (await import('../../../drivers/xen/index.ts')).xenBackend({ ...config.xen, hosts, reserve, ssh });
     case 'ssh':
-      return (await import('../../../drivers/ssh/index.ts')).sshBackend({ ...config.commands!, hosts, reserve, ssh });
+      return (await import('../../../drivers/ssh/index.ts')).sshBackend({
+        ...config.commands!,
+        migrationMethods: methods,
+        hosts,
+        reserve,
+        ssh,
+      });
     case undefined:
       return undefined;
   }

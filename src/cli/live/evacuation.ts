@@ -47,14 +47,18 @@ export class Evacuation implements Intent {
   task(observed: Cluster): { cluster: Cluster; goal: Goal } {
     const flags = this.#flags;
     const hosts = this.#hosts;
-    const elsewhere = new Set(observed.hosts.filter(({ name }) => !hosts.includes(name)).flatMap(({ storage = [] }) => storage));
+    const elsewhere = new Set(
+      observed.hosts.filter(({ name }) => !hosts.includes(name)).flatMap(({ storage = [] }) => storage),
+    );
     const stops: string[] = [];
     const leaving: string[] = [];
     this.staying.clear();
 
     const vms = observed.vms.map((vm): Vm => {
       const { name, state, host, frozen, migratingTo, migrationMethod } = vm;
-      if (state !== 'running' || !hosts.includes(host!)) return vm;
+      if (state !== 'running') return vm;
+      // Making room is not worth a bystander's reboot, or a copy of its disks.
+      if (!hosts.includes(host!)) return (migrationMethod ?? 'live') === 'live' ? vm : { ...vm, migratable: false };
       const stay = (reason: string): Vm => (this.staying.set(name, reason), vm);
       if (frozen !== undefined || migratingTo !== undefined) return stay(frozen ?? `it is migrating to ${migratingTo}`);
       if (flags['shut-down']?.includes(name)) {
@@ -62,16 +66,17 @@ export class Evacuation implements Intent {
         this.shutDown.set(name, host!);
         return vm;
       }
+      if (vm.migratable === false) {
+        return stay(
+          `it is pinned${vm.pinnedBy ? ` by ${vm.pinnedBy}` : ''}. ${migrationMethod ? 'Only --shut-down is left.' : 'Choose --copy-storage, --restart or --shut-down for it.'}`,
+        );
+      }
       const local = vm.storage?.filter((storage) => !elsewhere.has(storage)) ?? [];
-      const copies = flags['copy-storage']?.includes(name) || migrationMethod === 'copyStorage' || (flags['copy-all-storage'] && local.length > 0);
-      const restarts = flags.restart?.includes(name);
-      if (local.length > 0 && !copies) return stay(`its storage is local (${local.join(', ')}). Choose --copy-storage or --shut-down for it.`);
-      if (vm.migratable === false && !restarts) {
-        return stay(`it is pinned${vm.pinnedBy ? ` by ${vm.pinnedBy}` : ''}. Choose --shut-down or --restart for it.`);
+      if (local.length > 0 && migrationMethod !== 'copyStorage' && !flags['copy-all-storage']) {
+        return stay(`its storage is local (${local.join(', ')}). Choose --copy-storage or --shut-down for it.`);
       }
       leaving.push(name);
-      if (restarts) return { ...vm, migratable: true, pinnedBy: undefined, migrationMethod: 'restart' };
-      return copies ? { ...vm, migrationMethod: 'copyStorage' } : vm;
+      return local.length > 0 ? { ...vm, migrationMethod: 'copyStorage' } : vm;
     });
 
     const others = vms.filter(({ name }) => !this.staying.has(name)).map(({ name }) => name);
@@ -93,7 +98,9 @@ export class Evacuation implements Intent {
     const result = await planMaintenance(cluster, goal, options, this.#flags['allow-cpu-overload']);
     if (!result.plan) return result;
     const reworded = (action: Action): Action =>
-      action.kind === 'migrate' && this.#hosts.includes(action.from) ? { ...action, reason: `${action.from} is drained` } : action;
+      action.kind === 'migrate' && this.#hosts.includes(action.from)
+        ? { ...action, reason: `${action.from} is drained` }
+        : action;
     return { ...result, plan: { ...result.plan, actions: result.plan.actions.map(reworded) } };
   }
 }

@@ -3,7 +3,7 @@ import type { Backend } from '../../plugin/backend.ts';
 import { openBackend } from '../config/backend.ts';
 import { configOf, readConfig } from '../config/read.ts';
 import type { Config } from '../config/schema.ts';
-import type { SourceFlags } from './options.ts';
+import type { DrainFlags, SourceFlags } from './options.ts';
 
 /** `NAME=` ends before any `:` or `/`, so the `=` of a URI's query is not taken for it. */
 function named(written: string): [name: string | undefined, route: string] {
@@ -19,26 +19,53 @@ async function configFromFlags({ config, libvirt = [], xen = [], ganglia, promet
   const hasMetrics = ganglia !== undefined || prometheus !== undefined;
   const drivers = [config !== undefined, libvirt.length > 0, xen.length > 0].filter(Boolean).length;
   if (drivers > 1) throw new InputError('Give only one of --config, --libvirt and --xen.');
-  if (drivers === 0 && !hasMetrics) throw new InputError('Say where the cluster is, with --config, --libvirt, --xen, --ganglia or --prometheus.');
-  if (ganglia !== undefined && prometheus !== undefined) throw new InputError('Give only one of --ganglia and --prometheus.');
+  if (drivers === 0 && !hasMetrics)
+    throw new InputError('Say where the cluster is, with --config, --libvirt, --xen, --ganglia or --prometheus.');
+  if (ganglia !== undefined && prometheus !== undefined)
+    throw new InputError('Give only one of --ganglia and --prometheus.');
   const metrics = hasMetrics ? { ganglia, prometheus } : undefined;
-  if (config !== undefined) return { ...(await readConfig(config)), ...(metrics && { metrics: configOf({ metrics }).metrics }) };
+  if (config !== undefined)
+    return { ...(await readConfig(config)), ...(metrics && { metrics: configOf({ metrics }).metrics }) };
 
   const hosts = [...libvirt, ...xen].map(named).map(([given, route]) => {
     if (xen.length > 0 && route === 'local') return { name: given ?? 'localhost', local: true };
     return { name: given ?? hostNameIn(route), [xen.length > 0 ? 'destination' : 'uri']: route };
   });
   const twice = hosts.find(({ name }, at) => hosts.findIndex((host) => host.name === name) < at);
-  if (twice) throw new InputError(`Two hosts are named ${twice.name}. Name each one, as in NAME=${xen.length > 0 ? 'DESTINATION' : 'URI'}.`);
+  if (twice)
+    throw new InputError(
+      `Two hosts are named ${twice.name}. Name each one, as in NAME=${xen.length > 0 ? 'DESTINATION' : 'URI'}.`,
+    );
   return configOf({ hosts, metrics, driver: xen.length > 0 ? 'xen' : undefined });
+}
+
+/** A choice of how to move a VM goes to the driver, which knows whether it can be moved so. */
+function withChoices(config: Config, flags: Partial<DrainFlags>): Config {
+  const { restart = [], 'copy-storage': copied = [], 'copy-all-storage': copiesAll } = flags;
+  if (config.driver === 'xen' && (copiesAll || copied.length > 0))
+    throw new InputError('xl cannot migrate a guest with its disks. Use --shut-down.');
+  const vms = new Map(config.vms.map((vm) => [vm.name, vm]));
+  for (const name of [...restart, ...copied]) {
+    vms.set(name, {
+      ...vms.get(name),
+      name,
+      migratable: undefined,
+      migrationMethod: restart.includes(name) ? 'restart' : 'copyStorage',
+    });
+  }
+  return {
+    ...config,
+    vms: [...vms.values()],
+    ...(copiesAll && { libvirt: { ...config.libvirt, unmovable: 'copyStorage' } }),
+  };
 }
 
 /** Opens the cluster that the options name, and closes it afterwards. */
 export async function withCluster(
-  flags: SourceFlags & { 'probe-migration'?: boolean },
+  flags: SourceFlags & Partial<DrainFlags> & { 'probe-migration'?: boolean },
   work: (backend: Backend, config: Config) => Promise<void>,
 ): Promise<void> {
-  const config = await configFromFlags(flags);
+  const config = withChoices(await configFromFlags(flags), flags);
   if (flags['probe-migration']) config.libvirt = { ...config.libvirt, probeMigration: true };
   const backend = await openBackend(config);
   try {
