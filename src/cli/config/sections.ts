@@ -1,16 +1,22 @@
 /** The sections of the configuration file that belong to one driver, source or hook. */
-import { posix } from 'node:path';
 import { z } from 'zod';
 import { withoutAbsent } from '../../../drivers/shared/capacity.ts';
 import { storeSchema } from '../../formats/cluster-file/schema.ts';
-import { asSeconds, coresSchema, labelsSchema, memoryMiBSchema, nameSchema, namesSchema } from '../../formats/schemas.ts';
+import {
+  asSeconds,
+  coresSchema,
+  labelsSchema,
+  memoryMiBSchema,
+  nameSchema,
+  namesSchema,
+} from '../../formats/schemas.ts';
 import { checked } from '../../formats/validate.ts';
 import { expected } from '../../rules/fault.ts';
 
 const DAY_SECONDS = 86_400;
 
 export const text = z.string().min(1);
-export const hostPath = z.string().refine(posix.isAbsolute, 'expected a path that begins with /');
+export const hostPath = z.string().startsWith('/', 'expected a path that begins with /');
 const port = z.int().min(1).max(65_535);
 const command = z.union([text, z.array(nameSchema).min(1)], 'expected a command: a line for sh, or a list of words');
 
@@ -28,7 +34,10 @@ export function section<T>(schema: z.ZodType<T>): z.ZodType<T | undefined> {
 
 /** Text alone stands for a mapping with this one key. */
 function shorthand<T>(key: string, schema: z.ZodType<T>): z.ZodType<T | undefined> {
-  return z.preprocess((value) => (typeof value === 'string' || Array.isArray(value) ? { [key]: value } : value), schema.optional());
+  return z.preprocess(
+    (value) => (typeof value === 'string' || Array.isArray(value) ? { [key]: value } : value),
+    schema.optional(),
+  );
 }
 
 export const reserveSchema = z
@@ -90,20 +99,32 @@ export const xenSchema = z
       )
       .optional(),
     sharedStorage: z
-      .array(z.preprocess((path) => (typeof path === 'string' ? { path } : path), z.strictObject({ path: text, hosts: namesSchema.optional() })))
+      .array(
+        z.preprocess(
+          (path) => (typeof path === 'string' ? { path } : path),
+          z.strictObject({ path: text, hosts: namesSchema.optional() }),
+        ),
+      )
       .optional(),
     stopGrace: milliseconds.optional(),
     forceStop: z.boolean().optional(),
     cpuWindow: milliseconds.optional(),
     timeout: milliseconds.optional(),
   })
-  .transform(({ stopGrace, cpuWindow, timeout, ...rest }) => ({ ...rest, stopGraceMs: stopGrace, cpuWindowMs: cpuWindow, timeoutMs: timeout }));
+  .transform(({ stopGrace, cpuWindow, timeout, ...rest }) => ({
+    ...rest,
+    stopGraceMs: stopGrace,
+    cpuWindowMs: cpuWindow,
+    timeoutMs: timeout,
+  }));
 
 export const metricsSchema = z
   .strictObject({
     ganglia: shorthand(
       'source',
-      z.strictObject({ source: text, timeout: milliseconds.optional() }).transform(({ source, timeout }) => ({ source, timeoutMs: timeout })),
+      z
+        .strictObject({ source: text, timeout: milliseconds.optional() })
+        .transform(({ source, timeout }) => ({ source, timeoutMs: timeout })),
     ),
     prometheus: shorthand(
       'url',
@@ -117,7 +138,12 @@ export const metricsSchema = z
           staleAfter: seconds.optional(),
           timeout: milliseconds.optional(),
         })
-        .transform(({ window, staleAfter, timeout, ...rest }) => ({ ...rest, windowSeconds: window, staleAfterSeconds: staleAfter, timeoutMs: timeout })),
+        .transform(({ window, staleAfter, timeout, ...rest }) => ({
+          ...rest,
+          windowSeconds: window,
+          staleAfterSeconds: staleAfter,
+          timeoutMs: timeout,
+        })),
     ),
   })
   .refine(({ ganglia, prometheus }) => !ganglia !== !prometheus, 'give either "ganglia" or "prometheus"');
