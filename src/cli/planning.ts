@@ -16,7 +16,7 @@ function asTimeLimitMs(written: string): number {
   return parsed.value * 1000;
 }
 
-export function asSeed(written: string): number {
+function asSeed(written: string): number {
   if (/^\d{1,10}$/.test(written) && Number(written) < 2 ** 32) return Number(written);
   throw new InputError(`--seed: "${written}" is not a whole number from 0 to ${2 ** 32 - 1}`);
 }

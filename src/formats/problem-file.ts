@@ -25,8 +25,14 @@ export async function parseProblemFile(source: Source): Promise<ProblemFile> {
   const json = parseSharingPartitions(source);
   if (isInstance(json)) return { format: 'btrplace', ...readInstance(source.name, json) };
   // Loading zod and the YAML parser takes longer than planning a small instance.
-  const { parseClusterFile } = await import('./cluster-file/read.ts');
-  return { format: 'cluster', ...parseClusterFile(source, json) };
+  const [{ parseData }, { readClusterFile }] = await Promise.all([
+    import('./data-file.ts'),
+    import('./cluster-file/read.ts'),
+  ]);
+  const data = parseData(source, json);
+  // An instance that was edited by hand may be YAML only, with a trailing comma, say.
+  if (isInstance(data)) return { format: 'btrplace', ...readInstance(source.name, data) };
+  return { format: 'cluster', ...readClusterFile(source, data) };
 }
 
 function isInstance(json: unknown): json is Record<string, unknown> {

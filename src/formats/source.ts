@@ -35,7 +35,7 @@ export async function readBytes(path: string, maxBytes = MAX_FILE_BYTES): Promis
     }
     let bytes = Buffer.concat(chunks);
     if (bytes[0] === 0x1f && bytes[1] === 0x8b)
-      bytes = gunzipSync(bytes, { maxOutputLength: maxBytes, chunkSize: MIB });
+      bytes = gunzipSync(bytes, { maxOutputLength: maxBytes, chunkSize: unzippedSizeHint(bytes, maxBytes) });
     return { name, bytes };
   } catch (error) {
     const { code, errno, syscall, message } = error as NodeJS.ErrnoException;
@@ -44,6 +44,12 @@ export async function readBytes(path: string, maxBytes = MAX_FILE_BYTES): Promis
     if (syscall === undefined) throw error;
     throw new InputError(`${name}: cannot read it: ${getSystemErrorMap().get(errno!)?.[1] ?? message}`);
   }
+}
+
+/** gzip ends with the unzipped size. One buffer of that size saves copying, and a wrong figure costs only that. */
+function unzippedSizeHint(zipped: Buffer, maxBytes: number): number {
+  const stated = zipped.length < 4 ? 0 : zipped.readUInt32LE(zipped.length - 4);
+  return stated < MIB || stated > maxBytes ? MIB : stated + 1;
 }
 
 /** Such as `cluster.yaml:12:7`. */

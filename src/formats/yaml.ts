@@ -49,12 +49,14 @@ export function parseYaml(source: Source): unknown {
     const all = constructFromEvents(events, { source: text, schema: SCHEMA, maxTotalMergeKeys: MAX_VALUES });
     const documents = all.filter((document) => document !== null);
     if (documents.length === 0) throw new InputError(`${name}: it is empty`);
+    if (typeof documents[0] === 'string') refuseForeignSyntax(source);
     if (documents.length > 1)
       throw new InputError(`${name}: it holds ${documents.length} YAML documents; remove the "---" between them`);
     if (events.some((event) => event.type === EVENT_ID.ALIAS)) checkExpansion(name, documents[0]);
     return documents[0];
   } catch (error) {
     if (!(error instanceof YAMLException)) throw error;
+    refuseForeignSyntax(source);
     const { mark, reason } = error;
     const atEnd = mark !== undefined && mark.position >= text.trimEnd().length;
     const cause = reason.includes('maxDepth') ? `nesting passes the limit of ${MAX_DEPTH} levels` : reason;
@@ -62,6 +64,14 @@ export function parseYaml(source: Source): unknown {
       `${mark ? placeAt(source, mark.position) : name}: ${cause}${atEnd ? '; is the file truncated?' : ''}`,
     );
   }
+}
+
+/** For a text that did not parse: the parser's own message for these points far from the cause. */
+function refuseForeignSyntax(source: Source): void {
+  const found = /^[ \t]*(```|\/\/)/m.exec(source.text);
+  if (!found) return;
+  const cause = found[1] === '//' ? 'a comment starts with #, not //' : 'remove the Markdown fence around the data';
+  throw new InputError(`${placeAt(source, found.index)}: ${cause}`);
 }
 
 /** Aliases are cheap to parse, but whoever walks the data pays for every copy. */

@@ -5,16 +5,54 @@
   <groupId>vmshift</groupId>
   <artifactId>btrplace-harness</artifactId>
   <version>1</version>
+  <!-- Maven Central lacks the parent POM of BtrPlace 1.10, so its jars are copied one by one and what they need is listed here. -->
   <dependencies>
     <dependency>
-      <groupId>org.btrplace</groupId>
-      <artifactId>scheduler-choco</artifactId>
-      <version>${btrplace.version}</version>
+      <groupId>org.choco-solver</groupId>
+      <artifactId>choco-solver</artifactId>
+      <version>4.10.2</version>
     </dependency>
     <dependency>
-      <groupId>org.btrplace</groupId>
-      <artifactId>scheduler-json</artifactId>
-      <version>${btrplace.version}</version>
+      <groupId>net.sf.trove4j</groupId>
+      <artifactId>trove4j</artifactId>
+      <version>3.0.3</version>
+    </dependency>
+    <dependency>
+      <groupId>net.minidev</groupId>
+      <artifactId>json-smart</artifactId>
+      <version>2.3</version>
+    </dependency>
+    <dependency>
+      <groupId>org.slf4j</groupId>
+      <artifactId>slf4j-nop</artifactId>
+      <version>1.7.25</version>
     </dependency>
   </dependencies>
+  <build>
+    <plugins>
+      <plugin>
+        <artifactId>maven-dependency-plugin</artifactId>
+        <version>2.8</version>
+        <configuration>
+          <artifactItems>
+            <artifactItem>
+              <groupId>org.btrplace</groupId>
+              <artifactId>scheduler-api</artifactId>
+              <version>${btrplace.version}</version>
+            </artifactItem>
+            <artifactItem>
+              <groupId>org.btrplace</groupId>
+              <artifactId>scheduler-choco</artifactId>
+              <version>${btrplace.version}</version>
+            </artifactItem>
+            <artifactItem>
+              <groupId>org.btrplace</groupId>
+              <artifactId>scheduler-json</artifactId>
+              <version>${btrplace.version}</version>
+            </artifactItem>
+          </artifactItems>
+        </configuration>
+      </plugin>
+    </plugins>
+  </build>
 </project>

@@ -13,19 +13,22 @@ const STAND_IN = 'vmshift partition';
  * file. Comparing that text is far quicker than parsing it, so each partition is cut out and parsed only once.
  */
 export function parseSharingPartitions(source: Source): unknown {
-  const { rest, partitions } = cutPartitions(source.text);
+  const { rest, partitions, cuts } = cutPartitions(source.text);
   if (partitions.length === 0) return parseJson(source);
   try {
     const json = parseJson({ ...source, text: rest });
     const values = partitions.map((text) => parseJson({ ...source, text }));
     if (isMapping(json) && isList(json.constraints) && !values.includes(undefined)) {
+      let restored = 0;
       for (const constraint of json.constraints.filter(isMapping)) {
         for (const key of PARTITION_KEYS) {
           const part = constraint[key];
-          if (isMapping(part) && STAND_IN in part) constraint[key] = values[part[STAND_IN] as number];
+          if (!isMapping(part) || !(STAND_IN in part)) continue;
+          constraint[key] = values[part[STAND_IN] as number];
+          restored++;
         }
       }
-      return json;
+      if (restored === cuts) return json;
     }
   } catch (error) {
     if (!(error instanceof InputError)) throw error;
@@ -34,7 +37,7 @@ export function parseSharingPartitions(source: Source): unknown {
   return parseJson(source);
 }
 
-function cutPartitions(text: string): { rest: string; partitions: string[] } {
+function cutPartitions(text: string): { rest: string; partitions: string[]; cuts: number } {
   const opening = new RegExp(`"(?:${PARTITION_KEYS.join('|')})"\\s*:\\s*(?=\\[\\s*\\[)`, 'g');
   const closing = /\]\s*\]|"/g;
   const numbers = new Map<string, number>();
@@ -51,5 +54,5 @@ function cutPartitions(text: string): { rest: string; partitions: string[] } {
     pieces.push(text.slice(from, start), `{"${STAND_IN}":${getOrCreate(numbers, last, () => numbers.size)}}`);
     opening.lastIndex = from = start + last.length;
   }
-  return { rest: [...pieces, text.slice(from)].join(''), partitions: [...numbers.keys()] };
+  return { rest: [...pieces, text.slice(from)].join(''), partitions: [...numbers.keys()], cuts: pieces.length / 2 };
 }

@@ -26,7 +26,8 @@ export function readBtrPlacePlan(
       case 'shutdownNode':
         return { kind: id === 'bootNode' ? 'powerOn' : 'powerOff', host: host('node') };
       case 'bootVM':
-        return { kind: 'start', vm: vm(), to: host('on') };
+        // BtrPlace 1.10 writes `to`.
+        return { kind: 'start', vm: vm(), to: host(item.on === undefined && 'to' in item ? 'to' : 'on') };
       case 'shutdownVM':
         return { kind: 'stop', vm: vm(), from: host('on'), leaves: 'waiting' };
       case 'killVM':

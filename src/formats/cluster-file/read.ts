@@ -1,12 +1,13 @@
 import type { Cluster, VmState } from '../../core/cluster.ts';
+import { getOrCreate } from '../../core/collections.ts';
 import type { Problem } from '../../core/problem.ts';
 import { compile } from '../../rules/compile.ts';
 import { withDefaultRules } from '../../rules/defaults.ts';
-import { Fault, unknown } from '../../rules/fault.ts';
+import { Fault, type Path, shown, unknown } from '../../rules/fault.ts';
 import type { Goal } from '../../rules/goal.ts';
 import { checkCount } from '../../rules/limits.ts';
 import { isList, isMapping } from '../../rules/values.ts';
-import { inFile, parseData } from '../data-file.ts';
+import { inFile } from '../data-file.ts';
 import type { Source } from '../source.ts';
 import { validate } from '../validate.ts';
 import { linksOf } from './network.ts';
@@ -36,12 +37,13 @@ export function goalOf({ vms = [], jobs = [], rules = [], preferences = [], exam
   };
 }
 
-export function parseClusterFile(source: Source, json?: unknown): { cluster: Cluster; goal: Goal; problem: Problem } {
+export function readClusterFile(source: Source, data: unknown): { cluster: Cluster; goal: Goal; problem: Problem } {
   return inFile(source, () => {
-    const file = validate(clusterFileSchema, sectionsOf(parseData(source, json)));
+    const file = validate(clusterFileSchema, sectionsOf(data));
     const cluster = clusterOf(file);
     const goal = goalOf(file);
     checkJobsHaveVms(cluster);
+    checkSpellings(cluster);
     try {
       return { cluster, goal, problem: compile(cluster, goal) };
     } catch (error) {
@@ -63,6 +65,27 @@ function checkJobsHaveVms({ jobs = [], vms }: Cluster): void {
   const empty = jobs.findIndex(({ name }) => !named.has(name));
   if (empty >= 0)
     throw new Fault(['jobs', empty, 'name'], `no VM is in this job: ${unknown('job', jobs[empty].name, named)}`);
+}
+
+/** Jobs and label values are declared by use, so a slip in case or spacing would quietly split a job or a rack. */
+function checkSpellings({ hosts, vms }: Cluster): void {
+  const spellings = new Map<string, string>();
+  const check = (kind: string, name: string, path: Path): void => {
+    const folded = `${kind}\n${name.normalize('NFKC').trim().toLowerCase()}`;
+    const first = getOrCreate(spellings, folded, () => name);
+    if (first !== name)
+      throw new Fault(
+        path,
+        `${kind} ${shown(name)} is spelt ${shown(first)} above; use one spelling, or distinct names`,
+      );
+  };
+  hosts.forEach(({ labels = {} }, host) => {
+    for (const [label, value] of Object.entries(labels)) {
+      check('label', label, ['hosts', host, 'labels', label]);
+      check(`${label} value`, value, ['hosts', host, 'labels', label]);
+    }
+  });
+  vms.forEach(({ job }, vm) => job !== undefined && check('job', job, ['vms', vm, 'job']));
 }
 
 /** A goal keys wanted states by name, where the file has them in its lists. */

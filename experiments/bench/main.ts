@@ -1,0 +1,108 @@
+import { mkdirSync, mkdtempSync, rmSync } from 'node:fs';
+import { availableParallelism, cpus, tmpdir, totalmem } from 'node:os';
+import { join } from 'node:path';
+import yargs, { type Argv } from 'yargs';
+import { hideBin } from 'yargs/helpers';
+import { BTRPLACE_VERSION, prepareHarness } from './btrplace.ts';
+import { compare } from './compare.ts';
+import { FAMILIES, type Family } from './generate.ts';
+import { generated, type Instance, instancesOf } from './instances.ts';
+import type { Bench } from './runs.ts';
+import { overhead, scaling } from './speed.ts';
+import { stages } from './stages.ts';
+
+const folder = mkdtempSync(join(tmpdir(), 'vmshift-bench-'));
+process.once('exit', () => rmSync(folder, { recursive: true, force: true }));
+process.once('SIGINT', () => process.exit(130));
+
+const positive =
+  (name: string) =>
+  (written: string | number): number => {
+    const value = Number(String(written).replace(/s$/, ''));
+    if (value > 0 && value < Infinity) return value;
+    throw new Error(`${name} must be a number above 0, not ${written}`);
+  };
+
+const withPaths = <T>(parser: Argv<T>): Argv<T & { paths: string[] }> =>
+  parser.positional('paths', {
+    describe: 'BtrPlace instances, or folders of them',
+    type: 'string',
+    array: true,
+    default: [] as string[],
+    defaultDescription: 'the generated families',
+  });
+
+function begin({ timeLimit, seed }: { timeLimit?: number; seed: number }, more = ''): Bench {
+  const memoryGiB = Math.round(totalmem() / 2 ** 30);
+  console.log(
+    `${availableParallelism()} cores of ${cpus()[0]?.model}, ${memoryGiB} GiB, Node ${process.version}${more}, seed ${seed}.`,
+  );
+  return { folder, limitSeconds: timeLimit, seed };
+}
+
+const chosen = ({ paths, seed }: { paths: string[]; seed: number }): Iterable<Instance> =>
+  instancesOf(paths, seed, folder);
+const ROUNDS = { describe: 'Runs to take the median of', default: 5, coerce: positive('--rounds') };
+
+await yargs(hideBin(process.argv))
+  .scriptName('npm run bench --')
+  .option('time-limit', {
+    describe: 'Seconds for each run of each planner',
+    type: 'string',
+    defaultDescription: '10 up to 50 hosts, 20 up to 200, then 60',
+    coerce: positive('--time-limit'),
+  })
+  .option('seed', { describe: 'Of the generated instances and of the search', type: 'number', default: 1 })
+  .command(
+    ['compare [paths..]', '$0'],
+    'vmshift, first-fit decreasing and BtrPlace side by side',
+    (parser) =>
+      withPaths(parser).option('btrplace', { describe: '--no-btrplace needs no Java', type: 'boolean', default: true }),
+    async (options) => {
+      const harness = options.btrplace ? prepareHarness(folder) : undefined;
+      const bench = begin(options, harness && `, BtrPlace ${BTRPLACE_VERSION}`);
+      if (!(await compare(bench, chosen(options), harness))) process.exitCode = 1;
+    },
+  )
+  .command(
+    'overhead <paths..>',
+    'vmshift plan against a process that only unzips and parses the file',
+    (parser) => withPaths(parser).option('rounds', ROUNDS),
+    (options) => overhead(begin(options), chosen(options), options.rounds),
+  )
+  .command(
+    'scaling',
+    'Time and memory at one size, and at ten times that',
+    (parser) =>
+      parser
+        .option('hosts', { describe: 'The smaller size', default: 5000, coerce: positive('--hosts') })
+        .option('rounds', { ...ROUNDS, default: 3 }),
+    (options) => scaling(begin(options), options.hosts, options.rounds),
+  )
+  .command(
+    'stages [paths..]',
+    'What each stage of the planner contributes',
+    (parser) => withPaths(parser),
+    (options) => stages(begin(options), chosen(options)),
+  )
+  .command(
+    'generate <family> <hosts> <folder>',
+    'Save a generated instance',
+    (parser) =>
+      parser
+        .positional('family', { choices: Object.keys(FAMILIES) as Family[], demandOption: true })
+        .positional('hosts', { coerce: positive('hosts'), demandOption: true })
+        .positional('folder', { type: 'string', demandOption: true }),
+    (options) => {
+      mkdirSync(options.folder, { recursive: true });
+      console.log(generated(options.family, options.hosts, options.seed, options.folder).path);
+    },
+  )
+  .strict()
+  .version(false)
+  .wrap(120)
+  .fail((message, error) => {
+    console.error(`bench: ${message ?? error.message}`);
+    process.exit(message ? 2 : 1);
+  })
+  .parseAsync();
