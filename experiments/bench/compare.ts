@@ -91,20 +91,16 @@ export async function compare(
       return result.faults.length > 0 ? `${result.cost} (refused)` : result.cost;
     };
     summary.push([
-      ...[
-        instance.name,
-        instance.hosts,
-        instance.vms,
-        boundOf(ours.run),
-        costOf(ours),
-        fixed(ours.run.seconds),
-        costOf(firstFit),
-      ],
-      ...[
-        costOf(cheapest ?? theirs.find(({ run }) => run.status === 4) ?? theirs.at(0)),
-        fixed(cheapest?.run.seconds),
-        fixed(quickest?.run.seconds),
-      ],
+      instance.name,
+      instance.hosts,
+      instance.vms,
+      boundOf(ours.run),
+      costOf(ours),
+      fixed(ours.run.seconds),
+      costOf(firstFit),
+      costOf(cheapest ?? theirs.find(({ run }) => run.status === 4) ?? theirs.at(0)),
+      fixed(cheapest?.run.seconds),
+      fixed(quickest?.run.seconds),
     ]);
   }
   const total = startTable(

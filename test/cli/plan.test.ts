@@ -92,7 +92,14 @@ describe('plan', () => {
   });
 
   it('with --best-effort also prints what can be done', async () => {
-    const { status, stdout } = await runCli(['plan', 'examples/impossible.yaml', '--best-effort', '--format', 'json']);
+    const { status, stdout } = await runCli([
+      'plan',
+      'examples/impossible.yaml',
+      '--best-effort',
+      '--format',
+      'json',
+      ...PATIENT,
+    ]);
     expect(status).toBe(3);
     expect(JSON.parse(stdout)).toMatchObject({
       status: 'partial',

@@ -7,7 +7,7 @@ import { afterAll } from 'vitest';
 export function scratchFolder() {
   const folder = mkdtempSync(join(tmpdir(), 'vmshift-'));
   afterAll(() => rmSync(folder, { recursive: true, force: true }));
-  const write = (name: string, content: string | Buffer | object) => {
+  const write = (name: string, content: string | object) => {
     const path = join(folder, name);
     writeFileSync(path, typeof content === 'string' || Buffer.isBuffer(content) ? content : JSON.stringify(content));
     return path;
