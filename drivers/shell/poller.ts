@@ -34,8 +34,6 @@ function within<T, Late>(promise: Promise<T>, waitMs: number, late: Late): Promi
 
 /** Reads one host's state with one script. Callers share polls, and never get one that began before they asked. */
 export class Poller<State> {
-  /** What the host said when it last answered. */
-  last?: State;
   #failure?: Failure;
   #running?: Promise<Poll<State>>;
   #queued?: Promise<Poll<State>>;
@@ -43,9 +41,9 @@ export class Poller<State> {
   readonly #attempt: () => Promise<Poll<State>>;
 
   /** `parse` throws on output that it cannot read. */
-  constructor(shell: Shell, script: Script, parse: (output: string) => State, timeoutMs = 30_000) {
+  constructor(shell: Shell, script: () => Script, parse: (output: string) => State, timeoutMs = 30_000) {
     this.#attempt = async () => {
-      const result = await shell(script, { signal: deadline(timeoutMs, this.#closing.signal), graceMs: 300 });
+      const result = await shell(script(), { signal: deadline(timeoutMs, this.#closing.signal), graceMs: 300 });
       if (!result.ok) return failure(result.message.replace(/^cancelled: /, ''));
       try {
         return { ok: true, state: parse(result.stdout) };
@@ -83,7 +81,6 @@ export class Poller<State> {
     return (this.#running = inTurn(this.#attempt).then((result) => {
       this.#running = undefined;
       this.#failure = result.ok ? undefined : result;
-      if (result.ok) this.last = result.state;
       return result;
     }));
   }

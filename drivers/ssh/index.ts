@@ -74,7 +74,7 @@ export function sshBackend(options: SshOptions): Backend {
       const shell = shellOn(host, options.ssh);
       const script = observeCommand({ host: host.name });
       if (!(script instanceof Script)) throw new InputError(script.message);
-      const poller = new Poller(shell, script, parseObservation, options.observeTimeoutMs);
+      const poller = new Poller(shell, () => script, parseObservation, options.observeTimeoutMs);
       return [host.name, { settings: { reserve: options.reserve, ...host }, shell, poller }];
     }),
   );

@@ -10,7 +10,7 @@ import { type Script, sh } from '../shell/quote.ts';
 import { type Shell, shellOn, sshCommand } from '../shell/run.ts';
 import { fileOf, type Layout, layoutOf, RUN_DIRECTORY } from './layout.ts';
 import type { XenHost, XenOptions } from './options.ts';
-import { parseSurvey, type Survey, surveyScript } from './survey.ts';
+import { type KnownFiles, parseSurvey, type Survey, surveyScript } from './survey.ts';
 import { View } from './view.ts';
 
 const SHORTEST_WINDOW_SECONDS = 1;
@@ -35,7 +35,13 @@ export class Dom0 {
     this.shell = shellOn(settings, options.ssh);
     this.sshFromPeer = sshCommand(settings.migrationAddress ?? settings.name);
     this.#windowSeconds = (options.cpuWindowMs ?? 30_000) / 1000;
-    this.#poller = new Poller(this.shell, surveyScript(this.layout), (output) => parseSurvey(output, this.layout), options.timeoutMs);
+    const known: KnownFiles = new Map();
+    this.#poller = new Poller(
+      this.shell,
+      () => surveyScript(this.layout, known),
+      (output) => parseSurvey(output, this.layout, known),
+      options.timeoutMs,
+    );
   }
 
   /** Demand is a difference, so the first look at a host with guests is two. */
@@ -58,7 +64,8 @@ export class Dom0 {
       const seconds = uptimeSeconds - sample.uptimeSeconds;
       if (seconds < SHORTEST_WINDOW_SECONDS) continue;
       const before = new Map(sample.domains.map(({ id, cpuSeconds }) => [id, cpuSeconds]));
-      for (const { id, cpuSeconds } of domains) if (before.has(id)) demands.set(id, (cpuSeconds - before.get(id)!) / seconds);
+      for (const { id, cpuSeconds } of domains)
+        if (before.has(id)) demands.set(id, (cpuSeconds - before.get(id)!) / seconds);
     }
     return demands;
   }
@@ -112,11 +119,15 @@ export class Pool {
   async look(signal?: AbortSignal, needed: readonly string[] = []): Promise<Sighting> {
     const hosts = [...this.hosts.values()];
     const polls = await Promise.all(hosts.map((host) => host.survey(signal, needed.includes(host.name))));
-    const surveys = new Map(polls.flatMap((poll, index) => (poll.ok ? [[hosts[index].name, poll.state] as const] : [])));
+    const surveys = new Map(
+      polls.flatMap((poll, index) => (poll.ok ? [[hosts[index].name, poll.state] as const] : [])),
+    );
     const view = new View(surveys, this.options);
     const reports = polls.map((poll, index) => {
       const host = hosts[index];
-      return poll.ok ? view.report(host.settings, host.demands(poll.state)) : { host: describeHost(host.settings, {}, poll.message), vms: [] };
+      return poll.ok
+        ? view.report(host.settings, host.demands(poll.state))
+        : { host: describeHost(host.settings, {}, poll.message), vms: [] };
     });
     const stores = this.options.stores?.map(({ name, capacityMiB }) => withoutAbsent({ name, capacityMiB }));
     return { cluster: { ...this.census.take(reports), ...(stores && { stores }) }, surveys, view };

@@ -3,7 +3,15 @@ import { posix } from 'node:path';
 import { z } from 'zod';
 import { type Script, sh } from '../shell/quote.ts';
 import { ASLEEP, type Layout, NOTE, RUN_DIRECTORY, vmOfFile } from './layout.ts';
-import { type Domain, type DomainConfig, parseConfig, parseInfo, parseList, parseLongList, type XenInfo } from './xl-output.ts';
+import {
+  type Domain,
+  type DomainConfig,
+  parseConfig,
+  parseInfo,
+  parseList,
+  parseLongList,
+  type XenInfo,
+} from './xl-output.ts';
 
 const Note = z.object({
   job: z.string().optional(),
@@ -52,19 +60,25 @@ export interface Survey {
   readonly networks: readonly string[];
 }
 
+/** What configuration files mean, by their checksums, so that `xl` is asked only about new ones. */
+export type KnownFiles = Map<string, Omit<Definition, 'path'> | undefined>;
+
 const MARK = '\n@@vmshift ';
 
 /** `xl` reads the configuration files itself, so that they mean to us exactly what they mean to it. */
-export function surveyScript({ configs, autostart, images, stores }: Layout): Script {
+export function surveyScript({ configs, autostart, images, stores }: Layout, known: KnownFiles): Script {
   return sh`part() { printf '%s%s %s\n' ${MARK} "$1" "$2"; }
   part info; xl info || exit
   part list; xl list || exit
   part clock; read -r up _ </proc/uptime; echo "$up $(date +%s)"
   part long; xl list -l || exit
-  for file in ${configs}/*.cfg ${configs}/*.cfg${ASLEEP} ${autostart}/*; do
-    [ -f "$file" ] || continue
-    part file "$file"; xl create -n -q "$file" 2>/dev/null
-    part note "$file"; grep -m 1 ^${NOTE} "$file"
+  set --
+  for file in ${configs}/*.cfg ${configs}/*.cfg${ASLEEP} ${autostart}/*; do [ -f "$file" ] && set -- "$@" "$file"; done
+  [ $# = 0 ] || sha256sum "$@" | while read -r sum file; do
+    part file "$file"; printf %s "$sum"
+    case ${[...known.keys()].join(' ')} in *"$sum"*) continue ;; esac
+    part config "$sum"; xl create -n -q "$file" 2>/dev/null </dev/null
+    part note "$sum"; grep -m 1 ^${NOTE} "$file"
   done
   for directory in ${[images, ...stores.values()]}; do
     for file in "$directory"/*.saving "$directory"/*.saved "$directory"/*.restoring; do
@@ -90,30 +104,45 @@ function attempt<T>(read: () => T): T | undefined {
   }
 }
 
-export function parseSurvey(output: string, layout: Layout): Survey {
-  const parts = output.split(MARK).slice(1).map((part) => {
-    const [, kind, path, text] = /^(\w+) (.*)\n([^]*)$/.exec(part) ?? [];
-    return { kind, path, text };
-  });
+/** Brings `known` up to date. */
+export function parseSurvey(output: string, layout: Layout, known: KnownFiles): Survey {
+  const parts = output
+    .split(MARK)
+    .slice(1)
+    .map((part) => {
+      const [, kind, path, text] = /^(\w+) (.*)\n([^]*)$/.exec(part) ?? [];
+      return { kind, path, text };
+    });
   const all = (kind: string): typeof parts => parts.filter((part) => part.kind === kind);
   const one = (kind: string): string => all(kind)[0]?.text ?? '';
   const vmsIn = (kind: string): string[] => all(kind).flatMap(({ path }) => vmOfFile(path) ?? []);
   if (all('end').length === 0) throw new Error('its answer was cut short');
 
   const notes = new Map(all('note').map(({ path, text }) => [path, text.slice(NOTE.length)]));
-  const unreadable: string[] = [];
-  const files = all('file').flatMap(({ path, text }) => {
+  for (const { path: sum, text } of all('config')) {
     const config = attempt(() => parseConfig(text));
-    if (!config) return unreadable.push(path), [];
-    const note = attempt(() => Note.parse(JSON.parse(notes.get(path)!))) ?? {};
-    return { path, config, note };
-  });
+    known.set(sum, config && { config, note: attempt(() => Note.parse(JSON.parse(notes.get(sum)!))) ?? {} });
+  }
+  const present = new Set(all('file').map(({ text }) => text));
+  for (const sum of known.keys()) if (!present.has(sum)) known.delete(sum);
+  const unreadable = all('file')
+    .filter(({ text }) => !known.get(text))
+    .map(({ path }) => path);
+  const files = all('file').flatMap(({ path, text }) => (known.get(text) ? { path, ...known.get(text)! } : []));
   const images = all('image').flatMap(({ path, text }): Image[] => {
     const record = attempt(() => JSON.parse(text) as Partial<Image> | null);
-    if (!record?.config || !record.host) return unreadable.push(path), [];
+    if (!record?.config || !record.host) return (unreadable.push(path), []);
     const directory = posix.dirname(path);
     const store = [...layout.stores].find(([, at]) => at === directory)?.[0];
-    return [{ config: record.config, host: record.host, stage: posix.extname(path).slice(1) as Image['stage'], directory, store }];
+    return [
+      {
+        config: record.config,
+        host: record.host,
+        stage: posix.extname(path).slice(1) as Image['stage'],
+        directory,
+        store,
+      },
+    ];
   });
   const configs = parseLongList(one('long'));
   const [uptimeSeconds, nowSeconds] = one('clock').split(' ').map(Number);
@@ -131,7 +160,9 @@ export function parseSurvey(output: string, layout: Layout): Survey {
     setAside: vmsIn('aside'),
     busy: vmsIn('busy'),
     endings: endingsOf(one('times'), one('endings')),
-    networks: all('network').map(({ path }) => posix.basename(path)).filter((name) => !/^(lo$|vif\d|tap\d)/.test(name)),
+    networks: all('network')
+      .map(({ path }) => posix.basename(path))
+      .filter((name) => !/^(lo$|vif\d|tap\d)/.test(name)),
   };
 }
 
@@ -142,7 +173,8 @@ function endingsOf(times: string, lines: string): Ending[] {
   const causes = new Map<string, Ending['cause']>();
   for (const [, path, code] of lines.matchAll(/^(.+\.log):.*?(?:reason code (\d+)|has been destroyed)/gm)) {
     // A domain that has shut down is destroyed next, which says nothing new.
-    if (code !== undefined || !causes.has(path)) causes.set(path, code === undefined ? 'operator' : (CAUSES[code] ?? 'crash'));
+    if (code !== undefined || !causes.has(path))
+      causes.set(path, code === undefined ? 'operator' : (CAUSES[code] ?? 'crash'));
   }
   return [...times.matchAll(/^(\d+) (.+)$/gm)].map(([, seconds, path]): Ending => {
     const logged = /\/xl-([^/]+?)(?:--incoming)?\.log$/.exec(path)?.[1];

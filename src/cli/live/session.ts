@@ -46,6 +46,7 @@ export class Session {
   readonly #noted = new Set<string>();
   #hasActed = false;
   #hasFailed = false;
+  #hasOfferedRepair = false;
 
   private constructor(config: Config, backend: Backend, flags: ActingFlags) {
     this.config = config;
@@ -57,7 +58,10 @@ export class Session {
   static run(command: string, flags: ActingFlags, work: (session: Session) => Promise<void>): Promise<void> {
     return withCluster(flags, async (backend, config) => {
       if (config.driver === undefined && !flags['dry-run']) {
-        throw new CommandFailure(`metrics only show a cluster. To ${command}, add a driver. To see the plan, add --dry-run.`, EXIT.badInput);
+        throw new CommandFailure(
+          `metrics only show a cluster. To ${command}, add a driver. To see the plan, add --dry-run.`,
+          EXIT.badInput,
+        );
       }
       const session = new Session(config, backend, flags);
       const holder = `vmshift ${command} (${userInfo().username}@${hostname()}, process ${process.pid})`;
@@ -124,34 +128,43 @@ export class Session {
     this.throwIfStopped();
     if (answer) return;
     const outcome = this.#hasActed ? 'nothing more was changed' : 'nothing was changed';
-    throw new CommandFailure(answer === false ? `${outcome}.` : `${outcome}: there was no answer. To go ahead without one, add --yes.`);
+    throw new CommandFailure(
+      answer === false ? `${outcome}.` : `${outcome}: there was no answer. To go ahead without one, add --yes.`,
+    );
   }
 
   /** Resolves to why the goal is met only in part, if it is. */
   async reach(intent: Intent): Promise<CommandFailure | undefined> {
     const detours = new Detours();
+    await this.#offerRepair();
     for (let round = 1; round <= MOST_ROUNDS; round++) {
       const observed = await this.observe();
       const { cluster, plan, shortfall } = await this.#propose(intent, observed, detours);
       if (plan.actions.length === 0 || this.#flags['dry-run']) return shortfall;
       await this.confirm('Carry out this plan?');
-      if ((await this.#repair()) || (!this.#flags.yes && layoutOf(await this.observe()) !== layoutOf(observed))) {
+      if (!this.#flags.yes && ((await this.#repair()) || layoutOf(await this.observe()) !== layoutOf(observed))) {
         note('The cluster has changed since that plan was made. Planning again.');
         continue;
       }
       this.#hasActed = true;
       const { status, results, leftPaused } = await this.#execute(plan, cluster);
-      if (leftPaused.length > 0) throw new CommandFailure(`could not unpause ${leftPaused.join(', ')}. Do that by hand.`);
+      if (leftPaused.length > 0)
+        throw new CommandFailure(`could not unpause ${leftPaused.join(', ')}. Do that by hand.`);
       if (status === 'done') return shortfall;
       this.throwIfStopped();
       for (const result of results) detours.record(result);
       this.#hasFailed ||= detours.any;
+      await this.#repair();
       note('Planning again, from where the VMs are now.');
     }
     throw new CommandFailure(`gave up after ${MOST_ROUNDS} plans.`);
   }
 
-  async #propose(intent: Intent, observed: Cluster, detours: Detours): Promise<{ cluster: Cluster; plan: Plan; shortfall?: CommandFailure }> {
+  async #propose(
+    intent: Intent,
+    observed: Cluster,
+    detours: Detours,
+  ): Promise<{ cluster: Cluster; plan: Plan; shortfall?: CommandFailure }> {
     const around = detours.applyTo(observed);
     const { cluster, goal: asked } = intent.task(around.cluster);
     const goal = { ...asked, rules: withDefaultRules([...(asked.rules ?? []), ...this.config.rules, ...around.bans]) };
@@ -173,14 +186,31 @@ export class Session {
           );
     if (!result.plan) throw shortfall!;
     if (result.plan.actions.length > 0 || !intent.quietWhenEmpty) console.log(planText(problem, result.plan));
-    if (result.plan.actions.length > 0 || this.#flags['dry-run']) for (const line of intent.remarks?.() ?? []) print(line);
+    if (result.plan.actions.length > 0 || this.#flags['dry-run'])
+      for (const line of intent.remarks?.() ?? []) print(line);
     return { cluster, plan: result.plan, shortfall };
+  }
+
+  /** A VM that a killed command left frozen would otherwise stand in the way of every plan. */
+  async #offerRepair(): Promise<void> {
+    if (!this.backend.recover || this.#flags['dry-run'] || this.#hasOfferedRepair) return;
+    this.#hasOfferedRepair = true;
+    if (!this.#flags.yes) {
+      const { hosts, vms } = await this.observe();
+      const silent = new Set(hosts.filter(({ state }) => state !== 'online').map(({ name }) => name));
+      const frozen = vms.filter(({ frozen, host }) => frozen !== undefined && !silent.has(host!));
+      for (const vm of frozen) note(`${vm.name} is left alone: ${vm.frozen}`);
+      const question = 'Finish or undo what an earlier command left half done, if anything?';
+      if (frozen.length === 0 || !(await this.#prompt.ask(question, this.signal))) return;
+    }
+    await this.#repair();
   }
 
   /** True if it changed anything. */
   async #repair(): Promise<boolean> {
     const repairs = (await this.backend.recover?.(this.signal)) ?? [];
-    for (const { vm, result, message } of repairs) this.noteOnce(`A half-done operation on ${vm} is ${result}: ${message}`);
+    for (const { vm, result, message } of repairs)
+      this.noteOnce(`A half-done operation on ${vm} is ${result}: ${message}`);
     return repairs.some(({ result }) => result !== 'pending');
   }
 

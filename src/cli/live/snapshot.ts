@@ -12,7 +12,8 @@ export function snapshot(flags: SourceFlags & { format: 'yaml' | 'json' }): Prom
   return withCluster(flags, async (backend, config) => {
     const cluster = await backend.monitor.observe();
     unreachableLines(cluster).forEach(note);
-    if (cluster.hosts.every(({ state }) => state === 'unreachable')) throw new CommandFailure('no host can be read.');
+    if (cluster.vms.length === 0 && cluster.hosts.every(({ state }) => state === 'unreachable'))
+      throw new CommandFailure('no host can be read.');
     process.stdout.write(writeClusterFile(cluster, { rules: rulesThatLoad(config.rules, cluster) }, flags.format));
   });
 }
@@ -42,7 +43,9 @@ function rulesThatLoad(rules: readonly Rule[], cluster: Cluster): readonly Rule[
     emptied = false;
     const shorter = pruned(rule) as Rule;
     const loads = !emptied && danglingNames([shorter], cluster).length === 0;
-    note(`The cluster has no ${missing.join(', ')}, so a ${Object.keys(rule)[0]} rule is ${loads ? 'shortened' : 'left out'}.`);
+    note(
+      `The cluster has no ${missing.join(', ')}, so a ${Object.keys(rule)[0]} rule is ${loads ? 'shortened' : 'left out'}.`,
+    );
     return loads ? shorter : [];
   });
 }
