@@ -1,8 +1,10 @@
 import backfill from './backfill.ts';
+import balance from './balance.ts';
+import consolidate from './consolidate.ts';
 import entropy from './entropy.ts';
 import fcfs from './fcfs.ts';
 import gang from './gang.ts';
 import priority from './priority.ts';
 import repair from './repair.ts';
 
-export const policies = { fcfs, backfill, entropy, gang, priority, repair };
+export const policies = { fcfs, backfill, entropy, gang, priority, repair, balance, consolidate };

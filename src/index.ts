@@ -35,3 +35,4 @@ export { readSwf } from './formats/workloads/swf.ts';
 export type { Sample } from './simulator/meter.ts';
 export type * from './simulator/result.ts';
 export { simulate, type SimulateOptions, type SimulationProgress } from './simulator/simulate.ts';
+export { wattsAt } from './simulator/machine.ts';

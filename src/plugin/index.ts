@@ -3,5 +3,6 @@ export type { Cluster, Host, Vm } from '../core/cluster.ts';
 export type { Rule } from '../rules/catalogue.ts';
 export * from './choosing.ts';
 export * from './combine.ts';
+export * from './demand-history.ts';
 export * from './host-loads.ts';
 export * from './policy.ts';

@@ -109,7 +109,14 @@ export function vmsOf({ name: job, vms: groups }: Pick<ScenarioJob, 'name' | 'vm
   const vms: Vm[] = [];
   for (const { count, cpu, ...needs } of groups) {
     for (let made = 0; made < count; made++) {
-      vms.push({ name: `${job}-${vms.length + 1}`, job, state: 'waiting', cpu: cpu ?? needs.vcpus, ...needs });
+      vms.push({
+        name: `${job}-${vms.length + 1}`,
+        job,
+        state: 'waiting',
+        host: undefined,
+        cpu: cpu ?? needs.vcpus,
+        ...needs,
+      });
     }
   }
   return vms;

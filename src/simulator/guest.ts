@@ -97,8 +97,8 @@ export class Guest {
       this.reading = this.unread.shift()!.cpu;
       this.view = undefined;
     }
-    return (this.view ??= {
-      ...this.spec,
+    // On Node 20, spreading an object and then adding keys gives each result a shape of its own, which slows every reader.
+    return (this.view ??= Object.assign({}, this.spec, {
       state: this.state,
       cpu: this.reading,
       host: this.machine?.spec.name,
@@ -106,7 +106,7 @@ export class Guest {
       paused: this.paused,
       migratingTo: this.migratingTo?.spec.name,
       stoppedBy: this.stoppedBy,
-    });
+    }));
   }
 
   private arm(): void {

@@ -66,7 +66,8 @@ export async function readPlanetLab(
     cluster: { hosts, vms: placed.map(({ vm }) => vm) },
     hardware: Object.fromEntries(slots.map(({ name, type }) => [name, { watts: type.watts }])),
     demand: placed.map(({ demand }) => demand),
-    loop: { intervalSeconds: STEP_SECONDS },
+    // Each sample is already a mean over five minutes.
+    loop: { intervalSeconds: STEP_SECONDS, smoothingSeconds: 0, sustainSeconds: 0 },
   };
 }
 
