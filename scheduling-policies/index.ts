@@ -4,7 +4,22 @@ import consolidate from './consolidate.ts';
 import entropy from './entropy.ts';
 import fcfs from './fcfs.ts';
 import gang from './gang.ts';
+import leastLoaded from './least-loaded.ts';
 import priority from './priority.ts';
+import random from './random.ts';
 import repair from './repair.ts';
+import threshold from './threshold.ts';
 
-export const policies = { fcfs, backfill, entropy, gang, priority, repair, balance, consolidate };
+export const policies = {
+  fcfs,
+  backfill,
+  entropy,
+  gang,
+  priority,
+  repair,
+  balance,
+  consolidate,
+  random,
+  threshold,
+  'least-loaded': leastLoaded,
+};

@@ -2,7 +2,6 @@ export type * from './core/cluster.ts';
 export type * from './core/plan.ts';
 export { DEFAULT_DURATIONS, type DurationModel } from './core/durations.ts';
 export { InputError } from './core/input-error.ts';
-export { Random } from './core/random.ts';
 export type * from './planner/options.ts';
 export type * from './plugin/backend.ts';
 export type * from './plugin/driver.ts';

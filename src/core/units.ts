@@ -30,6 +30,7 @@ const MEMORY = dimension('an amount of memory', 'GiB', {
 });
 const DURATION = dimension('a duration', 's', { ms: 0.001, s: 1, sec: 1, m: 60, min: 60, h: 3600, d: 86_400 });
 const BANDWIDTH = dimension('a bandwidth', 'Gbit/s', {
+  'kbit/s': 1e-3,
   'Mbit/s': 1,
   'Gbit/s': 1e3,
   'Tbit/s': 1e6,

@@ -2,6 +2,7 @@
 import { z } from 'zod';
 import { formatMemory, parseMbps, parseMemoryMiB, parseSeconds } from '../core/units.ts';
 import { expected, Fault } from '../rules/fault.ts';
+import { asJobTraffic } from '../rules/job-traffic.ts';
 import { LIMITS } from '../rules/limits.ts';
 import { validateRule } from '../rules/validate.ts';
 import { asLabels, asName, asNames, asNumber, asRecord, valueOf } from '../rules/values.ts';
@@ -11,6 +12,7 @@ export const nameSchema = checked(asName);
 export const namesSchema = checked(asNames);
 export const labelsSchema = checked(asLabels);
 export const ruleSchema = checked(validateRule);
+export const jobTrafficSchema = checked(asJobTraffic);
 export const coresSchema = z.number().min(0).max(LIMITS.cores);
 
 export const memoryMiBSchema = checked((value) => {

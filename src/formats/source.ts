@@ -1,5 +1,5 @@
 import { isUtf8 } from 'node:buffer';
-import { createReadStream } from 'node:fs';
+import { createReadStream, readFileSync, statSync } from 'node:fs';
 import { getSystemErrorMap } from 'node:util';
 import { gunzipSync } from 'node:zlib';
 import { InputError } from '../core/input-error.ts';
@@ -17,20 +17,34 @@ export const MAX_FILE_BYTES = 500 * MIB;
 
 /** Reads UTF-8 text, plain or gzipped, from a path or, for `-`, from standard input. */
 export async function readSource(path: string, maxBytes = MAX_FILE_BYTES): Promise<Source> {
-  const { name, bytes } = await readBytes(path, maxBytes);
+  return decode(await readBytes(path, maxBytes));
+}
+
+/** For a small, plain file that another file names. */
+export function readSourceSync(name: string, maxBytes: number): Source {
+  try {
+    const stats = statSync(name);
+    if (!stats.isFile()) throw new InputError(`${name}: it is not a file`);
+    if (stats.size > maxBytes) throw new InputError(tooLarge(name, maxBytes));
+    return decode({ name, bytes: readFileSync(name) });
+  } catch (error) {
+    throw unreadable(name, error);
+  }
+}
+
+function decode({ name, bytes }: { name: string; bytes: Buffer }): Source {
   if (!isUtf8(bytes)) throw new InputError(`${name}: it is not UTF-8 text; save it as UTF-8`);
   return { name, text: new TextDecoder().decode(bytes) };
 }
 
 export async function readBytes(path: string, maxBytes = MAX_FILE_BYTES): Promise<{ name: string; bytes: Buffer }> {
   const name = path === '-' ? 'standard input' : path;
-  const tooLarge = `${name}: it is larger than the limit of ${maxBytes / MIB} MiB`;
   try {
     const chunks: Buffer[] = [];
     let size = 0;
     const stream = path === '-' ? process.stdin : createReadStream(path, { highWaterMark: 4 * MIB });
     for await (const chunk of stream as AsyncIterable<Buffer>) {
-      if ((size += chunk.length) > maxBytes) throw new InputError(tooLarge);
+      if ((size += chunk.length) > maxBytes) throw new InputError(tooLarge(name, maxBytes));
       chunks.push(chunk);
     }
     let bytes = Buffer.concat(chunks);
@@ -38,11 +52,10 @@ export async function readBytes(path: string, maxBytes = MAX_FILE_BYTES): Promis
       bytes = gunzipSync(bytes, { maxOutputLength: maxBytes, chunkSize: unzippedSizeHint(bytes, maxBytes) });
     return { name, bytes };
   } catch (error) {
-    const { code, errno, syscall, message } = error as NodeJS.ErrnoException;
-    if (code === 'ERR_BUFFER_TOO_LARGE') throw new InputError(`${tooLarge} once unzipped`);
+    const { code, message } = error as NodeJS.ErrnoException;
+    if (code === 'ERR_BUFFER_TOO_LARGE') throw new InputError(`${tooLarge(name, maxBytes)} once unzipped`);
     if (code?.startsWith('Z_')) throw new InputError(`${name}: the gzip data is truncated or damaged (${message})`);
-    if (syscall === undefined) throw error;
-    throw new InputError(`${name}: cannot read it: ${getSystemErrorMap().get(errno!)?.[1] ?? message}`);
+    throw unreadable(name, error);
   }
 }
 
@@ -50,6 +63,16 @@ export async function readBytes(path: string, maxBytes = MAX_FILE_BYTES): Promis
 function unzippedSizeHint(zipped: Buffer, maxBytes: number): number {
   const stated = zipped.length < 4 ? 0 : zipped.readUInt32LE(zipped.length - 4);
   return stated < MIB || stated > maxBytes ? MIB : stated + 1;
+}
+
+function tooLarge(name: string, maxBytes: number): string {
+  return `${name}: it is larger than the limit of ${maxBytes / MIB} MiB`;
+}
+
+function unreadable(name: string, error: unknown): unknown {
+  const { errno, syscall, message } = error as NodeJS.ErrnoException;
+  if (syscall === undefined) return error;
+  return new InputError(`${name}: cannot read it: ${getSystemErrorMap().get(errno!)?.[1] ?? message}`);
 }
 
 /** Such as `cluster.yaml:12:7`. */

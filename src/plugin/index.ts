@@ -5,4 +5,6 @@ export * from './choosing.ts';
 export * from './combine.ts';
 export * from './demand-history.ts';
 export * from './host-loads.ts';
+export * from './placing.ts';
 export * from './policy.ts';
+export { Random } from '../core/random.ts';

@@ -2,6 +2,7 @@ import type { Labels } from '../core/cluster.ts';
 import type { Partition } from '../core/primitives.ts';
 import type { Resource } from '../core/problem.ts';
 import type { Draft } from './draft.ts';
+import type { Flow, Pattern } from './flows.ts';
 
 /** One name, several, or whatever has all of some labels. */
 export type HostSelection = string | readonly string[] | { readonly labels: Labels };
@@ -23,6 +24,10 @@ interface FieldTypes {
   ratio: [number, number];
   duration: [string, number];
   flag: [boolean, boolean];
+  pattern: [Pattern, Pattern];
+  /** Mbit/s. */
+  rate: [string, number];
+  flows: [readonly Flow[], readonly { readonly a: number; readonly b: number; readonly mbps: number }[]];
 }
 
 export type FieldKind = keyof FieldTypes;

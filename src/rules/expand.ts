@@ -1,10 +1,11 @@
 import { sumOf } from '../core/collections.ts';
 import type { Resource } from '../core/problem.ts';
-import { parseMemoryMiB, parseSeconds } from '../core/units.ts';
+import { parseMbps, parseMemoryMiB, parseSeconds } from '../core/units.ts';
 import { partsOf, type Rule, type RuleParts } from './catalogue.ts';
 import { type FieldKind, type HostSelection, kindOf, type VmSelection } from './define.ts';
 import type { Draft } from './draft.ts';
 import { brief, expected, Fault, under, unknown } from './fault.ts';
+import type { Flow } from './flows.ts';
 import { LIMITS } from './limits.ts';
 import { hasOnlyNamedResources } from './resources.ts';
 import { isList, valueOf } from './values.ts';
@@ -75,6 +76,14 @@ function resolve(draft: Draft, kind: FieldKind, value: unknown, resource: Resour
       return valueOf(parseSeconds(value));
     case 'limit':
       return value === 'unlimited' ? Infinity : value;
+    case 'rate':
+      return valueOf(parseMbps(value));
+    case 'flows':
+      return (value as Flow[]).flatMap(({ from, to, rate }) => {
+        const ends = [...names.vms.select(from), ...names.vms.select(to)];
+        return ends.length === 2 ? { a: ends[0], b: ends[1], mbps: valueOf(parseMbps(rate)) } : [];
+      });
+    case 'pattern':
     case 'count':
     case 'ratio':
     case 'flag':
@@ -91,6 +100,7 @@ function describe({ definition, body }: RuleParts): string {
     if (value === undefined || kind === 'flag') continue;
     if (kind === 'hostGroups') parts.push(isList(value) ? `${value.length} groups` : `by ${value as string}`);
     else if (kind === 'vms' || kind === 'hosts') parts.push(describeSelection(value as VmSelection));
+    else if (kind === 'flows') parts.push(`${(value as Flow[]).length} flows`);
     else if (kind === 'vmSets') {
       const sets = value as VmSelection[];
       parts.push(sets.slice(0, 2).map(describeSelection).join(' | ') + (sets.length > 2 ? ' | ...' : ''));

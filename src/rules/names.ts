@@ -110,8 +110,8 @@ export class Names {
   private readonly cluster: Cluster;
   private readonly partitions = new Map<unknown, Partition>();
   private readonly partitionsByContent = new Map<string, Partition>();
-
-  private readonly onIgnored?: OnIgnored;
+  /** Set for a live cluster, where what a rule names may be gone. */
+  readonly onIgnored?: OnIgnored;
 
   constructor(cluster: Cluster, onIgnored?: OnIgnored) {
     this.onIgnored = onIgnored;

@@ -4,6 +4,7 @@ import { partsOf, type Rule } from './catalogue.ts';
 import { type FieldKind, type HostSelection, kindOf, type VmSelection } from './define.ts';
 import { Fault, under } from './fault.ts';
 import type { Goal, HostPreference } from './goal.ts';
+import { asFlows, asPattern, asRate } from './flows.ts';
 import { LIMITS } from './limits.ts';
 import {
   asChoice,
@@ -53,6 +54,9 @@ const FIELD_CHECKS: Readonly<Record<FieldKind, (value: unknown) => unknown>> = {
     return value;
   },
   flag: asFlag,
+  pattern: asPattern,
+  rate: asRate,
+  flows: asFlows,
 };
 
 /** Checks a rule's shape against the fields that its definition declares. `compile` checks the names in it. */

@@ -7,10 +7,12 @@ import { clusterFileSchema, hostFields, impliedState, vmFields } from '../../for
 import { inFile, parseData } from '../../formats/data-file.ts';
 import { listOf } from '../../formats/schemas.ts';
 import type { Source } from '../../formats/source.ts';
+import { withMatrices } from '../../formats/traffic-matrix.ts';
 import { validate } from '../../formats/validate.ts';
 import { compile } from '../../rules/compile.ts';
 import { Fault, unknown } from '../../rules/fault.ts';
 import type { Goal } from '../../rules/goal.ts';
+import { trafficRulesOf } from '../../rules/job-traffic.ts';
 import { Directory } from '../../rules/names.ts';
 import { withVmSettings } from '../config/settings.ts';
 
@@ -22,7 +24,7 @@ const wishesSchema = clusterFileSchema.extend({
 export type Wishes = z.output<typeof wishesSchema>;
 
 export function parseWishes(source: Source): Wishes {
-  return inFile(source, () => validate(wishesSchema, sectionsOf(parseData(source))));
+  return inFile(source, () => validate(wishesSchema, withMatrices(sectionsOf(parseData(source)), source)));
 }
 
 /** A file may lower a host's capacity. What a host really has is the limit, since the file may be old. */
@@ -45,7 +47,8 @@ export function taskOf(wishes: Wishes, live: Cluster): { cluster: Cluster; goal:
   const vms = withVmSettings(live.vms, wishes.vms);
   const present = new Set(vms.map(({ job }) => job));
   const jobs = new Map(live.jobs?.map((job) => [job.name, job]));
-  for (const { want: _want, ...job } of wishes.jobs) if (present.has(job.name)) jobs.set(job.name, job);
+  for (const { want: _want, traffic: _traffic, ...job } of wishes.jobs)
+    if (present.has(job.name)) jobs.set(job.name, job);
   const cluster: Cluster = {
     ...live,
     hosts,
@@ -60,7 +63,7 @@ export function taskOf(wishes: Wishes, live: Cluster): { cluster: Cluster; goal:
   const goal: Goal = {
     jobs: wants(wishes.jobs.filter(({ name }) => present.has(name))),
     vms: wants(wishes.vms.filter(({ name }) => names.has(name))),
-    rules: wishes.rules,
+    rules: [...wishes.rules, ...wishes.jobs.flatMap(({ name, traffic }) => trafficRulesOf(name, traffic))],
     preferences: wishes.preferences,
     example: wishes.example && Object.fromEntries(Object.entries(wishes.example).filter(([vm]) => names.has(vm))),
   };
@@ -81,15 +84,19 @@ export function checkWishes(source: Source, wishes: Wishes, live: Cluster): stri
       const isOnlyDescribed = vm.want === undefined && vm.memory !== undefined;
       if (!vms.indexes.has(vm.name) && (isOnlyDescribed || vm.want === 'terminated')) return void gone.add(vm.name);
       const actual = live.vms[vms.indexOf(vm.name, 'vms', at, 'name')];
-      if (vm.want !== undefined && (vm.job ?? actual.job) !== undefined) throw new Fault(['vms', at, 'want'], 'the VM is in a job; set "want" on the job');
+      if (vm.want !== undefined && (vm.job ?? actual.job) !== undefined)
+        throw new Fault(['vms', at, 'want'], 'the VM is in a job; set "want" on the job');
       if (vm.host !== undefined && (vm.host !== actual.host || (vm.state ?? impliedState(vm)) !== actual.state)) {
-        remarks.push(`${vm.name} is ${placeOf(actual)}, unlike in the file. "host" only describes: to place a VM, use a fence rule.`);
+        remarks.push(
+          `${vm.name} is ${placeOf(actual)}, unlike in the file. "host" only describes: to place a VM, use a fence rule.`,
+        );
       }
     });
     const { cluster, goal } = taskOf(wishes, live);
     const jobs = new Set(cluster.jobs?.map(({ name }) => name));
     wishes.jobs.forEach(({ name, want }, at) => {
-      if (!jobs.has(name) && want !== 'terminated') throw new Fault(['jobs', at, 'name'], `no VM is in this job: ${unknown('job', name, jobs)}`);
+      if (!jobs.has(name) && want !== 'terminated')
+        throw new Fault(['jobs', at, 'name'], `no VM is in this job: ${unknown('job', name, jobs)}`);
     });
     const stillNamed = [...gone].map((name): Vm => ({ name, state: 'terminated', vcpus: 1, cpu: 0, memoryMiB: 1 }));
     const onIgnored = (what: string): never => {

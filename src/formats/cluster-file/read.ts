@@ -5,10 +5,12 @@ import { compile } from '../../rules/compile.ts';
 import { withDefaultRules } from '../../rules/defaults.ts';
 import { Fault, type Path, shown, unknown } from '../../rules/fault.ts';
 import type { Goal } from '../../rules/goal.ts';
+import { trafficRulesOf } from '../../rules/job-traffic.ts';
 import { checkCount } from '../../rules/limits.ts';
 import { isList, isMapping } from '../../rules/values.ts';
 import { inFile } from '../data-file.ts';
 import type { Source } from '../source.ts';
+import { withMatrices } from '../traffic-matrix.ts';
 import { validate } from '../validate.ts';
 import { linksOf } from './network.ts';
 import { type ClusterFile, clusterFileSchema } from './schema.ts';
@@ -18,7 +20,7 @@ export function clusterOf(file: Pick<ClusterFile, 'hosts'> & Partial<ClusterFile
   return {
     hosts,
     vms: vms.map(({ vm }) => vm),
-    ...(jobs.length > 0 && { jobs: jobs.map(({ want: _want, ...job }) => job) }),
+    ...(jobs.length > 0 && { jobs: jobs.map(({ want: _want, traffic: _traffic, ...job }) => job) }),
     ...(stores.length > 0 && { stores }),
     ...(network && { links: linksOf(network, hosts) }),
     ...(durations && { durations }),
@@ -31,7 +33,7 @@ export function goalOf({ vms = [], jobs = [], rules = [], preferences = [], exam
   return {
     jobs: Object.fromEntries(jobs.flatMap(({ name, want }) => wish(name, want))),
     vms: Object.fromEntries(vms.flatMap(({ vm, want }) => wish(vm.name, want))),
-    rules: withDefaultRules(rules),
+    rules: withDefaultRules([...rules, ...jobs.flatMap(({ name, traffic }) => trafficRulesOf(name, traffic))]),
     ...(preferences.length > 0 && { preferences }),
     ...(example && { example }),
   };
@@ -39,7 +41,7 @@ export function goalOf({ vms = [], jobs = [], rules = [], preferences = [], exam
 
 export function readClusterFile(source: Source, data: unknown): { cluster: Cluster; goal: Goal; problem: Problem } {
   return inFile(source, () => {
-    const file = validate(clusterFileSchema, sectionsOf(data));
+    const file = validate(clusterFileSchema, withMatrices(sectionsOf(data), source));
     const cluster = clusterOf(file);
     const goal = goalOf(file);
     checkJobsHaveVms(cluster);
@@ -47,7 +49,7 @@ export function readClusterFile(source: Source, data: unknown): { cluster: Clust
     try {
       return { cluster, goal, problem: compile(cluster, goal) };
     } catch (error) {
-      throw error instanceof Fault ? atWant(cluster, error) : error;
+      throw error instanceof Fault ? atWant(cluster, atTraffic(file, error)) : error;
     }
   });
 }
@@ -86,6 +88,14 @@ function checkSpellings({ hosts, vms }: Cluster): void {
     }
   });
   vms.forEach(({ job }, vm) => job !== undefined && check('job', job, ['vms', vm, 'job']));
+}
+
+/** A job's traffic becomes rules after the file's own. */
+function atTraffic({ rules, jobs }: ClusterFile, fault: Fault): Fault {
+  const [section, index] = fault.path;
+  const owners = jobs.flatMap(({ traffic = [] }, job) => traffic.map(() => job));
+  const job = section === 'rules' ? owners[(index as number) - rules.length] : undefined;
+  return job === undefined ? fault : new Fault(['jobs', job, 'traffic'], fault.reason);
 }
 
 /** A goal keys wanted states by name, where the file has them in its lists. */

@@ -8,6 +8,7 @@ import { asMapping, asName, asRecord, isMapping } from '../../rules/values.ts';
 import {
   asSeconds,
   coresSchema,
+  jobTrafficSchema,
   labelsSchema,
   listOf,
   memoryMiBSchema,
@@ -118,6 +119,7 @@ export const jobSchema = z.strictObject({
   want: z.enum(VM_STATES).optional(),
   within: nameSchema.optional(),
   after: namesSchema.optional(),
+  traffic: jobTrafficSchema.optional(),
 });
 
 export const storeSchema = z

@@ -3,6 +3,7 @@ import { range, sumOf } from '../../core/collections.ts';
 import { type Task, taskGraph } from '../../core/task-graphs.ts';
 import { compile } from '../../rules/compile.ts';
 import { Fault, shown, under, unknown } from '../../rules/fault.ts';
+import { trafficRulesOf } from '../../rules/job-traffic.ts';
 import { LIMITS } from '../../rules/limits.ts';
 import { type Hardware, type Scenario, type ScenarioJob, vmsOf } from '../../rules/scenario.ts';
 import { clusterOf, goalOf, sectionsOf } from '../cluster-file/read.ts';
@@ -10,6 +11,7 @@ import { toHost } from '../cluster-file/schema.ts';
 import { inFile, parseData } from '../data-file.ts';
 import { given } from '../loop-settings.ts';
 import { readSource, type Source } from '../source.ts';
+import { withMatrices } from '../traffic-matrix.ts';
 import { validate } from '../validate.ts';
 import { type ScenarioFile, scenarioSchema } from './scenario-schema.ts';
 
@@ -22,7 +24,7 @@ export async function readScenarioFile(path: string): Promise<Scenario> {
 
 export function parseScenario(source: Source): Scenario {
   return inFile(source, () => {
-    const file = validate(scenarioSchema, sectionsOf(parseData(source)));
+    const file = validate(scenarioSchema, withMatrices(sectionsOf(parseData(source)), source));
     checkSize(file);
     const { hosts, hardware } = hostsOf(file);
     const cluster = clusterOf({ ...file, hosts, jobs: [] });
@@ -76,11 +78,12 @@ function hostsOf(file: ScenarioFile): { hosts: Host[]; hardware: Record<string, 
 }
 
 function copiesOf(written: WrittenJob): ScenarioJob[] {
-  const { count: _count, submit, every, estimate, ...job } = written;
+  const { count: _count, submit, every, estimate, traffic, ...job } = written;
   const work = workOf(written);
-  return namesOf(written).map((name, copy) =>
-    given({ ...job, name, work, submitSeconds: submit + copy * every, estimateSeconds: estimate }),
-  );
+  return namesOf(written).map((name, copy) => {
+    const rules = traffic ? [...(job.rules ?? []), ...trafficRulesOf(name, traffic)] : job.rules;
+    return given({ ...job, name, work, rules, submitSeconds: submit + copy * every, estimateSeconds: estimate });
+  });
 }
 
 function workOf({ work, vms }: WrittenJob): ScenarioJob['work'] {

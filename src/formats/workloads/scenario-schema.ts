@@ -5,7 +5,15 @@ import type { Faults, Physics, VmGroup } from '../../rules/scenario.ts';
 import { isList, isMapping } from '../../rules/values.ts';
 import { clusterFileSchema, hostFields, vmFields } from '../cluster-file/schema.ts';
 import { given, loopSchema, oneOrMore, policySchema, positiveSecondsSchema } from '../loop-settings.ts';
-import { coresSchema, listOf, nameSchema, namesSchema, ruleSchema, secondsSchema } from '../schemas.ts';
+import {
+  coresSchema,
+  jobTrafficSchema,
+  listOf,
+  nameSchema,
+  namesSchema,
+  ruleSchema,
+  secondsSchema,
+} from '../schemas.ts';
 import { checked, validate } from '../validate.ts';
 
 const share = z.number().min(0).max(1);
@@ -64,6 +72,7 @@ const jobSchema = z.strictObject({
   owner: nameSchema.optional(),
   within: nameSchema.optional(),
   after: namesSchema.optional(),
+  traffic: jobTrafficSchema.optional(),
   rules: z.array(ruleSchema).optional(),
 });
 
