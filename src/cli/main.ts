@@ -7,6 +7,7 @@ import { checkCommand } from './check.ts';
 import { CommandFailure, EXIT } from './exit.ts';
 import { liveCommands } from './live/commands.ts';
 import { planCommand } from './plan.ts';
+import { serviceCommands } from './service/commands.ts';
 import { simulateCommand } from './simulate.ts';
 import { printable, tolerateClosedPipes } from './terminal.ts';
 
@@ -20,6 +21,7 @@ const parser = yargs(hideBin(process.argv))
   .command(checkCommand)
   .command(simulateCommand)
   .command(liveCommands)
+  .command(serviceCommands)
   .demandCommand(1, 'Name a command.')
   .recommendCommands()
   .strict()

@@ -38,8 +38,12 @@ function optionValue(text: string): unknown {
  * Combines built-in policies, files and npm packages, which are looked for from `directory`. If any is not built in,
  * they run in a thread of their own, so close the result after use.
  */
-export async function openPolicy(choices: readonly PolicyChoice[], directory = '.'): Promise<Decider> {
-  if (choices.every(({ use }) => BUILT_IN.has(use))) {
+export async function openPolicy(
+  choices: readonly PolicyChoice[],
+  directory = '.',
+  alwaysInThread = false,
+): Promise<Decider> {
+  if (!alwaysInThread && choices.every(({ use }) => BUILT_IN.has(use))) {
     return deciderOf(combine(...choices.map(({ use, options }) => configure(BUILT_IN.get(use)!, options))));
   }
   const from = join(resolve(directory), 'policy.js');

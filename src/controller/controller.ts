@@ -226,7 +226,8 @@ export class Controller {
     signal?: AbortSignal,
   ): Promise<Round['outcome']> {
     const { approve, monitor, queue, operatorGoal } = this.options;
-    if (!(await approve!(proposal, signal))) return 'rejected';
+    const answer = await approve!(proposal, signal);
+    if (answer !== true) return answer ? 'executed' : 'rejected';
     const reading = await observeWithDeadline(monitor, this.clock);
     if (!reading.ok) return 'stale';
     const now = premisesOf(reading.value, (await queue?.list()) ?? [], operatorGoal?.());

@@ -70,7 +70,7 @@ export class JobLedger {
       else for (const declared of entry.queued.vms) this.members.set(declared.name, { entry, declared });
     }
     const isNew = ({ state, ranMs, refusal, queued }: Entry): boolean =>
-      state === 'waiting' && ranMs === 0 && refusal === undefined && queued.want !== 'terminated';
+      state === 'waiting' && ranMs === 0 && refusal === undefined && queued.want !== 'terminated' && !queued.admitted;
     return changed.filter(isNew).map((entry) => entry.queued);
   }
 

@@ -15,6 +15,8 @@ export interface QueuedJob extends Job {
   /** They hold while the job runs. */
   readonly rules?: readonly Rule[];
   readonly preferences?: readonly HostPreference[];
+  /** True when it is known to fit the empty cluster, so that the loop need not check. */
+  readonly admitted?: boolean;
   /** Takes the job out of the policy's hands. `held` suspends it or keeps it waiting, and `terminated` stops it. */
   readonly want?: 'held' | 'terminated';
 }

@@ -27,8 +27,11 @@ export interface ControllerOptions extends Omit<ExecuteOptions, 'cluster' | 'sig
   /** Default: `plan`, in this thread and with its default time limit. */
   readonly planner?: Planner;
   readonly settings?: Partial<LoopSettings>;
-  /** Awaited before a plan is executed. The plan is then dropped if the cluster has changed meanwhile. */
-  readonly approve?: (proposal: Proposal, signal?: AbortSignal) => boolean | Promise<boolean>;
+  /**
+   * Awaited before a plan is executed. The plan is then dropped if the cluster has changed meanwhile, unless the
+   * answer is `fresh`: approved, by someone who has checked that.
+   */
+  readonly approve?: (proposal: Proposal, signal?: AbortSignal) => boolean | 'fresh' | Promise<boolean | 'fresh'>;
   readonly memory?: LoopMemory;
 }
 

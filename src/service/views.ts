@@ -141,7 +141,9 @@ export const statusView = z.object({
   jobs: z.record(jobStateSchema, z.int()),
   plan: planView.optional().describe('The advisory, pending or executing plan'),
   unmet: z.array(unmetView).describe('Overloads and broken rules that no plan was found to mend'),
-  shortfall: z.object({ summary: text, remedies: z.array(text) }).optional(),
+  shortfall: z
+    .object({ outcome: z.enum(['impossible', 'unsolved']), summary: text, remedies: z.array(text) })
+    .optional(),
   alarms: z.array(z.object({ kind: text, message: text })).describe('What needs an operator now'),
 });
 

@@ -4,7 +4,19 @@ import { withoutAbsent } from '../../../drivers/shared/capacity.ts';
 import { networkSchema } from '../../formats/cluster-file/network.ts';
 import { durationsSchema, hostFields, jobSchema, vmFields } from '../../formats/cluster-file/schema.ts';
 import { listOf, nameSchema, ruleSchema } from '../../formats/schemas.ts';
-import { commandsSchema, hookFields, hostPath, metricsSchema, powerSchema, reserveSchema, section, sshSchema, text, xenSchema } from './sections.ts';
+import { serviceFields } from '../service/settings.ts';
+import {
+  commandsSchema,
+  hookFields,
+  hostPath,
+  metricsSchema,
+  powerSchema,
+  reserveSchema,
+  section,
+  sshSchema,
+  text,
+  xenSchema,
+} from './sections.ts';
 
 const hostSchema = z.preprocess(
   (host) => (typeof host === 'object' ? host : { name: host }),
@@ -21,7 +33,9 @@ const hostSchema = z.preprocess(
       metricsName: nameSchema.optional(),
       power: powerSchema.optional(),
     })
-    .transform(({ memory, imageCapacity, ...rest }) => withoutAbsent({ ...rest, memoryMiB: memory, imageCapacityMiB: imageCapacity })),
+    .transform(({ memory, imageCapacity, ...rest }) =>
+      withoutAbsent({ ...rest, memoryMiB: memory, imageCapacityMiB: imageCapacity }),
+    ),
 );
 
 /** What the operator knows about a VM and its hypervisor does not. */
@@ -51,6 +65,7 @@ export const configSchema = z.strictObject({
   rules: listOf(ruleSchema),
   network: networkSchema.optional(),
   durations: durationsSchema.optional(),
+  ...serviceFields,
 });
 
 /** Once it has been read, `driver` is absent only where there is none. */

@@ -2,7 +2,12 @@
 import type { Argv, CommandModule } from 'yargs';
 import { ACTING_OPTIONS, DRAIN_OPTIONS, milliseconds, repeatable, single, SOURCE_OPTIONS } from './options.ts';
 
-function command<Flags>(usage: string, describe: string, builder: (parser: Argv) => Argv<Flags>, load: () => Promise<(flags: NoInfer<Flags>) => Promise<void>>): CommandModule {
+function command<Flags>(
+  usage: string,
+  describe: string,
+  builder: (parser: Argv) => Argv<Flags>,
+  load: () => Promise<(flags: NoInfer<Flags>) => Promise<void>>,
+): CommandModule {
   return { command: usage, describe, builder, handler: async (flags) => (await load())(flags as Flags) };
 }
 
@@ -30,7 +35,18 @@ export const liveCommands = [
   command(
     'drain <hosts..>',
     'Empty hosts, and say whether they are safe to reboot',
-    (parser: Argv) => parser.positional('hosts', { type: 'string', array: true, demandOption: true }).options(DRAIN_OPTIONS),
+    (parser: Argv) =>
+      parser
+        .positional('hosts', { type: 'string', array: true, demandOption: true })
+        .options({
+          ...DRAIN_OPTIONS,
+          state: {
+            type: 'string',
+            requiresArg: true,
+            coerce: single('state'),
+            describe: 'The state directory of a controller to go through',
+          },
+        }),
     async () => (await import('./drain.ts')).drain,
   ),
   command(
@@ -38,7 +54,13 @@ export const liveCommands = [
     'Drain each host in turn, run a command, and return the host to service',
     (parser: Argv) =>
       parser.positional('hosts', { type: 'string', array: true, defaultDescription: 'every host' }).options({
-        exec: { type: 'string', demandOption: true, requiresArg: true, coerce: single('exec'), describe: 'Runs on this machine. {host} stands for the host' },
+        exec: {
+          type: 'string',
+          demandOption: true,
+          requiresArg: true,
+          coerce: single('exec'),
+          describe: 'Runs on this machine. {host} stands for the host',
+        },
         settle: duration('settle', '30s', 'How long a host must answer without a break to count as back'),
         wait: duration('wait', '20m', 'How long to wait for a host to be back'),
         ...DRAIN_OPTIONS,
@@ -52,7 +74,10 @@ export const liveCommands = [
       parser.options({
         ...SOURCE_OPTIONS,
         format: format('text', 'json'),
-        'probe-migration': { type: 'boolean', describe: 'On libvirt, migrate a paused, diskless domain to test each path' },
+        'probe-migration': {
+          type: 'boolean',
+          describe: 'On libvirt, migrate a paused, diskless domain to test each path',
+        },
       }),
     async () => (await import('./doctor.ts')).doctor,
   ),

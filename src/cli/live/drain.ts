@@ -1,13 +1,15 @@
 import { quote } from '../../../drivers/shell/quote.ts';
 import { CommandFailure, EXIT } from '../exit.ts';
+import { drainThroughController } from '../service/drain.ts';
 import { checkNames, Evacuation } from './evacuation.ts';
 import type { DrainFlags } from './options.ts';
 import { print } from './report.ts';
 import { Session } from './session.ts';
 import { rebootVerdict } from './verdict.ts';
 
-export function drain(flags: DrainFlags & { hosts: string[] }): Promise<void> {
+export async function drain(flags: DrainFlags & { hosts: string[]; state?: string }): Promise<void> {
   const hosts = [...new Set(flags.hosts)];
+  if (await drainThroughController(hosts, flags)) return;
   return Session.run('drain', flags, async (session) => {
     checkNames(await session.observe(), hosts, flags);
     const evacuation = new Evacuation(hosts, flags);
@@ -20,11 +22,19 @@ export function drain(flags: DrainFlags & { hosts: string[] }): Promise<void> {
 }
 
 /** Returns only if the hosts are safe to reboot, or in a dry run, could be emptied. */
-export async function empty(session: Session, hosts: readonly string[], evacuation: Evacuation, flags: DrainFlags): Promise<void> {
+export async function empty(
+  session: Session,
+  hosts: readonly string[],
+  evacuation: Evacuation,
+  flags: DrainFlags,
+): Promise<void> {
   const shortfall = await session.reach(evacuation);
   const { staying } = evacuation;
   const incomplete = (): CommandFailure =>
-    new CommandFailure(`the drain is incomplete: ${[...staying.keys()].join(', ')} cannot leave.`, session.hasFailed ? EXIT.failed : EXIT.impossible);
+    new CommandFailure(
+      `the drain is incomplete: ${[...staying.keys()].join(', ')} cannot leave.`,
+      session.hasFailed ? EXIT.failed : EXIT.impossible,
+    );
   if (flags['dry-run']) {
     print('This was a dry run: nothing was changed.');
     if (shortfall || staying.size > 0) throw shortfall ?? incomplete();
@@ -51,6 +61,9 @@ export async function remindOfShutDown(session: Session, { shutDown }: Evacuatio
   if (shutDown.size === 0) return;
   const { vms } = await session.backend.monitor.observe();
   const word = (text: string): string => (/^[\w.@-]+$/.test(text) ? text : quote(text));
-  const starts = vms.filter(({ name, state }) => state === 'waiting' && shutDown.has(name)).map(({ name }) => `--start ${word(`${name}@${shutDown.get(name)}`)}`);
-  if (starts.length > 0) print(`Afterwards, with the same hosts or configuration, run: vmshift apply ${starts.join(' ')}`);
+  const starts = vms
+    .filter(({ name, state }) => state === 'waiting' && shutDown.has(name))
+    .map(({ name }) => `--start ${word(`${name}@${shutDown.get(name)}`)}`);
+  if (starts.length > 0)
+    print(`Afterwards, with the same hosts or configuration, run: vmshift apply ${starts.join(' ')}`);
 }

@@ -1,0 +1,76 @@
+import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom-client';
+import type { Service } from '../service.ts';
+
+export interface Metrics {
+  readonly contentType: string;
+  readonly requests: Histogram<'method' | 'route' | 'status'>;
+  render(): Promise<string>;
+}
+
+/** No label holds a name that users choose, so the number of series is bounded. */
+export function metricsOf(service: Service): Metrics {
+  const registry = new Registry();
+  collectDefaultMetrics({ register: registry });
+  const about = <Label extends string>(name: string, help: string, ...labelNames: Label[]) => ({
+    name: `vmshift_${name}`,
+    help,
+    labelNames,
+    registers: [registry],
+  });
+
+  const rounds = new Counter(about('rounds_total', 'Rounds of the loop', 'outcome'));
+  const faults = new Counter(about('policy_faults_total', 'Rounds in which the policy failed'));
+  const plans = new Counter(about('plans_total', 'Plans that reached each state', 'state'));
+  const actions = new Counter(about('actions_total', 'Actions that have ended', 'kind', 'status'));
+  const actionSeconds = new Histogram({
+    ...about('action_seconds', 'How long actions took', 'kind'),
+    buckets: [1, 3, 10, 30, 100, 300, 1000],
+  });
+  const requests = new Histogram({
+    ...about('http_request_seconds', 'How long requests took', 'method', 'route', 'status'),
+    buckets: [0.005, 0.025, 0.1, 0.5, 2.5],
+  });
+  service.on('event', ({ type, data }) => {
+    if (type === 'plan') plans.inc({ state: data.state });
+  });
+  service.on('round', ({ outcome, policyFault, execution }) => {
+    rounds.inc({ outcome });
+    if (policyFault) faults.inc();
+    for (const {
+      action: { kind },
+      status,
+      startedAtMs,
+      endedAtMs,
+    } of execution?.results ?? []) {
+      actions.inc({ kind, status });
+      if (status === 'done') actionSeconds.observe({ kind }, (endedAtMs - startedAtMs!) / 1000);
+    }
+  });
+
+  const leader = new Gauge(about('leader', '1 on the leader, 0 on a standby'));
+  const pending = new Gauge(about('plan_pending', '1 while a plan awaits approval'));
+  const unmet = new Gauge(about('unmet_rules', 'Overloads and broken rules that no plan mends'));
+  const observed = new Gauge(about('observed_timestamp_seconds', 'When the cluster was last observed'));
+  const alarms = new Gauge(about('alarms', 'Things that need an operator'));
+  const counts = {
+    jobs: new Gauge(about('jobs', 'Jobs in each state', 'state')),
+    hosts: new Gauge(about('hosts', 'Hosts in each state', 'state')),
+    vms: new Gauge(about('vms', 'VMs in each state', 'state')),
+  };
+  return {
+    contentType: registry.contentType,
+    requests,
+    render() {
+      const status = service.status();
+      leader.set(Number(status.role === 'leader'));
+      pending.set(Number(status.plan?.state === 'pending'));
+      unmet.set(status.unmet.length);
+      alarms.set(status.alarms.length);
+      observed.set(status.observedAt ? Date.parse(status.observedAt) / 1000 : 0);
+      for (const kind of ['jobs', 'hosts', 'vms'] as const) {
+        for (const [state, count] of Object.entries(status[kind])) counts[kind].set({ state }, count);
+      }
+      return registry.metrics();
+    },
+  };
+}

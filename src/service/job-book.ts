@@ -1,0 +1,178 @@
+import { isDeepStrictEqual } from 'node:util';
+import { shown } from '../rules/fault.ts';
+import { type Context, Refusal } from './context.ts';
+import type { JobSpec } from './job-spec.ts';
+import type { Sight } from './sight.ts';
+import type { Change, JobRecord } from './store/records.ts';
+import { checkFit, checkOrder, membersOf } from './submission.ts';
+import type { Identity } from './views.ts';
+
+/** What storing does to a value, so that a request can be compared with a record. */
+const stored = (value: unknown): unknown => JSON.parse(JSON.stringify(value));
+const keyOf = (owner: string, key: string): string => JSON.stringify([owner, key]);
+
+/** The jobs, and every change to them. */
+export class JobBook {
+  /** Oldest first. */
+  readonly active: () => readonly JobRecord[];
+  /** The last to end comes first. */
+  readonly history: () => readonly JobRecord[];
+  private readonly context: Context;
+  private readonly sight: Sight;
+  private readonly onChange: (job: JobRecord) => void;
+  /** Hints, which are checked against the records because a commit can be taken back. */
+  private readonly jobOfVm = new Map<string, string>();
+  private readonly jobOfKey = new Map<string, { readonly name: string; readonly id: number }>();
+  private lastId = 0;
+
+  constructor(context: Context, sight: Sight, onChange: (job: JobRecord) => void) {
+    const { state } = context;
+    this.context = context;
+    this.sight = sight;
+    this.onChange = onChange;
+    this.active = state.derive('jobs', (jobs) => [...jobs.values()].sort((a, b) => a.id - b.id));
+    this.history = state.derive('ended', (jobs) =>
+      [...jobs.values()].reverse().sort((a, b) => b.ended!.atMs - a.ended!.atMs || b.id - a.id),
+    );
+    for (const job of [...this.history(), ...this.active()]) this.index(job);
+  }
+
+  /** The present job of that name, or else the last. */
+  find(name: string): JobRecord | undefined {
+    return this.context.state.table('jobs').get(name) ?? this.history().find(({ spec }) => spec.name === name);
+  }
+
+  get(name: string): JobRecord {
+    const job = this.find(name);
+    if (!job) throw new Refusal(404, `there is no job named ${shown(name)}`);
+    return job;
+  }
+
+  /** The job that has not been cleared away and has this VM. */
+  owning(vm: string): JobRecord | undefined {
+    const job = this.context.state.table('jobs').get(this.jobOfVm.get(vm)!);
+    return job?.members.some(({ name }) => name === vm) ? job : undefined;
+  }
+
+  /** A repeat of an earlier submission, by its key or as the same file while the job lasts, gives the earlier job. */
+  async submit(spec: JobSpec, who: Identity, key?: string): Promise<{ job: JobRecord; created: boolean }> {
+    const { state, clock } = this.context;
+    let earlier = this.repeated(spec, who, key);
+    if (!earlier) {
+      const seen = this.sight.latest;
+      const draft: JobRecord = {
+        id: 0,
+        spec,
+        members: membersOf(this.context, spec, who, seen),
+        owner: who.name,
+        key,
+        submittedAtMs: 0,
+        admitted: seen !== undefined && seen.unreachable.size === 0,
+        priority: spec.priority ?? 0,
+        held: spec.held ?? false,
+        ending: undefined,
+        ended: undefined,
+      };
+      if (seen) await checkFit(this.context, draft, seen);
+      // From here to the commit nothing is awaited, so two submissions cannot both pass.
+      earlier = this.repeated(spec, who, key);
+      if (!earlier) {
+        this.checkRoomFor(draft);
+        const job = { ...draft, id: this.lastId + 1, submittedAtMs: Math.round(clock.nowMs()) };
+        this.index(job);
+        await this.save(job).catch((error: unknown) => {
+          this.unindex(job);
+          throw error;
+        });
+        this.context.wake();
+        return { job, created: true };
+      }
+    }
+    await state.commit();
+    return { job: earlier, created: false };
+  }
+
+  /** The job, if `who` may change it. */
+  changeable(name: string, who: Identity): JobRecord {
+    const job = this.get(name);
+    if (who.role !== 'operator' && job.owner !== who.name)
+      throw new Refusal(403, `${shown(name)} belongs to ${job.owner}`);
+    return job;
+  }
+
+  async amend(name: string, who: Identity, change: Partial<Pick<JobRecord, 'held' | 'priority'>>): Promise<JobRecord> {
+    const job = this.changeable(name, who);
+    if (job.ending) throw new Refusal(409, `${shown(name)} has ended: ${job.ending.reason}`);
+    const amended = { ...job, ...change };
+    await this.save(amended);
+    this.context.wake(isDeepStrictEqual(job, amended) ? undefined : `job ${name} was changed`);
+    return amended;
+  }
+
+  /** Has the loop stop the job's VMs. */
+  async end(job: JobRecord, ending: NonNullable<JobRecord['ending']>): Promise<void> {
+    await this.save({ ...job, ending });
+    this.context.wake(`job ${job.spec.name} is to end`);
+  }
+
+  /** Call it once none of the job's VMs runs or sleeps. */
+  close(job: JobRecord, ending: NonNullable<JobRecord['ending']>, ranMs: number): Promise<void> {
+    const closed = { ...job, ending, ended: { atMs: Math.round(this.context.clock.nowMs()), ranMs } };
+    const hasVms = job.members.some(({ name }) => this.context.state.table('vms').has(name));
+    return hasVms ? this.save(closed) : this.archive(closed);
+  }
+
+  /** Call it once nothing is left of a closed job's VMs. */
+  async archive(job: JobRecord): Promise<void> {
+    const { state, log } = this.context;
+    const { name } = job.spec;
+    await state.commit(['ended', String(job.id), job], ['jobs', name], ['runs', name]);
+    for (const member of job.members) if (!this.owning(member.name)) this.jobOfVm.delete(member.name);
+    log.info({ job: name, ...job.ending }, 'job ended');
+    this.onChange(job);
+    const surplus = this.history().slice(this.context.setup().limits.history);
+    for (const old of surplus) this.unindex(old);
+    await state.commitEach(surplus.map(({ id }): Change => ['ended', String(id)]));
+  }
+
+  private async save(job: JobRecord): Promise<void> {
+    await this.context.state.commit(['jobs', job.spec.name, job]);
+    this.onChange(job);
+  }
+
+  private repeated(spec: JobSpec, who: Identity, key?: string): JobRecord | undefined {
+    const { state } = this.context;
+    const hint = key === undefined ? undefined : this.jobOfKey.get(keyOf(who.name, key));
+    const candidates = hint && [state.table('jobs').get(hint.name), state.table('ended').get(String(hint.id))];
+    const keyed = candidates?.find((job) => job?.id === hint!.id);
+    const job = keyed ?? state.table('jobs').get(spec.name);
+    if (!job) return undefined;
+    const isSame = job.owner === who.name && isDeepStrictEqual(stored(job.spec), stored(spec));
+    if (keyed && !isSame) throw new Refusal(409, `the key ${shown(key)} was used for another submission`);
+    if (keyed || (isSame && !job.ending)) return job;
+    throw new Refusal(409, `a job named ${shown(spec.name)} ${job.ending ? 'is still ending' : 'exists already'}`);
+  }
+
+  private checkRoomFor({ spec, members }: JobRecord): void {
+    const { jobs: most } = this.context.setup().limits;
+    if (this.context.state.table('jobs').size >= most)
+      throw new Refusal(429, `the queue is full: it holds ${most} jobs`);
+    for (const { name } of members) {
+      const other = this.owning(name);
+      if (other) throw new Refusal(409, `${shown(name)} belongs to job ${shown(other.spec.name)}`);
+    }
+    checkOrder(spec, (name) => this.find(name));
+  }
+
+  private index({ id, spec, members, owner, key }: JobRecord): void {
+    this.lastId = Math.max(this.lastId, id);
+    if (key !== undefined) this.jobOfKey.set(keyOf(owner, key), { name: spec.name, id });
+    if (!this.context.state.table('ended').has(String(id)))
+      for (const { name } of members) this.jobOfVm.set(name, spec.name);
+  }
+
+  private unindex({ id, members, owner, key }: JobRecord): void {
+    if (key !== undefined && this.jobOfKey.get(keyOf(owner, key))?.id === id) this.jobOfKey.delete(keyOf(owner, key));
+    for (const { name } of members) if (!this.owning(name)) this.jobOfVm.delete(name);
+  }
+}

@@ -1,0 +1,144 @@
+import type { Vm } from '../core/cluster.ts';
+import { sumOf } from '../core/collections.ts';
+import type { Leader } from './leader.ts';
+import { declared } from './sight.ts';
+import type { JobRecord } from './store/records.ts';
+import { type JobDetailView, type JobListView, type JobView, timeOf, type VmView } from './views.ts';
+
+export interface Page {
+  readonly offset: number;
+  readonly limit: number;
+  /** A part of a name, in any case. */
+  readonly search?: string;
+}
+
+export function vmViewOf({
+  name,
+  state,
+  job,
+  host,
+  store,
+  vcpus,
+  cpu,
+  memoryMiB,
+  paused,
+  migratingTo,
+  frozen,
+}: Vm): VmView {
+  return {
+    name,
+    state,
+    job,
+    host,
+    store,
+    vcpus,
+    cpu: +cpu.toFixed(3),
+    memoryMiB,
+    paused: paused || undefined,
+    migratingTo,
+    frozen,
+  };
+}
+
+/** From the VMs' places, which change with each action, so it is right in the middle of a long plan too. */
+export function jobStateOf({ context: { state } }: Leader, { spec, members, ended }: JobRecord): JobView['state'] {
+  if (ended) return 'terminated';
+  const vms = state.table('vms');
+  let running = 0;
+  for (const { name } of members) {
+    const place = vms.get(name)?.place;
+    if (place?.state === 'sleeping') return 'sleeping';
+    if (place) running++;
+  }
+  const goesOn = running > 0 && state.table('runs').get(spec.name)?.state === 'running';
+  return running === members.length || goesOn ? 'running' : 'waiting';
+}
+
+function reasonOf(leader: Leader, job: JobRecord, state: JobView['state']): string | undefined {
+  const { name } = job.spec;
+  const { plans, runs, provisioning, authority, sight, loop, context } = leader;
+  if (job.ended) {
+    const leftover = context.state.table('jobs').get(name) === job && provisioning.leftovers.get(name);
+    return leftover ? `${job.ending!.reason}; its VMs have yet to be deleted: ${leftover.message}` : job.ending!.reason;
+  }
+  const live = plans.current;
+  const id = live?.record.id;
+  const heading = live?.wanted.get(name);
+  const step =
+    heading &&
+    { running: state === 'sleeping' ? 'resume' : 'start', sleeping: 'suspend', waiting: 'stop', terminated: 'stop' }[
+      heading
+    ];
+  const pending = live?.record.state === 'pending';
+  const planned =
+    heading === state
+      ? undefined
+      : step && live!.record.state !== 'advisory'
+        ? `plan ${id} ${pending ? `would ${step} it, and awaits approval` : `will ${step} it`}`
+        : undefined;
+  if (job.ending) return planned ? `${job.ending.reason}; ${planned}` : job.ending.reason;
+  if (planned) return planned;
+  if (job.held) return state === 'running' ? 'it is held, and has yet to be suspended' : 'it is held';
+  if (state === 'running') return undefined;
+  const template = runs.lostTemplate(job);
+  if (template !== undefined) return `its template ${template} is no longer in the configuration`;
+  const trouble = authority.problem ?? sight.problem ?? loop.problem;
+  if (trouble !== undefined) return `the controller cannot act: ${trouble}`;
+  return (
+    runs.reasons.get(name) ??
+    (pending ? `it will be considered once plan ${id} is decided` : 'it will be considered in the next round')
+  );
+}
+
+export function jobViewOf(leader: Leader, job: JobRecord): JobView {
+  const { id, spec, members, owner, priority, held, ending, ended } = job;
+  const state = jobStateOf(leader, job);
+  return {
+    name: spec.name,
+    state,
+    reason: reasonOf(leader, job, state),
+    id,
+    held: held && !ending,
+    outcome: ending?.outcome,
+    owner,
+    priority,
+    vmCount: members.length,
+    vcpus: sumOf(members, ({ vcpus }) => vcpus),
+    memoryMiB: sumOf(members, ({ memoryMiB }) => memoryMiB),
+    ranSeconds: Math.round((ended?.ranMs ?? leader.runs.ranMs(spec.name)) / 1000),
+    wallTimeSeconds: spec.wallTime,
+    submittedAt: timeOf(job.submittedAtMs),
+    endedAt: timeOf(ended?.atMs),
+  };
+}
+
+export function jobDetailOf(leader: Leader, job: JobRecord): JobDetailView {
+  const { name } = job.spec;
+  const vms = job.members.map((member) => {
+    const unborn = { ...declared(member, name), cpu: 0 };
+    if (job.ended) return vmViewOf({ ...unborn, state: 'terminated' });
+    const { place } = leader.context.state.table('vms').get(member.name) ?? {};
+    return vmViewOf({
+      ...unborn,
+      ...leader.sight.latest?.vms.get(member.name),
+      state: 'waiting',
+      host: undefined,
+      store: undefined,
+      ...place,
+      job: name,
+    });
+  });
+  return { vms, ...jobViewOf(leader, job) };
+}
+
+export function jobListOf(leader: Leader, { offset, limit, search }: Page, states?: readonly string[]): JobListView {
+  const part = search?.toLowerCase();
+  const jobs = leader.book
+    .active()
+    .concat(leader.book.history())
+    .filter(
+      (job) =>
+        (!part || job.spec.name.toLowerCase().includes(part)) && (!states || states.includes(jobStateOf(leader, job))),
+    );
+  return { total: jobs.length, jobs: jobs.slice(offset, offset + limit).map((job) => jobViewOf(leader, job)) };
+}
