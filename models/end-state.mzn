@@ -13,7 +13,8 @@ include "end-state/preferences.mzn";
 set of int: Berth;
 array[Berth] of Vm: berth_vm;
 array[Berth] of Place: berth_place;
-array[Berth] of int: berth_size;
+array[Berth] of int: berth_size;  % how many VMs it serves
+array[Measure, Berth] of int: berth_amount;  % the least that one of them holds there
 array[Vm] of set of Berth: berths_of;
 array[Place] of set of Berth: berths_at;
 

@@ -41,6 +41,10 @@ var int: score :: add_to_output = penalty +
   elseif objective = Makespan then makespan()
   else sum(berth in Berth where berth_needs_migration[berth])(taken[berth]) endif;
 
+% Only end states that might lead to a better plan than the best one known are of interest.
+int: score_limit;
+constraint if score_limit < unlimited then score <= score_limit else true endif;
+
 % Cost breaks ties between equal scores: one point of score outweighs any cost.
 int: score_weight;
 

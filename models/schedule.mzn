@@ -4,6 +4,7 @@
 
 include "end-state.mzn";
 include "schedule/actions.mzn";
+include "schedule/sharing.mzn";
 include "schedule/room.mzn";
 include "schedule/network.mzn";
 include "schedule/power.mzn";
@@ -32,8 +33,10 @@ var int: score = penalty +
   elseif objective = Makespan then max([makespan_elsewhere] ++ ends)
   else sum(vm in Vm, leg in Migration)(migrates[vm, leg]) endif;
 
-% Only plans that improve on the best one known are of interest.
+% What is known already: no plan scores less than the floor, and one over the limit is of no interest.
+int: score_floor;
 int: score_limit;
+constraint redundant_constraint(score >= score_floor);
 constraint if score_limit < unlimited then score <= score_limit else true endif;
 
 % A proof concerns the score alone. Otherwise cost breaks ties, and one point of score outweighs any cost.

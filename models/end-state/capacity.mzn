@@ -4,7 +4,7 @@ array[Pool] of int: room_at_end;
 array[Place] of int: room_for_images_at_end;
 
 function var int: final_load(Measure: measure, set of Berth: berths) =
-  sum(berth in berths)(amount_next[measure, berth_vm[berth]] * taken[berth]);
+  sum(berth in berths)(berth_amount[measure, berth] * taken[berth]);
 
 constraint forall(pool in Pool)(
   final_load(pool_measure[pool], berths_on(pool_hosts[pool])) <= room_at_end[pool]);

@@ -18,7 +18,7 @@ predicate survives_failure_of(Place: failed) =
     restarted[i, refuge] <= berth_size[lost[i]] * powered[refuge]) /\
   forall(refuge in array_union(berth in lost)(refuges[berth_vm[berth]]) diff {failed}, resource in Resource)(
     final_load(resource, berths_on({refuge}))
-      + sum(i in index_set(lost))(amount_next[resource, berth_vm[lost[i]]] * restarted[i, refuge])
+      + sum(i in index_set(lost))(berth_amount[resource, lost[i]] * restarted[i, refuge])
       <= capacity[resource, refuge]);
 
 constraint forall(host in Guarded where berths_on({host}) != {})(survives_failure_of(host));

@@ -29,7 +29,7 @@ function var int: late_arrivals(Checkpoint: checkpoint) =
             (amount_now[measure, berth_vm[berth]] - resting(measure, berth_vm[berth])) * (berth_size[berth] - taken[berth]));
         int: excess = max(0, ub(residents) - checkpoint_room[checkpoint, measure]);
       } in
-      residents + sum(i in index_set(arrivals))(amount_next[measure, berth_vm[arrivals[i]]] * early[i])
+      residents + sum(i in index_set(arrivals))(berth_amount[measure, arrivals[i]] * early[i])
         <= checkpoint_room[checkpoint, measure] + excess * (1 - admits));
   } in
   sum(i in index_set(arrivals))(taken[arrivals[i]] - early[i]);

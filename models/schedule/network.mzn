@@ -1,7 +1,5 @@
 % How long a migration takes on its path, and how many may be under way at once.
 
-include "cumulative.mzn";
-
 % The slowest link of a path sets the speed of a migration along it.
 set of int: Speed;
 array[Segment, Segment] of Speed: path_speed;
@@ -16,7 +14,7 @@ function var int: migration_seconds(Vm: vm, Leg: leg) =
 
 % The migrations of `vms` each take their share of `total` for as long as they last.
 predicate migrations_share(array[int] of Vm: vms, array[int] of var int: shares, int: total) =
-  cumulative(
+  never_exceed(
     [migration_start[vm, leg] | vm in vms, leg in Migration where may_visit[vm, leg] != {}],
     [migration_seconds(vm, leg) | vm in vms, leg in Migration where may_visit[vm, leg] != {}],
     shares, total);

@@ -1,23 +1,7 @@
 % Every arrival finds room: on its host, under every limit that holds throughout, and for an image in its store.
 
-include "cumulative.mzn";
-
 array[Pool] of int: room_during;  % `unlimited` where only the end state is bound
 array[Place] of int: room_for_images;
-
-% Tasks hold amounts of something with so much `room`. Those that are there from the outset may overfill it, and
-% then nothing is admitted until enough of them have gone. A phantom task stands for that: it takes the excess away
-% again from the moment of the first admission.
-predicate admissions_fit(
-  array[int] of var int: since, array[int] of var int: seconds, array[int] of var int: amount,
-  array[int] of var bool: admitted, int: held_at_outset, int: room
-) =
-  if held_at_outset <= room then cumulative(since, seconds, amount, room)
-  else
-    let { var Time: first_admission } in
-    forall(task in index_set(since))(admitted[task] -> first_admission <= since[task]) /\
-    cumulative(since ++ [first_admission], seconds ++ [horizon], amount ++ [held_at_outset - room], held_at_outset)
-  endif;
 
 % What a VM holds on its origin: it shrinks at once only if it has no action.
 function var int: amount_on_origin(Measure: measure, Vm: vm) =
@@ -46,10 +30,11 @@ predicate arrivals_fit(Measure: measure, set of Place: hosts, int: room) =
       [if which[i] = First then 0
        else either(moves_within(who[i], which[i], hosts), migration_end[who[i], which[i]] - arrives(who[i], which[i]), 0)
        endif | i in Stay];
+    array[Stay] of var Time: seconds = [stay_seconds[who[i], which[i]] - overlap[i] | i in Stay];
   } in
   admissions_fit(
     [arrives(who[i], which[i]) + overlap[i] | i in Stay],
-    [stay_seconds[who[i], which[i]] - overlap[i] | i in Stay],
+    seconds,
     [amount_held(measure, who[i], which[i], hosts) | i in Stay],
     [is_arrival(who[i], which[i]) /\ amount_next[measure, who[i]] > 0 /\
        visits_any(who[i], which[i], hosts) /\ not moves_within(who[i], which[i], hosts) | i in Stay],

@@ -1,4 +1,4 @@
-import { append, memoize, range } from '../../core/collections.ts';
+import { append, memoize, range, sumOf } from '../../core/collections.ts';
 import type { Disjoint, Partition, Primitive } from '../../core/primitives.ts';
 import { NOWHERE, type Problem, type Step } from '../../core/problem.ts';
 import { pathBetween } from '../../core/timing.ts';
@@ -32,7 +32,8 @@ export class Cast {
   private readonly stepsByVm = new Map<number, Step[]>();
   private readonly stepsByPlace = new Map<number, Step[]>();
   private readonly switches = new Map<number, Step>();
-  private readonly visitors = new Map<number, number[]>();
+  /** For each host, the VMs of each list of hosts that names it. Most VMs of a large cast share one list. */
+  private readonly visitors = new Map<number, number[][]>();
   private readonly vmNumbers: ReadonlyMap<number, number>;
   private readonly placeNumbers: ReadonlyMap<number, number>;
 
@@ -58,7 +59,10 @@ export class Cast {
     this.places = [...new Set([...places, ...this.placesOnRoutes()])].sort((a, b) => a - b);
     this.vmNumbers = new Map(this.vms.map((vm, index) => [vm, index + 1]));
     this.placeNumbers = new Map(this.places.map((place, index) => [place, index + 1]));
-    for (const [vm, route] of this.routes) for (const host of hostsOn(route)) append(this.visitors, host, vm);
+    const sharers = new Map<readonly number[], number[]>();
+    for (const [vm, { first, pivot, last }] of this.routes)
+      for (const leg of [first, pivot, last]) append(sharers, leg, vm);
+    for (const [hosts, vms] of sharers) for (const host of hosts) append(this.visitors, host, vms);
   }
 
   has(vm: number): boolean {
@@ -82,9 +86,12 @@ export class Cast {
     return this.switches.get(host);
   }
 
-  /** The VMs of the cast that may run on a host at some time. */
-  visitorsOf(host: number): readonly number[] {
-    return this.visitors.get(host) ?? [];
+  /** The VMs of the cast that may run on any of `hosts` at some time, each once. */
+  *visitorsOf(hosts: readonly number[]): Generator<number> {
+    const seen = new Set<number>();
+    for (const vms of new Set(hosts.flatMap((host) => this.visitors.get(host) ?? []))) {
+      for (const vm of vms) if (seen.size < seen.add(vm).size) yield vm;
+    }
   }
 
   /** The VMs outside the cast that are on a place. On an open place, they have no action. */
@@ -112,11 +119,11 @@ export class Cast {
   readonly placeSet = (places: readonly number[]): string => set(places.map(this.placeNumber).filter(Boolean));
 
   private placesOnRoutes(): Set<number> {
-    const places = new Set<number>();
-    for (const [vm, { first, pivot, last, stores }] of this.routes) {
-      for (const leg of [first, pivot, last, stores]) for (const place of leg) places.add(place);
-      places.add(this.problem.origin[vm]);
-    }
+    const legs = new Set(
+      [...this.routes.values()].flatMap(({ first, pivot, last, stores }) => [first, pivot, last, stores]),
+    );
+    const places = new Set(Array.from(this.routes.keys(), (vm) => this.problem.origin[vm]));
+    for (const leg of legs) for (const place of leg) places.add(place);
     places.delete(NOWHERE);
     return places;
   }
@@ -136,7 +143,7 @@ export class Cast {
   private holdLinkSharers(): number[] {
     const { network } = this.problem;
     if (network.linkMbps.length === 0) return [];
-    const behind = [...this.open].flatMap((place) => network.linksOf[place]?.slice() ?? []);
+    const behind = [...this.open].flatMap((place) => network.linksOf[place] ?? []);
     const links = new Set(behind);
     for (const { kind, vm, from, to } of this.scope.base) {
       if (kind === 'migrate' && pathBetween(network, from, to).some((link) => links.has(link))) this.hold([vm]);
@@ -189,9 +196,7 @@ export class Cast {
         return primitive;
       case 'failover': {
         const hostCount = problem.cluster.hosts.length;
-        const choices =
-          problem.origin.length +
-          Array.from(this.routes.values(), ({ last }) => last.length).reduce((a, b) => a + b, 0);
+        const choices = problem.origin.length + sumOf(this.routes.values(), ({ last }) => last.length);
         if (choices * hostCount > MAX_FAILOVER_SIZE) return undefined;
         this.hold(activeVms(problem));
         for (const host of range(hostCount)) places.add(host);

@@ -102,7 +102,14 @@ function berthData(cast: Cast, berths: readonly Berth[]): Data {
     append(byVm, vms[0], index + 1);
     append(byPlace, place, index + 1);
   });
+  const amounts = measuresOf(cast).flatMap(({ weights, unit }) => {
+    const leastOf = memoize((vms: readonly number[]) =>
+      vms.reduce((least, vm) => Math.min(least, weights.next[vm]), Infinity),
+    );
+    return berths.map(({ vms }) => leastOf(vms) / unit);
+  });
   return {
+    berth_amount: table(['Measure', 'Berth'], amounts),
     Berth: indexSet(berths),
     berth_vm: column(berths, ({ vms }) => cast.vmNumber(vms[0])),
     berth_place: column(berths, ({ place }) => cast.placeNumber(place)),

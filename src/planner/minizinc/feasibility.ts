@@ -2,7 +2,9 @@ import type { Problem } from '../../core/problem.ts';
 import { lowerBoundOf } from '../bounds/lower-bound.ts';
 import type { Budget } from '../budget.ts';
 import { Incumbent } from '../incumbent.ts';
-import { ModelSearch, sizeOfProblem, TINY } from './run-models.ts';
+import { solveWhole, TINY } from './run-models.ts';
+import { scheduleWhole } from './scheduling.ts';
+import { Session } from './session.ts';
 
 /** Whether a problem has any plan. `impossible` is proved, and `feasible` means that the checker accepted one. */
 export async function decideFeasibility(
@@ -10,13 +12,14 @@ export async function decideFeasibility(
   budget: Budget,
   { solver }: { readonly solver?: string },
 ): Promise<'feasible' | 'impossible' | 'unknown'> {
-  const incumbent = new Incumbent(problem);
+  // Under this objective the models offer the first plan that they find.
+  const incumbent = new Incumbent(problem.objective === 'cost' ? problem : { ...problem, objective: 'cost' });
   if (incumbent.offer([], 'bound') === 'kept') return 'feasible';
-  incumbent.raiseBound(lowerBoundOf(problem), 'bound');
+  incumbent.raiseBound(lowerBoundOf(incumbent.problem), 'bound');
   const isDecided = (): boolean => incumbent.best !== undefined || incumbent.settled;
-  const search = new ModelSearch(incumbent, budget, { solver, seed: 0, workers: 1 }, isDecided);
+  const session = new Session(incumbent, budget, { solver, seed: 0, workers: 1 }, isDecided);
   // Starting MiniZinc is most of the cost of a tiny problem, and the schedule model alone can give either answer.
-  await search.run(() => (sizeOfProblem(problem) <= TINY ? search.scheduleWhole(1) : search.solveInStages()));
+  await session.run(() => (session.size <= TINY ? scheduleWhole(session, 1) : solveWhole(session)));
   if (incumbent.best) return 'feasible';
   return incumbent.settled ? 'impossible' : 'unknown';
 }

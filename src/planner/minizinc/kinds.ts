@@ -1,4 +1,4 @@
-import { append, memoize } from '../../core/collections.ts';
+import { append, getOrCreate, memoize, sumOf } from '../../core/collections.ts';
 import { migrationSeconds, stepSeconds } from '../../core/timing.ts';
 import { domainsOf } from '../domains.ts';
 import { changesState } from '../loads.ts';
@@ -21,6 +21,18 @@ export interface Kind {
   readonly berths: readonly PricedBerth[];
 }
 
+export interface Sorting {
+  readonly kinds: readonly Kind[];
+  /**
+   * False when VMs of different sizes share a kind. A berth takes them for the smallest, so the model's optimum is
+   * still a lower bound, but its end state may not be viable.
+   */
+  readonly exact: boolean;
+}
+
+/** Ever coarser ratios within which amounts count as alike. */
+const COARSENESS = [1.1, 1.25, 1.5, 2, 4];
+
 function namedVms(cast: Cast): Set<number> {
   return new Set([
     ...cast.ofKind('disjoint').flatMap(({ sets }) => sets.flat()),
@@ -30,9 +42,9 @@ function namedVms(cast: Cast): Set<number> {
   ]);
 }
 
-function groupBy(vms: readonly number[], keyOf: (vm: number) => string): number[][] {
-  const groups = new Map<string, number[]>();
-  for (const vm of vms) append(groups, keyOf(vm), vm);
+function groupBy<T>(items: readonly T[], keyOf: (item: T) => string): T[][] {
+  const groups = new Map<string, T[]>();
+  for (const item of items) append(groups, keyOf(item), item);
   return [...groups.values()];
 }
 
@@ -45,6 +57,15 @@ function changeSeconds({ problem }: Cast, vm: number, place: number): number {
   return Math.min(direct, quickest + problem.seconds.migrate[vm]);
 }
 
+/** The VMs that may stay put, in sets that are on one host and hold the same amounts. */
+function twinsAmong(cast: Cast, vms: readonly number[]): number[][] {
+  const { problem } = cast;
+  const stayers = vms.filter((vm) => !changesState(problem, vm) && domainsOf(problem).whyNotStay(vm) === undefined);
+  const amounts = (vm: number): number[] =>
+    measuresOf(cast).flatMap(({ weights }) => [weights.now[vm], weights.next[vm]]);
+  return groupBy(stayers, (vm) => `${problem.origin[vm]} ${amounts(vm).join()}`);
+}
+
 function berthsOf(cast: Cast, vms: readonly number[]): PricedBerth[] {
   const { problem } = cast;
   const { origin } = problem;
@@ -53,14 +74,6 @@ function berthsOf(cast: Cast, vms: readonly number[]): PricedBerth[] {
     const by = runs(problem, vm) ? 'image' : 'start';
     return cast.endPlaces(vm).map((place) => ({ vms, place, by, seconds: changeSeconds(cast, vm, place) }));
   }
-  const stayers = vms.filter((each) => domainsOf(problem).whyNotStay(each) === undefined);
-  const stays = groupBy(
-    stayers,
-    (each) =>
-      `${origin[each]} ${measuresOf(cast)
-        .map(({ weights }) => weights.now[each])
-        .join()}`,
-  );
   // To come back takes two migrations, which makes room for others in between.
   const trips = problem.objective === 'cost' ? 3 : 2;
   const secondsTo = (place: number): number =>
@@ -68,29 +81,56 @@ function berthsOf(cast: Cast, vms: readonly number[]): PricedBerth[] {
       ? trips * problem.seconds.migrate[vm]
       : migrationSeconds(problem, vm, origin[vm], place);
   return [
-    ...stays.map((twins): PricedBerth => ({ vms: twins, place: origin[twins[0]], by: 'stay', seconds: 0 })),
+    ...twinsAmong(cast, vms).map((twins): PricedBerth => ({
+      vms: twins,
+      place: origin[twins[0]],
+      by: 'stay',
+      seconds: 0,
+    })),
     ...cast.route(vm).last.map((place): PricedBerth => ({ vms, place, by: 'migration', seconds: secondsTo(place) })),
   ];
 }
 
-/** Every VM of the cast that ends running or is suspended is of one kind. */
-export const kindsOf = memoize((cast: Cast): readonly Kind[] => {
+/**
+ * Sorts the VMs that end running or are suspended into kinds with no more than `maxBerths` berths in all, as finely
+ * as that allows.
+ */
+export function sortIntoKinds(cast: Cast, maxBerths: number): Sorting | undefined {
   const { problem } = cast;
   const { network, cluster, seconds, origin } = problem;
   const named = namedVms(cast);
-  const keyOf = (vm: number): string => {
+  const listNumbers = new Map<string, number>();
+  const numberOf = memoize((hosts: readonly number[]) =>
+    getOrCreate(listNumbers, hosts.join(), () => listNumbers.size),
+  );
+  const keyOf = (vm: number, sizeClass: (amount: number) => number): string => {
     const change = changeOf(problem, vm);
     if (named.has(vm) || problem.objective === 'makespan' || change === 'suspend') return `${vm}`;
     const { memoryMiB, durations } = cluster.vms[vm];
-    const path =
-      network.linkMbps.length > 0 && !change ? [network.linksOf[origin[vm]], memoryMiB, durations?.migrate] : [];
-    const prices = change ? [origin[vm], seconds.start[vm], seconds.resumeLocal[vm], seconds.resumeRemote[vm]] : [];
     const { first, last } = cast.route(vm);
-    const needs = measuresOf(cast).map(({ weights }) => weights.next[vm]);
-    return [change, change && first, last, refugesOf(cast)(vm), seconds.migrate[vm], needs, ...prices, ...path].join(
-      ' ',
-    );
+    const needs = measuresOf(cast).map(({ weights }) => sizeClass(weights.next[vm]));
+    const arrival = change && [
+      numberOf(first),
+      origin[vm],
+      seconds.start[vm],
+      seconds.resumeLocal[vm],
+      seconds.resumeRemote[vm],
+    ];
+    const path = !change && network.linkMbps.length > 0 && [network.linksOf[origin[vm]], memoryMiB, durations?.migrate];
+    return [change, arrival, numberOf(last), refugesOf(cast)(vm), seconds.migrate[vm], needs, path].join(' ');
   };
   const placed = cast.vms.filter((vm) => problem.wanted[vm] === 'running' || changeOf(problem, vm) === 'suspend');
-  return groupBy(placed, keyOf).map((vms) => ({ vms, berths: berthsOf(cast, vms) }));
-});
+  const alike = groupBy(placed, (vm) => keyOf(vm, Number));
+  const stays = sumOf(alike, (vms) => twinsAmong(cast, vms).length);
+  const arrivals = ([vm]: readonly number[]): number => {
+    const { first, last, stores } = cast.route(vm);
+    return (changesState(problem, vm) ? (runs(problem, vm) ? stores : first) : last).length;
+  };
+  for (const ratio of [1, ...COARSENESS]) {
+    const sizeClass = (amount: number): number => Math.floor(Math.log(amount) / Math.log(ratio));
+    const groups = ratio === 1 ? alike : groupBy(alike, ([vm]) => keyOf(vm, sizeClass)).map((merged) => merged.flat());
+    if (stays + sumOf(groups, arrivals) > maxBerths) continue;
+    return { kinds: groups.map((vms) => ({ vms, berths: berthsOf(cast, vms) })), exact: ratio === 1 };
+  }
+  return undefined;
+}

@@ -1,4 +1,4 @@
-import { append, memoize, range, sumOf } from '../../core/collections.ts';
+import { append, memoize, range } from '../../core/collections.ts';
 import { NOWHERE, type Problem, type Step } from '../../core/problem.ts';
 import type { Random } from '../../core/random.ts';
 import { finalHosts } from '../../core/score.ts';
@@ -123,10 +123,26 @@ export function neighbourhood(problem: Problem, base: readonly Step[], size: num
   return { base, free, switchable: hosts };
 }
 
-/**
- * The VMs that an end state moves, free to get there through a pivot. With `bystanders`, they may also end elsewhere,
- * and that many of the VMs that rest on the hosts concerned may move.
- */
+/** Frees VMs that rest where free ones may go, to go to a host with room or to one that a free VM leaves. */
+function releaseBystanders(
+  problem: Problem,
+  outlook: Outlook,
+  free: Map<number, Freedom>,
+  count: number,
+  random: Random,
+): void {
+  const places = new Set([...free.values()].flatMap((freedom) => freedom.places));
+  const vacated = [...free.keys()].filter((vm) => runs(problem, vm)).map((vm) => problem.origin[vm]);
+  const resting = [...places]
+    .flatMap((place) => nativesOf(problem)[place])
+    .filter((vm) => runs(problem, vm) && !free.has(vm));
+  for (const vm of count > 0 ? random.shuffled(resting).slice(0, count) : []) {
+    const swaps = vacated.length > 0 ? [random.pick(vacated)] : [];
+    free.set(vm, { places: [...new Set([...outlook.roomiest(vm, 2, random), ...swaps])], migrations: 1 });
+  }
+}
+
+/** The VMs that an end state moves, free to go there or to a host with room, and so many `bystanders`. */
 export function towards(problem: Problem, base: readonly Step[], bystanders: number, random: Random): Scope {
   const outlook = new Outlook(problem, base);
   const free = new Map<number, Freedom>();
@@ -134,18 +150,16 @@ export function towards(problem: Problem, base: readonly Step[], bystanders: num
     const places = [...new Set([...placesOf(steps), ...outlook.roomiest(vm, 2, random), ...sharedStores(problem)])];
     free.set(vm, { places, migrations: changesState(problem, vm) ? 0 : 2 });
   }
-  const resting = [...outlook.stepsByPlace.keys()]
-    .flatMap((place) => nativesOf(problem)[place])
-    .filter((vm) => runs(problem, vm) && !free.has(vm));
-  for (const vm of random.shuffled(resting).slice(0, bystanders)) {
-    free.set(vm, { places: outlook.roomiest(vm, 3, random), migrations: 1 });
-  }
+  releaseBystanders(problem, outlook, free, bystanders, random);
   const touched = [...placesOf(base), ...[...free.values()].flatMap(({ places }) => places)];
   return { base, free, switchable: hostsAmong(problem, touched) };
 }
 
-/** The VMs that must act or could mend a fault, each with a few hosts, for a cluster too large to place whole. */
-export function troubleSpots(problem: Problem, hostsPerVm: number, random: Random): Scope {
+/**
+ * The VMs that must act or could mend a fault, each with a few hosts, for a cluster too large to place whole.
+ * So many `bystanders` may also move, to make room for them.
+ */
+export function troubleSpots(problem: Problem, hostsPerVm: number, bystanders: number, random: Random): Scope {
   const { stateChanges, evacuees, faults } = obligationsOf(problem);
   const outlook = new Outlook(problem, []);
   const certain = new Set([...stateChanges, ...evacuees.keys()]);
@@ -157,17 +171,8 @@ export function troubleSpots(problem: Problem, hostsPerVm: number, random: Rando
     const origin = problem.origin[vm] === NOWHERE ? [] : [problem.origin[vm]];
     free.set(vm, { places: [...new Set([...origin, ...hosts, ...sharedStores(problem)])], migrations: 1 });
   }
+  releaseBystanders(problem, outlook, free, bystanders, random);
   const { wantedOn, wantedOff } = domainsOf(problem);
   const touched = [...wantedOn.keys(), ...wantedOff.keys(), ...[...free.values()].flatMap(({ places }) => places)];
   return { base: [], free, switchable: hostsAmong(problem, touched) };
-}
-
-/** How many choices of host a scope leaves, at most. */
-export function sizeOf({ free }: Scope): number {
-  return sumOf(free.values(), ({ places, migrations }) => places.length * Math.max(1, migrations));
-}
-
-/** A plan with the steps of a scope's free VMs and switchable hosts replaced. */
-export function patched(plan: readonly Step[], { free, switchable }: Scope, steps: readonly Step[]): Step[] {
-  return [...plan.filter(({ vm, to }) => (vm < 0 ? !switchable.has(to) : !free.has(vm))), ...steps];
 }

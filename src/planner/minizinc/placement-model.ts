@@ -3,9 +3,9 @@ import { sumOf } from '../../core/collections.ts';
 import { NOWHERE, type Step } from '../../core/problem.ts';
 import { nativesOf } from '../loads.ts';
 import type { Cast } from './cast.ts';
-import { column, indexSet, runsOf, UNLIMITED } from './dzn.ts';
+import { bounded, column, indexSet, runsOf, UNLIMITED } from './dzn.ts';
 import { endStateData, isPowered, switchSeconds } from './end-state-data.ts';
-import { kindsOf, type PricedBerth } from './kinds.ts';
+import { type Kind, type PricedBerth } from './kinds.ts';
 import { isCountable } from './pools.ts';
 import type { Instance } from './solver.ts';
 import { changeOf, stepAt, switchAt } from './steps.ts';
@@ -16,6 +16,13 @@ export interface Placement {
   readonly steps: readonly Step[];
   /** The least score of any plan that leads there. */
   readonly score: number;
+}
+
+export interface PlacementAim {
+  /** Only scores under this are of interest. */
+  readonly below: number;
+  /** Each one tightens the bound on cost, and adds a variable for every berth. */
+  readonly checkpointsPerHost: number;
 }
 
 export interface PlacementInstance extends Instance<Placement> {
@@ -32,12 +39,12 @@ interface Output {
 /** What a MIP solver's arithmetic may be off by, as a share of its bound. */
 const TOLERANCE = 1e-6;
 
-function decode(cast: Cast, { count, ends_powered, score }: Output): Placement {
+function decode(cast: Cast, kinds: readonly Kind[], { count, ends_powered, score }: Output): Placement {
   const { problem } = cast;
   const { origin } = problem;
   const steps: Step[] = [];
   let berthIndex = 0;
-  for (const kind of kindsOf(cast)) {
+  for (const kind of kinds) {
     const unplaced = new Set(kind.vms);
     // Berths for staying come first.
     for (const { vms, place, by } of kind.berths) {
@@ -61,9 +68,12 @@ function decode(cast: Cast, { count, ends_powered, score }: Output): Placement {
 }
 
 /** The scope must have no base plan. Nothing is returned when the numbers are too large for the solvers. */
-export function placementInstance(cast: Cast): PlacementInstance | undefined {
+export function placementInstance(
+  cast: Cast,
+  kinds: readonly Kind[],
+  { below, checkpointsPerHost }: PlacementAim,
+): PlacementInstance | undefined {
   const { problem } = cast;
-  const kinds = kindsOf(cast);
   const berths = kinds.flatMap((kind) => kind.berths);
   const stops = cast.vms.filter((vm) => changeOf(problem, vm) === 'stop').map((vm) => problem.seconds.stop[vm]);
   const secondsTo = (berth: PricedBerth): number => {
@@ -83,7 +93,7 @@ export function placementInstance(cast: Cast): PlacementInstance | undefined {
     model: 'placement',
     data: {
       ...endStateData(cast, berths),
-      ...waitsData(cast, berths),
+      ...waitsData(cast, berths, checkpointsPerHost),
       Kind: indexSet(kinds),
       kind_size: column(kinds, ({ vms }) => vms.length),
       kind_berths: runsOf(kinds.map((kind) => kind.berths)),
@@ -91,9 +101,10 @@ export function placementInstance(cast: Cast): PlacementInstance | undefined {
       berth_needs_migration: column(berths, ({ by }) => by === 'migration'),
       switch_seconds: column(switches, Number),
       stop_seconds: column(stops, Number),
+      score_limit: bounded(below - 1),
       score_weight: scoreWeight,
     },
-    decode: (output) => decode(cast, output as Output),
+    decode: (output) => decode(cast, kinds, output as Output),
     scoreBound: (bound) => Math.floor(Math.ceil(bound - Math.abs(bound) * TOLERANCE - TOLERANCE) / scoreWeight),
   };
 }

@@ -31,8 +31,8 @@ export const measuresOf = memoize((cast: Cast): readonly Measure[] => {
     ...cast.ofKind('limit').map(({ weights }) => weights),
   ]);
   return Array.from(all, (weights) => {
-    const exact = cast.vms.reduce((unit, vm) => gcd(gcd(unit, weights.now[vm]), weights.next[vm]), 0) || 1;
-    return { weights, unit: exact };
+    const unit = cast.vms.reduce((common, vm) => gcd(gcd(common, weights.now[vm]), weights.next[vm]), 0) || 1;
+    return { weights, unit };
   });
 });
 
@@ -50,8 +50,12 @@ function poolOf(cast: Cast, weights: Weights, hosts: readonly number[], endMax: 
   const { now, next } = weights;
   const measure = measuresOf(cast).find((each) => each.weights === weights)!;
   const bystanders = hosts.flatMap((host) => cast.bystandersOn(host)).filter((vm) => runs(cast.problem, vm));
-  const fullest = sumOf(new Set(hosts.flatMap((host) => cast.visitorsOf(host))), (vm) => Math.max(now[vm], next[vm]));
-  const scarce = (room: number): number => (fullest <= room ? Infinity : Math.floor(room / measure.unit));
+  const scarce = (room: number): number => {
+    if (room === Infinity) return room;
+    let fullest = 0;
+    for (const vm of cast.visitorsOf(hosts)) if ((fullest += Math.max(now[vm], next[vm])) > room) break;
+    return fullest > room ? Math.floor(room / measure.unit) : Infinity;
+  };
   const roomAtEnd = scarce(Math.max(0, endMax) - sumOf(bystanders, (vm) => next[vm]));
   const roomDuring = scarce(Math.max(0, duringMax - sumOf(bystanders, (vm) => Math.min(now[vm], next[vm]))));
   return Math.min(roomAtEnd, roomDuring) < Infinity ? [{ measure, hosts, roomAtEnd, roomDuring }] : [];

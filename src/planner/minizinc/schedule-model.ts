@@ -9,16 +9,19 @@ import type { Cast } from './cast.ts';
 import { bounded, column, indexSet, runsOf, table, UNLIMITED, type Data } from './dzn.ts';
 import { endStateData, isPowered, powerOptions, segmentsOf, switchSeconds } from './end-state-data.ts';
 import { imageRoom, isCountable, poolsOf } from './pools.ts';
-import { hostsOn, runs } from './scope.ts';
+import { runs } from './scope.ts';
 import type { Instance } from './solver.ts';
 import { changeOf, stepAt, switchAt } from './steps.ts';
 
 /** What the model looks for. */
 export type Aim =
-  /** The least score, if it is under `below`. The horizon is long enough for any such plan. */
-  | { readonly kind: 'proof'; readonly below: number }
-  /** A plan that beats the scope's base plan, by score and then by cost, and does not take much longer. */
+  /** The least score, which is known to be `floor` or more, if it is under `below`. The horizon is long enough for any such plan. */
+  | { readonly kind: 'proof'; readonly floor: number; readonly below: number }
+  /** The best plan, by score and then by cost, that is no worse than the scope's base plan and takes little longer. */
   | { readonly kind: 'improvement' };
+
+/** Its solutions are the steps of the scope's free VMs and switchable hosts. */
+export type ScheduleInstance = Instance<Step[]>;
 
 interface Output {
   readonly host_on: readonly (readonly number[])[];
@@ -67,6 +70,7 @@ function aimData(cast: Cast, aim: Aim): Data | undefined {
     const horizon = Math.max(1, Math.min(serial, problem.objective === 'migrations' ? Infinity : aim.below - 1));
     const data = {
       horizon,
+      score_floor: aim.floor,
       score_limit: bounded(aim.below - 1),
       score_weight: 1,
       cost_weight: 0,
@@ -84,7 +88,8 @@ function aimData(cast: Cast, aim: Aim): Data | undefined {
   const byCost = problem.objective === 'cost';
   const data = {
     horizon,
-    score_limit: bounded(byCost ? score - 1 : score),
+    score_floor: 0,
+    score_limit: bounded(score),
     score_weight: byCost ? 1 : Math.max(1, Math.min(horizon * longest.length, Math.floor(UNLIMITED / (score + 1)))),
     cost_weight: byCost ? 0 : 1,
     makespan_elsewhere: makespanOf(scope.base.filter((step) => !isInside(step))),
@@ -108,14 +113,17 @@ function actionData(cast: Cast): Data {
       changeStart: change?.start ?? 0,
     };
   });
-  const legs = vms.map((vm) => cast.route(vm)).flatMap(({ first, pivot, last }) => [first, pivot, last]);
+  const legs = vms.flatMap((vm) => {
+    const { first, pivot, last } = cast.route(vm);
+    return [first, pivot.filter((host) => first.length > 1 || host !== first[0]), last];
+  });
   // A base plan's times mean nothing for a leg that the model does not have.
   const knownStarts = vms.flatMap((vm, index) => (cast.isFree(vm) ? [0, 0] : known[index].migrationStarts));
   const isHeld = (place: number): boolean => !cast.scope.switchable.has(place);
   return {
     may_visit: table(['Vm', 'Leg'], legs.map(placeSet)),
     may_store: column(vms, (vm) => placeSet(cast.route(vm).stores)),
-    visitors: column(places, (place) => cast.vmSet(cast.visitorsOf(place))),
+    visitors: column(places, (place) => cast.vmSet([...cast.visitorsOf([place])])),
     local_seconds: column(vms, (vm) => changeSeconds(cast, vm, 'local')),
     remote_seconds: column(vms, (vm) => changeSeconds(cast, vm, 'remote')),
     held: column(vms, (vm) => !cast.isFree(vm)),
@@ -151,10 +159,14 @@ function networkData(cast: Cast): Data {
     paths.map(({ from, to }) => (pathBetween(network, from, to).includes(link) ? migrationMbps(network, from, to) : 0)),
   );
   const gates = cast.ofKind('migrationLimit').flatMap(({ vms, per, max }) => {
-    const movers = (vms === 'all' ? cast.vms : vms).filter((vm) => cast.has(vm) && cast.route(vm).last.length > 0);
-    const through = (host: number): number[] => movers.filter((vm) => hostsOn(cast.route(vm)).includes(host));
+    const movers = new Set(
+      (vms === 'all' ? cast.vms : vms).filter((vm) => cast.has(vm) && cast.route(vm).last.length > 0),
+    );
+    const through = (host: number): number[] => [...cast.visitorsOf([host])].filter((vm) => movers.has(vm));
     const each =
-      per === 'host' ? [...cast.open].map((host) => ({ host, vms: through(host) })) : [{ host: NOWHERE, vms: movers }];
+      per === 'host'
+        ? [...cast.open].map((host) => ({ host, vms: through(host) }))
+        : [{ host: NOWHERE, vms: [...movers] }];
     return each.filter((gate) => gate.vms.length > max).map((gate) => ({ ...gate, max }));
   });
   return {
@@ -209,7 +221,6 @@ function orderData(cast: Cast): Data {
   };
 }
 
-/** The steps of the scope's free VMs and switchable hosts. */
 function decode(cast: Cast, output: Output): Step[] {
   const { problem, places } = cast;
   const steps: Step[] = [];
@@ -233,7 +244,7 @@ function decode(cast: Cast, output: Output): Step[] {
 }
 
 /** Nothing when the numbers are too large for the solvers. */
-export function scheduleInstance(cast: Cast, aim: Aim): Instance<Step[]> | undefined {
+export function scheduleInstance(cast: Cast, aim: Aim): ScheduleInstance | undefined {
   const goal = aimData(cast, aim);
   if (!goal || !isCountable(cast)) return undefined;
   const berths = cast.vms.flatMap((vm) => cast.endPlaces(vm).map((place) => ({ vms: [vm], place })));

@@ -1,4 +1,4 @@
-import { range } from '../../core/collections.ts';
+import { append, getOrCreate, memoize, range, sumOf } from '../../core/collections.ts';
 import type { Problem, Step } from '../../core/problem.ts';
 import { domainsOf } from '../domains.ts';
 import { changesState } from '../loads.ts';
@@ -26,6 +26,8 @@ export interface Route {
   readonly last: readonly number[];
   readonly stores: readonly number[];
 }
+
+const NONE: readonly number[] = [];
 
 export function runs(problem: Problem, vm: number): boolean {
   return problem.cluster.vms[vm].state === 'running';
@@ -60,26 +62,56 @@ export function isStuck(problem: Problem, vm: number): boolean {
   return domainsOf(problem).pin(vm)?.frozen === true || !isUsable(problem, problem.origin[vm]);
 }
 
-export function routeOf(problem: Problem, vm: number, { places, migrations }: Freedom): Route {
+/** For each VM that has any, the numbers of the primitives that restrict its hosts. */
+const restrictionsOf = memoize((problem: Problem) => {
+  const byVm = new Map<number, number[]>();
+  problem.primitives.forEach((primitive, index) => {
+    if ((primitive.kind !== 'allowedHosts' && primitive.kind !== 'sameGroup') || primitive.vms === 'all') return;
+    for (const vm of primitive.vms) append(byVm, vm, index);
+  });
+  return byVm;
+});
+
+/** About how many VMs need a list of hosts of their own. The others share theirs, however many they are. */
+export function varietyOf(problem: Problem): number {
+  const restricted = new Set(Array.from(restrictionsOf(problem).values(), String)).size;
+  const separated = sumOf(problem.primitives, (each) =>
+    each.kind === 'disjoint' ? sumOf(each.sets, (vms) => vms.length) : 0,
+  );
+  return 1 + restricted + separated + sumOf(problem.wantedBy.keys(), (vm) => Number(suspends(problem, vm)));
+}
+
+const hostListsOf = memoize((_freedom: Freedom) => new Map<string, { hosts: number[]; lasting: number[] }>());
+
+/** The hosts on which a VM may arrive, and those of them that may stay on. */
+function admitting(problem: Problem, vm: number, freedom: Freedom): { hosts: number[]; lasting: number[] } {
+  return getOrCreate(hostListsOf(freedom), restrictionsOf(problem).get(vm)?.join() ?? '', () => {
+    const domains = domainsOf(problem);
+    const hostCount = problem.cluster.hosts.length;
+    const hosts = freedom.places.filter((place) => place < hostCount && domains.whyNotArrive(vm, place) === undefined);
+    return { hosts, lasting: hosts.filter((host) => !domains.wantedOff.has(host)) };
+  });
+}
+
+export function routeOf(problem: Problem, vm: number, freedom: Freedom): Route {
   const domains = domainsOf(problem);
-  const origin = problem.origin[vm];
   const willRun = problem.wanted[vm] === 'running';
-  if (!runs(problem, vm) && !willRun) return { first: [], pivot: [], last: [], stores: [] };
-  const hostCount = problem.cluster.hosts.length;
-  const hosts = places.filter((place) => place < hostCount && domains.whyNotArrive(vm, place) === undefined);
-  const first = runs(problem, vm) ? [origin] : hosts;
-  const elsewhere = first.length === 1 ? hosts.filter((host) => host !== first[0]) : hosts;
-  const hops = domains.pin(vm) || isStuck(problem, vm) || elsewhere.length === 0 ? 0 : migrations;
-  const last = [[], elsewhere, hosts][hops].filter((host) => !willRun || !domains.wantedOff.has(host));
+  if (!runs(problem, vm) && !willRun) return { first: NONE, pivot: NONE, last: NONE, stores: NONE };
+  const { hosts, lasting } = admitting(problem, vm, freedom);
+  const first = runs(problem, vm) ? [problem.origin[vm]] : hosts;
+  const isElsewhere = (host: number): boolean => first.length > 1 || host !== first[0];
+  const hops = domains.pin(vm) || isStuck(problem, vm) || !hosts.some(isElsewhere) ? 0 : freedom.migrations;
+  const ends = willRun ? lasting : hosts;
+  const last = hops === 0 ? NONE : hops === 1 ? ends.filter(isElsewhere) : ends;
   const keepsImages = (place: number): boolean =>
     isUsable(problem, place) &&
     !domains.wantedOff.has(place) &&
     problem.cluster.vms[vm].memoryMiB <= problem.imageCapacity[place];
   return {
     first,
-    pivot: hops === 2 && last.length > 0 ? elsewhere : [],
+    pivot: hops === 2 && last.length > 0 ? hosts : NONE,
     last,
-    stores: suspends(problem, vm) ? places.filter(keepsImages) : [],
+    stores: suspends(problem, vm) ? freedom.places.filter(keepsImages) : NONE,
   };
 }
 
@@ -98,4 +130,14 @@ export function routeTaken(problem: Problem, vm: number, steps: readonly Step[])
 
 export function hostsOn({ first, pivot, last }: Route): number[] {
   return [...new Set([...first, ...pivot, ...last])];
+}
+
+/** How many choices of host a scope leaves, at most. */
+export function sizeOf({ free }: Scope): number {
+  return sumOf(free.values(), ({ places, migrations }) => places.length * Math.max(1, migrations));
+}
+
+/** A plan with the steps of a scope's free VMs and switchable hosts replaced. */
+export function patched(plan: readonly Step[], { free, switchable }: Scope, steps: readonly Step[]): Step[] {
+  return [...plan.filter(({ vm, to }) => (vm < 0 ? !switchable.has(to) : !free.has(vm))), ...steps];
 }

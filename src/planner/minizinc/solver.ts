@@ -22,37 +22,40 @@ export interface Outcome<Solution> {
   /** True when the search was exhausted: `best` is optimal or, if absent, there is no solution. */
   readonly complete: boolean;
   readonly best?: Solution;
-  /** What a MIP solver had proved of the objective when it stopped. */
-  readonly objectiveBound?: number;
 }
 
-/** HiGHS gives its bound only if it stops by itself, so it is told to stop this long before the deadline. */
-const windDownMs = (remainingMs: number): number => 150 + remainingMs / 10;
+export interface Listeners<Solution> {
+  /** Hears of each better solution, and may end the solve by aborting its budget. */
+  readonly onSolution?: (solution: Solution) => void;
+  /** Hears what a MIP solver has proved of the objective so far. */
+  readonly onBound?: (objectiveBound: number) => void;
+}
+
+/** HiGHS gives its last bound only if it stops by itself, so it gets this share of the time, less a margin. */
+const WIND_DOWN = { share: 0.9, marginMs: 150 };
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 function flagsFor(model: ModelName, budget: Budget, { solver, seed }: SolverChoice): string[] {
   const common = ['--output-mode', 'json', '--intermediate-solutions', '--random-seed', `${Math.abs(seed) % 2 ** 31}`];
   // Of these solvers, only Gecode can stop after an amount of work.
   if (budget.work) return [...common, '--solver', 'gecode', '--fail', `${Math.max(1, budget.work.failsPerSolve)}`];
-  if (model === 'schedule') return [...common, '--solver', solver ?? 'chuffed', '--free-search'];
-  const limitMs = Math.max(1, Math.floor(Math.min(LONGEST_TIMER_MS, budget.remainingMs) * 0.9 - windDownMs(0)));
+  // With --sbps Chuffed searches near its best solution, which at first is the known plan.
+  const searcher = solver ? ['--solver', solver, '--free-search'] : ['--solver', 'chuffed', '--free-search', '--sbps'];
+  if (model === 'schedule') return [...common, ...searcher];
+  const limitMs = Math.max(
+    1,
+    Math.floor(Math.min(LONGEST_TIMER_MS, budget.remainingMs) * WIND_DOWN.share - WIND_DOWN.marginMs),
+  );
   const limit = ['--statistics', '--time-limit', `${limitMs}`];
-  return [
-    ...common,
-    ...limit,
-    ...(solver ? ['--solver', solver, '--free-search'] : ['--solver', 'highs', '--absGap', '0.99']),
-  ];
+  return [...common, ...limit, ...(solver ? searcher : ['--solver', 'highs', '--absGap', '0.99'])];
 }
 
-/**
- * Spends one solve of the budget, and returns by its deadline or as soon as it is aborted, whatever the solver does.
- * `onSolution` hears of each better solution, and may end the solve by aborting the budget.
- */
+/** Spends one solve of the budget, and returns by its deadline or as soon as it is aborted, whatever the solver does. */
 export async function solve<Solution>(
   { model, data, decode }: Instance<Solution>,
   budget: Budget,
   choice: SolverChoice,
-  onSolution?: (solution: Solution) => void,
+  { onSolution, onBound }: Listeners<Solution> = {},
 ): Promise<Outcome<Solution>> {
   if (!budget.takeSolve()) return { complete: false };
   const ending = new AbortController();
@@ -75,9 +78,10 @@ export async function solve<Solution>(
     } else if (message.type === 'status') {
       outcome = { ...outcome, complete: ['OPTIMAL_SOLUTION', 'UNSATISFIABLE'].includes(message.status) };
     } else if (message.type === 'statistics') {
-      outcome = { ...outcome, objectiveBound: message.statistics.objectiveBound ?? outcome.objectiveBound };
+      const { objectiveBound } = message.statistics;
+      if (Number.isFinite(objectiveBound)) onBound?.(objectiveBound!);
     } else if (message.type === 'stderr') log += message.value;
-    else if (message.type === 'error') fail(`${message.message} ${process.env.MZDEBUG ? JSON.stringify(message) : ''}`);
+    else if (message.type === 'error') fail(message.message);
     else if (message.type === 'exit' && message.code !== 0) fail(log);
   };
   const onMessage = (message: Message): void => {

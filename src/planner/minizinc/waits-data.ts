@@ -9,9 +9,6 @@ import type { PricedBerth } from './kinds.ts';
 import { measuresOf, poolsOf, type Pool } from './pools.ts';
 import { runs } from './scope.ts';
 
-/** Each checkpoint of a host adds a variable for every berth there. */
-const MAX_CHECKPOINT_VARIABLES = Number(process.env.MZ_CPV ?? 4000);
-const MAX_CHECKPOINTS_PER_HOST = Number(process.env.MZ_CP ?? 3);
 const MAX_QUEUES_PER_LIMIT = 4;
 
 /** A berth with its number in the model. */
@@ -41,7 +38,7 @@ function thresholds(times: readonly number[], count: number): { at: number; step
   return chosen.map((at, index) => ({ at, step: at - (chosen[index - 1] ?? 0) }));
 }
 
-function checkpointData(cast: Cast, berthsAt: ReadonlyMap<number, Numbered[]>): Data {
+function checkpointData(cast: Cast, berthsAt: ReadonlyMap<number, Numbered[]>, perHost: number): Data {
   const { problem } = cast;
   const poolsAt = new Map<number, Pool[]>();
   for (const pool of poolsOf(cast)) {
@@ -51,8 +48,6 @@ function checkpointData(cast: Cast, berthsAt: ReadonlyMap<number, Numbered[]>): 
     (berthsAt.get(host) ?? []).filter(
       (berth) => berth.by !== 'stay' && berth.by !== 'image' && powerWait(cast, berth) === 0,
     );
-  const affordable = Math.floor(MAX_CHECKPOINT_VARIABLES / sumOf(poolsAt.keys(), (host) => arrivalsAt(host).length));
-  const perHost = problem.objective === 'cost' ? Math.min(MAX_CHECKPOINTS_PER_HOST, affordable) : 0;
 
   const checkpoints = [...(perHost > 0 ? poolsAt : [])].flatMap(([host, pools]) => {
     const arrivals = arrivalsAt(host);
@@ -121,14 +116,14 @@ function queueData(cast: Cast, berths: readonly Numbered[]): Data {
   };
 }
 
-export function waitsData(cast: Cast, berths: readonly PricedBerth[]): Data {
+export function waitsData(cast: Cast, berths: readonly PricedBerth[], checkpointsPerHost: number): Data {
   const numbered = berths.map((berth, index) => ({ ...berth, number: index + 1 }));
   const berthsAt = new Map<number, Numbered[]>();
   for (const berth of numbered) append(berthsAt, berth.place, berth);
   const waits = cast.problem.objective === 'cost';
   return {
     berth_power_seconds: column(berths, (berth) => (waits ? powerWait(cast, berth) : 0)),
-    ...checkpointData(cast, berthsAt),
+    ...checkpointData(cast, berthsAt, waits ? checkpointsPerHost : 0),
     ...queueData(cast, numbered),
   };
 }
