@@ -1,0 +1,71 @@
+import { execFile } from 'node:child_process';
+import { cpSync, existsSync, mkdirSync, readdirSync, symlinkSync, writeFileSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { promisify } from 'node:util';
+import { beforeAll, describe, expect, it } from 'vitest';
+import { scratchFolder } from './support/scratch.ts';
+
+const INSTALL_MS = 900_000;
+const { folder } = scratchFolder();
+const source = join(folder, 'source');
+
+// What `npm test` sets would point an inner npm back at this checkout.
+const env = Object.fromEntries(
+  Object.entries(process.env).filter(([name]) => !/^(npm_(package_|lifecycle_|config_local_prefix)|GIT_)/.test(name)),
+);
+const run = async (cwd, program, ...args) => (await promisify(execFile)(program, args, { cwd, env })).stdout;
+
+/** A copy with nothing built, so that packing never rewrites the build that other tests are running. */
+beforeAll(async () => {
+  const files = await run('.', 'git', 'ls-files', '-z', '--cached', '--others', '--exclude-standard');
+  for (const file of files.split('\0').filter(existsSync)) cpSync(file, join(source, file));
+  await run(source, 'git', 'init', '-q');
+  await run(source, 'git', 'add', '-A');
+  const settings = ['user.name=test', 'user.email=test@example.invalid', 'commit.gpgsign=false'];
+  await run(source, 'git', ...settings.flatMap((setting) => ['-c', setting]), 'commit', '-qm', 'Copy');
+  symlinkSync(resolve('node_modules'), join(source, 'node_modules'));
+});
+
+describe.each([
+  [
+    'npm pack',
+    async () => {
+      await run(source, 'npm', 'pack', '--pack-destination', folder);
+      return join(
+        folder,
+        readdirSync(folder).find((name) => name.endsWith('.tgz')),
+      );
+    },
+  ],
+  ['a git URL', async () => `git+${pathToFileURL(source).href}`],
+])('installed in an empty folder from %s', (name, locate) => {
+  const home = join(folder, `with ${name}`);
+  const vmshift = (...args) => run(home, join(home, 'node_modules/.bin/vmshift'), ...args);
+  const example = (file) => join('node_modules/vmshift/examples', file);
+
+  beforeAll(async () => {
+    mkdirSync(home);
+    writeFileSync(join(home, 'package.json'), '{ "private": true, "type": "module" }');
+    await run(home, 'npm', 'install', '--prefer-offline', '--no-audit', '--no-fund', await locate());
+  }, INSTALL_MS);
+
+  it('plans with the MiniZinc models alone', async () => {
+    const output = await vmshift('plan', example('swap.yaml'), '--engine=minizinc', '--format=json', '--time-limit=2m');
+    expect(JSON.parse(output)).toMatchObject({ status: 'optimal', cost: 370, foundBy: 'schedule-model' });
+  });
+
+  it('simulates', async () => {
+    const jobs = [1, 2].map((job) => `${job} 0 -1 600 2 -1 -1 2 600 -1 1 1 1 1 1 1 -1 -1\n`);
+    writeFileSync(join(home, 'two.swf'), jobs.join(''));
+    const output = await vmshift('simulate', '--swf=two.swf', '--hosts=2', '--policy=entropy', '--format=json');
+    expect(JSON.parse(output).jobs).toMatchObject({ completed: 2, skipped: 0 });
+  });
+
+  it('is a library with types', async () => {
+    const script = `import { readProblemFile } from 'vmshift';
+      console.log((await readProblemFile(process.argv[1])).cluster.vms[0].name);`;
+    expect(await run(home, process.execPath, '--input-type=module', '-e', script, example('swap.yaml'))).toBe('a\n');
+    expect(existsSync(join(home, 'node_modules/vmshift/dist/src/index.d.ts'))).toBe(true);
+  });
+});
