@@ -33,7 +33,7 @@ export async function empty(
   const incomplete = (): CommandFailure =>
     new CommandFailure(
       `the drain is incomplete: ${[...staying.keys()].join(', ')} cannot leave.`,
-      session.hasFailed ? EXIT.failed : EXIT.impossible,
+      evacuation.leavesFrozen ? EXIT.failed : EXIT.impossible,
     );
   if (flags['dry-run']) {
     print('This was a dry run: nothing was changed.');

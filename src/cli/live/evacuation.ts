@@ -1,9 +1,9 @@
 import type { Cluster, Vm } from '../../core/cluster.ts';
 import { InputError } from '../../core/input-error.ts';
 import type { Action } from '../../core/plan.ts';
-import type { PlanOptions, PlanResult } from '../../planner/options.ts';
+import type { Explanation, PlanOptions, PlanResult } from '../../planner/options.ts';
 import type { Rule } from '../../rules/catalogue.ts';
-import { unknown } from '../../rules/fault.ts';
+import { brief, unknown } from '../../rules/fault.ts';
 import type { Goal } from '../../rules/goal.ts';
 import type { DrainFlags } from './options.ts';
 import { planMaintenance } from './overload.ts';
@@ -33,6 +33,8 @@ export class Evacuation implements Intent {
   readonly staying = new Map<string, string>();
   /** The VMs that a plan shuts down, and their hosts. */
   readonly shutDown = new Map<string, string>();
+  /** One of those stays for a passing reason, such as a failure, so that nothing is proved impossible. */
+  leavesFrozen = false;
   readonly #hosts: readonly string[];
   readonly #flags: DrainFlags;
   readonly #preferred: readonly string[];
@@ -68,7 +70,7 @@ export class Evacuation implements Intent {
       }
       if (vm.migratable === false) {
         return stay(
-          `it is pinned${vm.pinnedBy ? ` by ${vm.pinnedBy}` : ''}. ${migrationMethod ? 'Only --shut-down is left.' : 'Choose --copy-storage, --restart or --shut-down for it.'}`,
+          `it is pinned${vm.pinnedBy ? ` by ${vm.pinnedBy}` : ''}. ${migrationMethod ? 'Only --shut-down is left.' : 'Choose --shut-down for it, or --copy-storage or --restart if it can move so.'}`,
         );
       }
       const local = vm.storage?.filter((storage) => !elsewhere.has(storage)) ?? [];
@@ -79,6 +81,9 @@ export class Evacuation implements Intent {
       return local.length > 0 ? { ...vm, migrationMethod: 'copyStorage' } : vm;
     });
 
+    this.leavesFrozen = vms.some(
+      ({ name, frozen, migratingTo }) => this.staying.has(name) && Boolean(frozen ?? migratingTo),
+    );
     const others = vms.filter(({ name }) => !this.staying.has(name)).map(({ name }) => name);
     const rule: Rule = this.staying.size === 0 ? { drain: hosts } : { ban: { vms: others, hosts } };
     const prefers = this.#preferred.length > 0 && leaving.length > 0;
@@ -95,12 +100,22 @@ export class Evacuation implements Intent {
   }
 
   async search(cluster: Cluster, goal: Goal, options: PlanOptions): Promise<PlanResult> {
-    const result = await planMaintenance(cluster, goal, options, this.#flags['allow-cpu-overload']);
+    const found = await planMaintenance(cluster, goal, options, this.#flags['allow-cpu-overload']);
+    const result = found.outcome === 'planned' ? found : { ...found, explanation: this.#inOwnWords(found.explanation) };
     if (!result.plan) return result;
     const reworded = (action: Action): Action =>
       action.kind === 'migrate' && this.#hosts.includes(action.from)
         ? { ...action, reason: `${action.from} is drained` }
         : action;
     return { ...result, plan: { ...result.plan, actions: result.plan.actions.map(reworded) } };
+  }
+
+  /** Where some VMs stay, the planner was given the drain as a ban on all the others. */
+  #inOwnWords(explanation: Explanation): Explanation {
+    const hosts = brief(this.#hosts);
+    const reworded = (text: string): string =>
+      text.replace(/ban\([^;()]*; ([^()]*)\)/g, (ban, from) => (from === hosts ? `drain(${hosts})` : ban));
+    const { summary, rules, remedies } = explanation;
+    return { ...explanation, summary: reworded(summary), rules: rules.map(reworded), remedies: remedies.map(reworded) };
   }
 }

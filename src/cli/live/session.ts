@@ -45,7 +45,6 @@ export class Session {
   readonly #prompt = new Prompt();
   readonly #noted = new Set<string>();
   #hasActed = false;
-  #hasFailed = false;
   #hasOfferedRepair = false;
 
   private constructor(config: Config, backend: Backend, flags: ActingFlags) {
@@ -91,10 +90,6 @@ export class Session {
   /** Aborted by a second Ctrl-C. */
   get cancelled(): AbortSignal {
     return this.#cancel.signal;
-  }
-
-  get hasFailed(): boolean {
-    return this.#hasFailed;
   }
 
   #interrupt(): void {
@@ -153,7 +148,6 @@ export class Session {
       if (status === 'done') return shortfall;
       this.throwIfStopped();
       for (const result of results) detours.record(result);
-      this.#hasFailed ||= detours.any;
       await this.#repair();
       note('Planning again, from where the VMs are now.');
     }
