@@ -90,3 +90,9 @@ test('a misspelt key in a rule is refused', async () => {
   const planning = plan({ hosts: [host('a', 8)], vms: [] }, { rules: [{ maxMigrations: { perhost: 1 } }] });
   await expect(planning).rejects.toThrow(/perhost/);
 });
+
+test('an image stays on its host when nothing is gained by sending it away', async () => {
+  const vms = [0, 1, 2].map((index) => vm(`v${index}`, 2, 'b', { job: 'j', durations: { suspend: 5 } }));
+  const result = await plan({ hosts: [host('a', 64), host('b', 8), host('c', 8)], vms }, { jobs: { j: 'sleeping' } });
+  expect(result.plan.actions.map(({ to }) => to)).toEqual(['b', 'b', 'b']);
+});

@@ -119,6 +119,12 @@ export class Space {
   /** Whether a VM may end on a place: running there or, for one that is suspended, as an image. */
   mayEnd(vm: number, place: number): boolean {
     if (this.action[vm] !== 'suspend') return this.domains.whyNotEnd(vm, place) === undefined;
+    const { origin, imageCapacity, seconds } = this.problem;
+    const homeIsBest =
+      imageCapacity[origin[vm]] === Infinity &&
+      seconds.suspendLocal[vm] <= seconds.suspendRemote[vm] &&
+      !this.domains.wantedOff.has(origin[vm]);
+    if (homeIsBest) return place === origin[vm];
     const host = this.problem.cluster.hosts.at(place);
     if (!host) return true;
     const usable = host.state === 'online' || (host.state === 'offline' && host.powerControl !== false);
