@@ -11,7 +11,10 @@ export type ParametersOf<N extends CallName> = Parameters<Calls[N]> extends [unk
 export type ResultOf<N extends CallName> = Awaited<ReturnType<Calls[N]>>;
 
 export interface CallOptions {
-  /** Either one stops the waiting. The host may still carry out what it has already been asked. */
+  /**
+   * How long the host may be silent. A call is many exchanges, so a host with many VMs may take longer in all.
+   * This and `signal` stop the waiting. The host may still carry out what it has already been asked.
+   */
   readonly timeoutMs?: number;
   readonly signal?: AbortSignal;
   readonly onProgress?: (fraction: number) => void;
@@ -19,6 +22,8 @@ export interface CallOptions {
 
 /** A child that has been stuck in a call for this long is replaced, which is the only way to free the thread. */
 const REPLACE_AFTER_MS = 120_000;
+/** However lively the host is, a call takes at most this many times its timeout. */
+const MOST_TIMEOUTS = 6;
 const MAX_THREADS = 1024;
 
 interface Child {
@@ -70,12 +75,24 @@ export class Bridge {
         reject(new LibvirtError(message, ERROR.noAnswer));
       };
       const cancel = () => giveUp('cancelled before the host answered');
-      void child.ready.then(() => {
+      let lastCallMs: number | undefined;
+      const rewind = () => {
         if (!timeoutMs || !child.waiting.has(id)) return;
-        timer = setTimeout(giveUp, timeoutMs, `no answer within ${timeoutMs / 1000} s`);
-      });
+        lastCallMs ??= performance.now() + (MOST_TIMEOUTS - 1) * timeoutMs;
+        if (performance.now() > lastCallMs) return;
+        clearTimeout(timer);
+        const own = setTimeout(() => {
+          // If it is this process that was stalled, the answer is waiting to be read.
+          setImmediate(
+            () => timer === own && child.waiting.has(id) && giveUp(`no answer within ${timeoutMs / 1000} s`),
+          );
+        }, timeoutMs);
+        timer = own;
+      };
+      void child.ready.then(rewind);
       signal?.addEventListener('abort', cancel);
       child.waiting.set(id, (answer) => {
+        if ('alive' in answer) return rewind();
         if ('progress' in answer) return onProgress?.(answer.progress);
         finish();
         if ('error' in answer) reject(new LibvirtError(answer.error.message, answer.error.code));
@@ -121,7 +138,7 @@ export class Bridge {
     };
     child.process
       .on('message', (answer: Answer) => {
-        if (!('progress' in answer)) child.abandonedAtMs.delete(answer.id);
+        if ('value' in answer || 'error' in answer) child.abandonedAtMs.delete(answer.id);
         child.waiting.get(answer.id)?.(answer);
       })
       .on('exit', (status, signal) => onEnd(signal ?? `status ${status}`))

@@ -170,12 +170,11 @@ function describeHosts(
 }
 
 export function describe(site: Site, survey: Survey): Description {
-  const silentHost = [...survey.problems.keys()].find((host) => !survey.off.has(host));
   const storages = new Map<string, readonly string[]>();
   const byName = new Map<string, Described[]>();
   for (const copies of survey.vms.values()) {
     if (copies[0].name.startsWith(PROBE_PREFIX)) continue;
-    const situation = situationOf(copies, silentHost);
+    const situation = situationOf(copies, survey.silentHost);
     append(byName, situation.main.name, { ...situation, copies, vm: describeVm(site, situation, storages) });
   }
   const described = [...byName.values()].flatMap(tellApart).sort((a, b) => a.vm.name.localeCompare(b.vm.name, 'en'));

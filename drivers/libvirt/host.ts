@@ -143,12 +143,12 @@ export class HostClient {
   }
 
   /** A feature that this host does not list is one that the hypervisor adds anywhere, so it is no need. */
-  async #featuresOf({ cpuXml, usesHostCpu }: Definition, active: boolean): Promise<readonly string[]> {
+  async #featuresOf({ cpuXml, usesHostCpu, guestType }: Definition, active: boolean): Promise<readonly string[]> {
     const offered = this.facts!.cpuFeatures;
     if (usesHostCpu && active) return offered;
     if (cpuXml === undefined) return [];
     if (!this.#expandedCpus.has(cpuXml)) {
-      const features = await this.#probe('cpuFeatures', cpuXml);
+      const features = await this.#probe('cpuFeatures', cpuXml, guestType.split('/')[1]);
       this.#expandedCpus.set(
         cpuXml,
         offered.filter((name) => features.includes(name)),

@@ -1,4 +1,5 @@
 import type { Backend } from '../../src/plugin/backend.ts';
+import { claim } from './claim.ts';
 import { diagnose } from './diagnose.ts';
 import { createDriver, recover } from './driver.ts';
 import { contentsOf, createReader } from './monitor.ts';
@@ -8,7 +9,7 @@ import { Site } from './site.ts';
 
 export type * from './options.ts';
 
-export type LibvirtBackend = Backend & Required<Pick<Backend, 'recover' | 'setPoweredOff' | 'provisioner'>>;
+export type LibvirtBackend = Backend & Required<Pick<Backend, 'claim' | 'recover' | 'setPoweredOff' | 'provisioner'>>;
 
 /** Hosts that run libvirt, at any URI. It connects when it is first used. */
 export function createLibvirtBackend(options: LibvirtOptions): LibvirtBackend {
@@ -19,6 +20,7 @@ export function createLibvirtBackend(options: LibvirtOptions): LibvirtBackend {
     driver: createDriver(site),
     provisioner: createProvisioner(site),
     diagnose: async (signal) => diagnose(site, await read(), signal),
+    claim: (holder) => claim(site, holder),
     contents: (host) => contentsOf(site, host),
     recover: (signal) => recover(site, signal),
     setPoweredOff: (host, off) => site.inventory.setPoweredOff(host, off),

@@ -10,6 +10,8 @@ export interface Survey {
   readonly problems: ReadonlyMap<string, string>;
   /** Those of them that are known to be off. */
   readonly off: ReadonlySet<string>;
+  /** One of the others, on which anything may be running. */
+  readonly silentHost?: string;
   /** By UUID. A host that did not answer contributes what it last had. */
   readonly vms: ReadonlyMap<string, readonly Copy[]>;
 }
@@ -22,11 +24,10 @@ function afterPowerLoss(copy: Copy): Copy {
 /** Reads the hosts side by side, and remembers what each had for when it stops answering. */
 export class Inventory {
   readonly hosts: ReadonlyMap<string, HostClient>;
-  readonly #last = new Map<HostClient, { readonly copies: readonly Copy[]; readonly reading: number }>();
+  readonly #last = new Map<HostClient, readonly Copy[]>();
   readonly #off = new Set<string>();
   /** The images of sleeping VMs that were seen running, which may leave no other trace. */
   readonly #staleImages = new Set<string>();
-  #readings = 0;
 
   constructor(hosts: readonly HostClient[]) {
     this.hosts = new Map(hosts.map((host) => [host.name, host]));
@@ -51,37 +52,33 @@ export class Inventory {
   }
 
   #remembered(): Copy[] {
-    return [...this.#last.values()].flatMap(({ copies }) => copies);
+    return [...this.#last.values()].flat();
   }
 
   async #read(only?: Selection): Promise<Survey> {
-    const reading = ++this.#readings;
     const problems = new Map<string, string>();
     const isWanted = (copy: Copy) => !only || copy.name === only.name || copy.uuid === only.uuid;
     const readings = await Promise.all(
       [...this.hosts.values()].map(async (host): Promise<Copy[]> => {
         const copies = await attempt(host.read(only));
-        const last = this.#last.get(host) ?? { copies: [], reading: 0 };
+        const last = this.#last.get(host) ?? [];
         if (!(copies instanceof Error)) {
           this.#off.delete(host.name);
-          const others = last.copies.filter((copy) => !isWanted(copy));
-          // A slow reading must not replace a later one, unless that was of a single VM and there is nothing else.
-          if (reading > last.reading || (!only && copies.length > last.copies.length)) {
-            this.#last.set(host, { copies: [...others, ...copies], reading });
-          }
+          this.#last.set(host, [...last.filter((copy) => !isWanted(copy)), ...copies]);
           return copies;
         }
         problems.set(host.name, copies.message);
         const seen = this.#off.has(host.name) ? 'off' : 'silent';
-        const kept = seen === 'off' ? last.copies.map(afterPowerLoss) : last.copies;
-        this.#last.set(host, { ...last, copies: kept });
+        const kept = seen === 'off' ? last.map(afterPowerLoss) : last;
+        this.#last.set(host, kept);
         return kept.filter(isWanted).map((copy) => ({ ...copy, seen }));
       }),
     );
     const vms = new Map<string, Copy[]>();
     for (const copy of readings.flat()) append(vms, copy.uuid, copy);
     for (const [uuid, copies] of vms) vms.set(uuid, this.#markStale(copies));
-    return { problems, off: new Set([...this.#off].filter((host) => problems.has(host))), vms };
+    const off = new Set([...this.#off].filter((host) => problems.has(host)));
+    return { problems, off, silentHost: [...problems.keys()].find((host) => !off.has(host)), vms };
   }
 
   #markStale(copies: Copy[]): Copy[] {

@@ -96,7 +96,7 @@ export async function migrate(asked: Task, to: HostClient, copiesDisks: boolean)
       (mirrored.length > 0 ? MIGRATE.copyTopImages : 0),
     parameters: [...base.parameters, ...mirrored],
   };
-  const result = await attempt(superviseJob(task, host.run({}, 'migrate', uuid, request), to));
+  const result = await attempt(superviseJob(task, (options) => host.run(options, 'migrate', uuid, request), to));
   if (hasCode(result, ERROR.migrationUnsafe)) {
     const { id } = main;
     site.refusedMigrations.set(uuid, (copy) =>

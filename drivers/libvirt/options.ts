@@ -45,7 +45,7 @@ export interface LibvirtSettings {
   readonly forceStop?: boolean;
   /** The time over which CPU demand is averaged. Default: 30 s. */
   readonly cpuWindowMs?: number;
-  /** How long a host may take to be read. Default: 10 s. */
+  /** How long a host may be silent before it counts as unreachable. Default: 10 s. */
   readonly timeoutMs?: number;
   /** Lets `diagnose` test each host's migration path with a paused, diskless domain of its own. Default: false. */
   readonly probeMigration?: boolean;

@@ -16,6 +16,7 @@ interface Scene {
   readonly copies: readonly Copy[];
   readonly present: readonly Copy[];
   readonly answers: (host: string) => boolean;
+  readonly silentHost?: string;
 }
 
 /** One change, after which the hosts are read again. Without `act`, it cannot be made yet. */
@@ -109,7 +110,7 @@ function completeMove({ site, copies, answers }: Scene, arrival: Copy, source?: 
 
 /** A VM arrives paused, and runs on its destination only once its source is known to have stopped for good. */
 function resolveMove(scene: Scene): Step | undefined {
-  const { copies, present, answers } = scene;
+  const { copies, present, answers, silentHost } = scene;
   const moving = present.filter((copy) => copy.notes.move && !isSuperseded(copy, copies));
   if (moving.length === 0) return undefined;
   const { from, to, live, files } = moving[0].notes.move!;
@@ -129,6 +130,8 @@ function resolveMove(scene: Scene): Step | undefined {
   if (!arrival) {
     if (!source.active) return abandonMove(scene, source);
     if (present.some((copy) => copy !== source && copy.active)) return undecided;
+    // It may have arrived and moved on.
+    if (silentHost !== undefined) return pending(`${silentHost} must answer before it can run on ${from}`);
     return { act: () => source.host.ask('tell', source.uuid, 'unpause') };
   }
   if (source.active ? arrival.active : source.reason === SHUT_OFF.migrated) return completeMove(scene, arrival, source);
@@ -218,7 +221,7 @@ function releasePause({ site, present }: Scene): Step | undefined {
 function nextStep(site: Site, { survey }: Description, copies: readonly Copy[], release: boolean): Step | undefined {
   const present = copies.filter((copy) => copy.seen === 'now');
   const answers = (host: string) => site.inventory.hosts.has(host) && !survey.problems.has(host);
-  const scene = { site, copies, present, answers };
+  const scene = { site, copies, present, answers, silentHost: survey.silentHost };
   if (present.some((copy) => copy.activity)) {
     return present.some(({ notes }) => notes.move ?? notes.sleep)
       ? pending('libvirt is still working on it')

@@ -55,7 +55,7 @@ export async function suspend(asked: Task, to: string): Promise<void> {
 
   const image = newImage(directory, uuid);
   await announce(main, { sleep: { phase: 'saving', image, disks: {}, cpuFeatures: [...main.cpuFeatures] } });
-  await superviseJob(task, host.run({}, 'save', uuid, image));
+  await superviseJob(task, (options) => host.run(options, 'save', uuid, image));
   if (!store && to !== host.name) await moveSleeper(await refresh(task), site.host(to));
 }
 

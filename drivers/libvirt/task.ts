@@ -1,6 +1,7 @@
 // What the operations on a VM have in common.
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { OperationContext } from '../../src/plugin/driver.ts';
+import type { CallOptions } from './bridge.ts';
 import { describe, disksOf, homeOf, type Described } from './describe.ts';
 import { attempt, orElse, Refusal } from './errors.ts';
 import type { Copy, HostClient } from './host.ts';
@@ -101,17 +102,23 @@ export function gatherDefinition(task: Task): Promise<Task> | Task {
 }
 
 /**
- * Follows a migration or a save, and aborts it at the deadline or when `peer` stops answering. The call itself is
- * never cut short, because it is what puts the VM back in order.
+ * Follows a migration or a save, and aborts it at the deadline or when `peer` stops answering. The call is
+ * waited for even then, because it is what puts the VM back in order.
  */
-export async function superviseJob(task: Task, job: Promise<void>, peer?: HostClient): Promise<void> {
+export async function superviseJob(
+  task: Task,
+  begin: (options: CallOptions) => Promise<void>,
+  peer?: HostClient,
+): Promise<void> {
   const { main, signal, onProgress } = task;
-  const ending = attempt(job).then((result) => ({ result }));
+  // A call that is still connecting when it is given up must not begin later.
+  const over = new AbortController();
+  const ending = attempt(begin({ signal: over.signal })).then((result) => ({ result }));
   const pause = () => Promise.race([ending, sleep(POLL_MS)]);
-  let over = false;
+
   let abort: { readonly why: string; readonly atMs: number } | undefined;
   const watch = async (host: HostClient) => {
-    while (!(await pause()) && !over) {
+    while (!(await pause()) && !over.signal.aborted) {
       if (!(await host.answers())) abort ??= { why: `${host.name} stopped answering`, atMs: performance.now() };
     }
   };
@@ -137,6 +144,6 @@ export async function superviseJob(task: Task, job: Promise<void>, peer?: HostCl
       if (here?.activity) await attempt(main.host.ask('tell', main.uuid, 'abortJob'));
     }
   } finally {
-    over = true;
+    over.abort();
   }
 }

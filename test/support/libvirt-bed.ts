@@ -40,6 +40,8 @@ export interface GuestOptions extends GuestBehaviour {
 }
 
 const NOBODY = 65534;
+/** The BIOS, through which a guest uses its disks, knows only those that it may boot from. */
+const SECOND = "<boot order='2'/>";
 const run = promisify(execFile);
 const text = (value: string) => formatXml(value);
 
@@ -151,7 +153,7 @@ export class LibvirtBed {
     const dataDisk = disk && join(disk === 'local' ? this.local : this.shared, `${uuid}.data`);
     if (dataDisk) {
       this.#write(disk === 'local' ? this.localOf(host, `${uuid}.data`) : dataDisk, Buffer.alloc(1024 * 1024));
-      devicesXml += disk === 'network' ? await this.#serveDisk(dataDisk) : diskXml(dataDisk, 'vdb');
+      devicesXml += disk === 'network' ? await this.#serveDisk(dataDisk) : diskXml(dataDisk, 'vdb', SECOND);
     }
     if (ballastMiB) {
       const ballast = this.#write(join(this.shared, `${uuid}.ballast`), randomBytes(ballastMiB * 1024 * 1024));
@@ -159,7 +161,7 @@ export class LibvirtBed {
       const namespace = { xmlns: 'http://libvirt.org/schemas/domain/qemu/1.0' };
       extraXml += formatXml(element('commandline', namespace, ...words.map((value) => element('arg', { value }))));
     }
-    devicesXml = diskXml(bootDisk, 'vda', '<readonly/>') + devicesXml;
+    devicesXml = diskXml(bootDisk, 'vda', "<readonly/><boot order='1'/>") + devicesXml;
     const xmlFile = this.#write(
       join(this.root, `${uuid}.xml`),
       this.#domainXml(name, uuid, { ...options, devicesXml, extraXml }),
@@ -215,6 +217,10 @@ export class LibvirtBed {
   /** SIGSTOP freezes a daemon and SIGCONT thaws it. Its guests run on. */
   signalDaemon(host: string, signal: 'SIGSTOP' | 'SIGCONT') {
     this.#daemons.get(host)!.kill(signal);
+  }
+
+  guestPid(host: string, name: string) {
+    return Number(fs.readFileSync(join(this.root, host, 'run/libvirt/qemu/run', `${name}.pid`), 'utf8'));
   }
 
   /** The guests run on, unless `withGuests` makes it a power failure. */
@@ -288,7 +294,7 @@ export class LibvirtBed {
     const options = { uid: NOBODY, gid: NOBODY, env: { PATH: process.env.PATH, HOME: this.shared } };
     await run('qemu-nbd', ['--fork', '--persistent', '--shared=8', '--format=raw', `--bind=${address}`, path], options);
     return `<disk type='network'><driver type='raw' cache='none'/><target dev='vdb' bus='virtio'/>
-      <source protocol='nbd'><host name='${address}' port='10809'/></source></disk>`;
+      <source protocol='nbd'><host name='${address}' port='10809'/></source>${SECOND}</disk>`;
   }
 
   #write(path: string, content: string | Buffer) {
@@ -305,7 +311,7 @@ export class LibvirtBed {
       <devices>
         ${devicesXml}
         <serial type='file'><source path='${text(join(this.root, 'serial', uuid))}' append='on'/></serial>
-        <controller type='usb' model='none'/><memballoon model='none'/>
+        ${devicesXml.includes("type='usb'") ? '' : "<controller type='usb' model='none'/>"}<memballoon model='none'/>
       </devices>${extraXml}
     </domain>`;
   }

@@ -4,28 +4,46 @@ import type { Link, Request } from './link.ts';
 
 export type Question = { id: number; uri: string; name: string; parameters: unknown[] } | { id: number; cancel: true };
 export type Answer = { id: number } & (
-  { value: unknown } | { progress: number } | { error: { message: string; code: number } }
+  { value: unknown } | { progress: number } | { alive: true } | { error: { message: string; code: number } }
 );
 
 // A signal meant for the parent must not end its operations. When the parent goes, so does this process group,
 // ssh included, and by SIGKILL because an exit would wait for threads that are stuck in libvirt.
 for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => {});
 const die = (): void => void process.kill(-process.pid, 'SIGKILL');
-process.on('disconnect', die).on('uncaughtException', die);
+process.on('disconnect', () => void leave()).on('uncaughtException', die);
 if (!process.connected) die();
 
+const SIGN_OF_LIFE_MS = 500;
+const LAST_WORDS_MS = 500;
 const requests = new Map<number, Request>();
 const answer = (message: Answer): void => void process.send!(message, () => {});
-const loading = Promise.all([import('./link.ts'), import('./calls.ts')]).catch((error: Error) => {
-  const remedy = 'install it with "apt install libvirt0" or "dnf install libvirt-libs"';
-  return new LibvirtError(`libvirt's client library did not load (${error.message}); ${remedy}`);
-});
+const loading = Promise.all([import('./link.ts'), import('./calls.ts'), import('./lease-calls.ts')]).catch(
+  (error: Error) => {
+    const remedy = 'install it with "apt install libvirt0" or "dnf install libvirt-libs"';
+    return new LibvirtError(`libvirt's client library did not load (${error.message}); ${remedy}`);
+  },
+);
 
 // The first message tells the parent that calls are being served.
 void loading.then(() => answer({ id: -1, value: undefined }));
 
+async function leave(): Promise<void> {
+  setTimeout(die, LAST_WORDS_MS);
+  for (const request of requests.values()) request.cancelled = true;
+  const loaded = await loading;
+  if (!(loaded instanceof Error)) await loaded[2].dropAllLeases();
+  die();
+}
+
 async function serve({ id, uri, name, parameters }: Extract<Question, { uri: string }>): Promise<void> {
-  const request = { cancelled: false, onProgress: (progress: number) => answer({ id, progress }) };
+  let toldAtMs = performance.now();
+  const onExchange = () => {
+    if (performance.now() - toldAtMs < SIGN_OF_LIFE_MS) return;
+    toldAtMs = performance.now();
+    answer({ id, alive: true });
+  };
+  const request = { cancelled: false, onExchange, onProgress: (progress: number) => answer({ id, progress }) };
   requests.set(id, request);
   try {
     const loaded = await loading;

@@ -1,4 +1,4 @@
-import { local, type Pointer } from './bindings.ts';
+import { local, remote, type Pointer } from './bindings.ts';
 import { Link } from './link.ts';
 
 const METADATA_ELEMENT = 2;
@@ -100,6 +100,7 @@ export async function migrate(link: Link, uuid: string, migration: MigrationRequ
       count[0],
       migration.flags,
     );
-    if (migration.unpause) await peer.call('virDomainResume', arrived);
+    // Also for a request that was given up. If this fails, the notes lead to another try.
+    if (migration.unpause) await remote.virDomainResume(arrived);
   });
 }

@@ -197,7 +197,7 @@ export async function copyFile(link: Link, path: string, to: { uri: string; path
             await send(packet.subarray(0, length));
           }
         });
-        link.request.onProgress(Math.min(1, (offset + PIECE_BYTES) / bytes));
+        link.request.onProgress?.(Math.min(1, (offset + PIECE_BYTES) / bytes));
       }
     });
     const written = (await statFiles(peer, [to.path])).get(to.path)?.bytes ?? 0;

@@ -7,7 +7,9 @@ import { borrow, giveBack } from './connections.ts';
 export interface Request {
   /** The parent has stopped waiting, so nothing more may be asked of the host. */
   cancelled: boolean;
-  readonly onProgress: (fraction: number) => void;
+  readonly onProgress?: (fraction: number) => void;
+  /** Called whenever the host has answered something. */
+  readonly onExchange?: () => void;
 }
 
 /**
@@ -15,17 +17,19 @@ export interface Request {
  * so errors are read from the connection instead. That is exact as long as its calls are made one at a time.
  */
 export class Link {
+  readonly uri: string;
   readonly connection: Pointer;
   readonly request: Request;
   readonly #cleanUps: (() => unknown)[] = [];
 
-  private constructor(connection: Pointer, request: Request) {
+  private constructor(uri: string, connection: Pointer, request: Request) {
+    this.uri = uri;
     this.connection = connection;
     this.request = request;
   }
 
   static async use<T>(uri: string, request: Request, work: (link: Link) => Promise<T>): Promise<T> {
-    const link = new Link(await borrow(uri), request);
+    const link = new Link(uri, await borrow(uri), request);
     try {
       return await work(link);
     } finally {
@@ -71,6 +75,7 @@ export class Link {
     if (this.request.cancelled) throw new LibvirtError('cancelled', ERROR.noAnswer);
     c.local.virConnResetLastError(this.connection);
     const result = await c.remote[name](...parameters);
+    this.request.onExchange?.();
     if (result !== null && result >= 0) return result;
     const error = c.local.virConnGetLastError(this.connection) as Pointer | null;
     const { message, code } = error ? c.readError(error) : { message: `${name} failed`, code: 0 };

@@ -75,13 +75,18 @@ function uuidOf(domain: Pointer): string {
 }
 
 /** Every feature of a `<cpu>`, those that its model implies included. */
-export async function cpuFeatures(link: Link, cpuXml: string): Promise<string[]> {
-  const expanded = await orElse(
-    link.text('virConnectBaselineCPU', link.connection, [cpuXml], 1, EXPAND_FEATURES),
-    cpuXml,
+export async function cpuFeatures(link: Link, cpuXml: string, arch: string): Promise<string[]> {
+  const cpu = parseXml(cpuXml);
+  // Only the model is expanded, because libvirt refuses most of what else a guest's CPU may have.
+  const model = formatXml(
+    element('cpu', {}, element('arch', {}, arch), element('model', {}, textOf(one(cpu, 'model')) ?? '')),
   );
-  const [stated, implied] = [cpuXml, expanded].map((xml) =>
-    all(parseXml(xml), 'feature').map((node) => node.attributes),
+  const expanded = await orElse(
+    link.text('virConnectBaselineCPU', link.connection, [model], 1, EXPAND_FEATURES),
+    model,
+  );
+  const [stated, implied] = [cpu, parseXml(expanded)].map((each) =>
+    all(each, 'feature').map((node) => node.attributes),
   );
   const off = new Set(stated.filter(({ policy }) => policy && policy !== 'require').map(({ name }) => name));
   return [...new Set([...stated, ...implied].map(({ name }) => name))].filter((name) => !off.has(name));
@@ -117,9 +122,10 @@ export async function hostFacts(link: Link): Promise<HostFacts> {
     '<none/>',
   );
   const model = all(parseXml(offered), 'cpu/mode').find(({ attributes }) => attributes.name === 'host-model');
+  const arch = textOf(one(capabilities, 'host/cpu/arch')) ?? '';
   const features = new Set<string>();
   for (const cpu of [one(capabilities, 'host/cpu'), model && element('cpu', {}, ...model.children)]) {
-    if (cpu) for (const name of await cpuFeatures(link, formatXml(cpu))) features.add(name);
+    if (cpu) for (const name of await cpuFeatures(link, formatXml(cpu), arch)) features.add(name);
   }
 
   const pools = [];
@@ -141,8 +147,8 @@ export async function hostFacts(link: Link): Promise<HostFacts> {
     cores: cpus,
     memoryMiB: Math.floor(memoryKiB / 1024),
     cpuFeatures: [...features].sort(),
-    guestTypes: all(capabilities, 'guest/arch').flatMap((arch) =>
-      all(arch, 'domain').map((domain) => `${domain.attributes.type}/${arch.attributes.name}`),
+    guestTypes: all(capabilities, 'guest/arch').flatMap((guest) =>
+      all(guest, 'domain').map((domain) => `${domain.attributes.type}/${guest.attributes.name}`),
     ),
     networks: networks?.map((network) => c.local.virNetworkGetName(network) as string),
     interfaces: interfaces?.map((device) => c.local.virInterfaceGetName(device) as string),
