@@ -110,7 +110,7 @@ describeWith(LIBVIRT_BED, 'libvirt hosts that others also work on', () => {
     const { call } = Bridge.prototype as { call: (...parameters: unknown[]) => Promise<unknown> };
     const spy = vi.spyOn(Bridge.prototype, 'call').mockImplementation(async function (uri, name, parameters, options) {
       if (name !== 'migrate') return call.call(this, uri, name, parameters, options);
-      await call.call(this, uri, name, [parameters[0], { ...parameters[1], unpause: false }], options);
+      await call.call(this, uri, name, [parameters[0], { ...(parameters[1] as object), unpause: false }], options);
       throw new LibvirtError('End of file while reading data');
     });
     onTestFinished(() => spy.mockRestore());

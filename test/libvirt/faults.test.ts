@@ -9,8 +9,13 @@ const TO_H2 = { rules: [{ fence: { vms: ['a'], hosts: ['h2'] } }] };
 
 /** Executor options that do something once a migration is under way. */
 function midway(act) {
-  let done;
-  return { onEvent: (event) => void (event.type === 'progress' && (done ??= Promise.resolve(act()))) };
+  let done = false;
+  const onEvent = ({ type }) => {
+    if (type !== 'progress' || done) return;
+    done = true;
+    void act();
+  };
+  return { onEvent };
 }
 
 describeWith(LIBVIRT_BED, 'faults on libvirt', () => {
@@ -56,10 +61,15 @@ describeWith(LIBVIRT_BED, 'faults on libvirt', () => {
 
   it('aborts a migration at its deadline, and the VM runs on', async () => {
     await slowGuest();
-    const deadlineMs = () => 2500;
-    const { results } = await lab.connect(SLOWLY).reach(TO_H2, { deadlineMs });
+    const site = lab.connect(SLOWLY);
+    // However slow the machine is, the driver learns of the deadline only once memory is being sent.
+    const execute = (operation, { signal }) => {
+      const late = new AbortController();
+      return site.driver.execute(operation, { signal: late.signal, onProgress: () => signal.aborted && late.abort() });
+    };
+    const { results } = await site.reach(TO_H2, { driver: { execute }, deadlineMs: () => 1000 });
     expect(results).toMatchObject([
-      { status: 'failed', message: expect.stringMatching(/^not done within 2.5 s: .*a is running on h1/) },
+      { status: 'failed', message: expect.stringMatching(/^not done within 1 s: it was aborted .*a is running on h1/) },
     ]);
     await lab.expectAtRest('a', 'h1', { autostart: true });
   });

@@ -51,7 +51,9 @@ describeWith(
       });
       if (host === 'h2') await lab.bed.expectUnbroken('a');
       lab.bed.signalDaemon(host, 'SIGCONT');
-      await until('it is at rest', async () => (await site.recoverFully()) && !(await site.see('a')).frozen);
+      await until('it answers', async () =>
+        (await site.monitor.observe()).hosts.every(({ state }) => state === 'online'),
+      );
       await site.recoverFully();
       await lab.expectAtRest('a', 'h1', { autostart: true });
     });
