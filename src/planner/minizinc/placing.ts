@@ -46,7 +46,7 @@ async function place(
   const instance = placementInstance(cast, kinds, { below, checkpointsPerHost });
   if (!instance) return { complete: false };
   let bound = 0;
-  const { complete, best } = await session.solve(instance, share, {
+  const { complete, best } = await session.solve(instance, session.budget.portion(share), {
     onSolution({ steps }) {
       if (exact) options.onPlacement?.(finalHosts(problem, steps));
       if (offersAtOnce) session.offer(steps, 'placement-model');

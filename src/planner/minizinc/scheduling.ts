@@ -29,10 +29,10 @@ async function minimise(session: Session, scope: Scope, share: number): Promise<
   const instance = session.goesOn() ? instanceOf(session, scope, aim) : undefined;
   if (!instance) return undefined;
   const onSolution = (steps: Step[]): void => void session.offer(steps, 'schedule-model');
-  const outcome = await session.solve(instance, share, session.offersAtOnce ? { onSolution } : {});
+  const outcome = await session.solve(instance, session.budget.portion(share), session.offersAtOnce ? { onSolution } : {});
   if (!outcome.best || session.offersAtOnce) return outcome;
   const tidying = instanceOf(session, { ...scope, base: outcome.best }, { kind: 'improvement' });
-  const tidied = tidying && (await session.solve(tidying, session.shareOf(TIDYING_MS), {}));
+  const tidied = tidying && (await session.solve(tidying, session.slice(TIDYING_MS), {}));
   for (const steps of [tidied?.best, outcome.best]) if (steps) onSolution(steps);
   return outcome;
 }
@@ -79,7 +79,7 @@ export async function improve(session: Session): Promise<void> {
     };
     const startedMs = performance.now();
     let startUpMs: number | undefined;
-    const { complete, best } = await session.solve(instance, session.shareOf(timeLimitMs), {
+    const { complete, best } = await session.solve(instance, session.slice(timeLimitMs), {
       onSolution: () => (startUpMs ??= performance.now() - startedMs),
     });
     if (best) offer(best);

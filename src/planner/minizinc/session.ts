@@ -1,7 +1,8 @@
+import { setMaxListeners } from 'node:events';
 import type { Stage } from '../../core/plan.ts';
 import type { Problem, Step } from '../../core/problem.ts';
 import { Random } from '../../core/random.ts';
-import type { Budget } from '../budget.ts';
+import { Budget } from '../budget.ts';
 import type { Incumbent } from '../incumbent.ts';
 import { changesState } from '../loads.ts';
 import { requireNativeSolver } from './native.ts';
@@ -39,6 +40,7 @@ export class Session {
     this.options = options;
     this.random = new Random(options.seed);
     this.budget = budget.portion(1, this.finished.signal);
+    setMaxListeners(Infinity, this.budget.signal!);
     this.size = activeVms(this.problem).length * this.problem.imageCapacity.length;
     this.isDone = isDone;
   }
@@ -85,17 +87,18 @@ export class Session {
     return verdict === 'kept';
   }
 
-  /** The share of the remaining budget that lasts no longer than `ms`. */
-  shareOf(ms: number): number {
-    return this.budget.work ? 1 : Math.min(1, ms / this.budget.remainingMs);
+  /** The part of the budget that lasts no longer than `ms`. A work budget has limits of its own, and no clock. */
+  slice(ms: number): Budget {
+    const { budget } = this;
+    return budget.work ? budget : new Budget({ timeLimitMs: Math.min(ms, budget.remainingMs), signal: budget.signal });
   }
 
   solve<Solution>(
     instance: Instance<Solution>,
-    share: number,
+    budget: Budget,
     listeners: Listeners<Solution>,
   ): Promise<Outcome<Solution>> {
     const choice = { solver: this.options.solver, seed: this.random.below(2 ** 30) };
-    return solve(instance, this.budget.portion(share), choice, listeners);
+    return solve(instance, budget, choice, listeners);
   }
 }

@@ -1,5 +1,6 @@
 import { InputError } from '../../core/input-error.ts';
 import type { Budget } from '../budget.ts';
+import type { WorkBudget } from '../options.ts';
 import { toDzn, type Data } from './dzn.ts';
 import { runEmbedded } from './embedded.ts';
 import { runNative } from './native.ts';
@@ -35,19 +36,23 @@ export interface Listeners<Solution> {
 const WIND_DOWN = { share: 0.9, marginMs: 150 };
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
-function flagsFor(model: ModelName, budget: Budget, { solver, seed }: SolverChoice): string[] {
-  const common = ['--output-mode', 'json', '--intermediate-solutions', '--random-seed', `${Math.abs(seed) % 2 ** 31}`];
-  // Of these solvers, only Gecode can stop after an amount of work.
-  if (budget.work) return [...common, '--solver', 'gecode', '--fail', `${Math.max(1, budget.work.failsPerSolve)}`];
+/** Of the solvers, only Gecode can stop after an amount of work. The embedded one is built in, and takes its own flags. */
+function workFlags({ failsPerSolve }: WorkBudget, solver: string | undefined): string[] {
+  const fails = Math.max(1, failsPerSolve);
+  if (solver === undefined) return ['--solver', 'gecode', '--fail', `${fails}`];
+  if (!solver.endsWith('gecode')) throw new InputError(`a work budget needs the solver gecode, not ${solver}`);
+  return ['--solver', solver, '--fzn-flags', `-fail ${fails}`];
+}
+
+function timedFlags(model: ModelName, remainingMs: number, solver: string | undefined): string[] {
   // With --sbps Chuffed searches near its best solution, which at first is the known plan.
-  const searcher = solver ? ['--solver', solver, '--free-search'] : ['--solver', 'chuffed', '--free-search', '--sbps'];
-  if (model === 'schedule') return [...common, ...searcher];
-  const limitMs = Math.max(
-    1,
-    Math.floor(Math.min(LONGEST_TIMER_MS, budget.remainingMs) * WIND_DOWN.share - WIND_DOWN.marginMs),
-  );
-  const limit = ['--statistics', '--time-limit', `${limitMs}`];
-  return [...common, ...limit, ...(solver ? searcher : ['--solver', 'highs', '--absGap', '0.99'])];
+  const embedded = { placement: ['highs', '--absGap', '0.99'], schedule: ['chuffed', '--free-search', '--sbps'] };
+  const limitMs = Math.floor(Math.min(LONGEST_TIMER_MS, remainingMs) * WIND_DOWN.share - WIND_DOWN.marginMs);
+  return [
+    '--solver',
+    ...(solver === undefined ? embedded[model] : [solver, '--free-search']),
+    ...(model === 'placement' ? ['--statistics', '--time-limit', `${Math.max(1, limitMs)}`] : []),
+  ];
 }
 
 /** Spends one solve of the budget, and returns by its deadline or as soon as it is aborted, whatever the solver does. */
@@ -58,6 +63,11 @@ export async function solve<Solution>(
   { onSolution, onBound }: Listeners<Solution> = {},
 ): Promise<Outcome<Solution>> {
   if (!budget.takeSolve()) return { complete: false };
+  const limitedByWork = budget.work && workFlags(budget.work, choice.solver);
+  const flags = (): string[] => [
+    ...['--output-mode', 'json', '--intermediate-solutions', '--random-seed', `${choice.seed}`],
+    ...(limitedByWork ?? timedFlags(model, budget.remainingMs, choice.solver)),
+  ];
   const ending = new AbortController();
   const end = (): void => ending.abort();
   const timer = setTimeout(end, Math.min(LONGEST_TIMER_MS, Math.ceil(budget.remainingMs)));
@@ -98,7 +108,7 @@ export async function solve<Solution>(
     await run({
       model,
       data: toDzn(data),
-      flags: () => flagsFor(model, budget, choice),
+      flags,
       signal: ending.signal,
       onMessage,
     });
