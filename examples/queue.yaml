@@ -22,3 +22,6 @@ jobs:
 physics:
   monitoringLag: 10s
   planningTime: 2s
+
+# The MiniZinc models take a second or so for a plan. After the first few, local search plans alone.
+planner: { solves: 2, solvedPlans: 4 }

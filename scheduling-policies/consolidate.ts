@@ -23,7 +23,7 @@ export default definePolicy({
   name: 'consolidate',
   options: {
     /** The room that a host keeps above its mean demand, in standard deviations. */
-    headroom: z.number().min(0).default(2),
+    headroom: z.number().min(0).default(3),
     /** How far back a VM's demand is remembered. */
     windowSeconds: z.number().positive().default(14_400),
     /** How long a host that was powered on, or a cluster in which a job had to wait, is left as it is. */
@@ -68,6 +68,9 @@ export default definePolicy({
       nowSeconds - (state.offAt.get(host.name) ?? -Infinity) > options.holdSeconds &&
       vms.every((vm) => vm.host === host.name && canMove(vm, resting));
 
+    // Otherwise the planner could meet a rule that the tallies ignore by swapping one powered host for another.
+    const off = hosts.filter((host) => host.state === 'offline').map((host) => host.name);
+    const stayOff = off.length > 0 ? [{ offline: { hosts: off } }] : [];
     let staying = hostLoads(cluster, need).filter(({ host }) => host.state === 'online');
     const improvements: Improvement[] = [];
     const example = new Map<string, string>();
@@ -77,7 +80,7 @@ export default definePolicy({
       const moves = empty(from, others, need, bestFit);
       if (!moves) continue;
       staying = others;
-      improvements.push({ rules: [{ offline: { hosts: [from.host.name] } }], gain: options.gainPerHost });
+      improvements.push({ rules: [{ offline: { hosts: [from.host.name] } }, ...stayOff], gain: options.gainPerHost });
       for (const [vm, to] of moves) example.set(vm.name, to.host.name);
     }
     const reserve = Object.fromEntries(running.map((vm) => [vm.name, need(vm)]));

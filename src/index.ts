@@ -35,3 +35,6 @@ export type { Sample } from './simulator/meter.ts';
 export type * from './simulator/result.ts';
 export { simulate, type SimulateOptions, type SimulationProgress } from './simulator/simulate.ts';
 export { wattsAt } from './simulator/machine.ts';
+export { askPolicy, type PolicyAnswer, type PolicyQuestion } from './simulator/kit/ask-policy.ts';
+export { stressPolicy } from './simulator/kit/stress-policy.ts';
+export { stressScenario } from './simulator/kit/stress-scenario.ts';

@@ -39,7 +39,6 @@ function queue(seed: number, sizes: readonly number[]): Scenario {
     cluster: { hosts, vms: [] },
     jobs,
     physics: { monitoringLagSeconds: 10, planningSeconds: 2 },
-    planner: { solves: 0 },
   };
 }
 

@@ -4,7 +4,7 @@ import { printTable, readArgument } from './figures.ts';
 import { thrMmt } from './thr-mmt.ts';
 
 const day = await readArgument('npm run experiment:planetlab -- FOLDER_OR_ARCHIVE', readPlanetLab);
-const stated: Scenario = { ...day, planner: { solves: 0 } };
+const stated: Scenario = { ...day, planner: { iterations: 2000 } };
 const hosts = stated.cluster.hosts.map((host) => ({ ...host, memoryMiB: 2 ** 20 }));
 const settings = {
   'ignored, as in the paper': { ...stated, cluster: { ...stated.cluster, hosts } },

@@ -43,6 +43,8 @@ export class Controller {
   private policyState: unknown;
   private standing: readonly Violation[] = [];
   private troubledRounds = 0;
+  /** A search for a better placement is dear, so it is made only after a switch and once in each rest period. */
+  private thoroughAtMs = -Infinity;
   private woken = false;
   private endPause?: () => void;
 
@@ -103,11 +105,10 @@ export class Controller {
     const { situation, overloaded, dueAtMs } = this.assess(observed);
     const premises = this.options.approve && premisesOf(observed, queue, this.options.operatorGoal?.());
     const { decision, fault } = await this.consult(situation);
-    const conclusion = await deliberate(situation, decision, {
-      planner,
-      overloaded,
-      minGainRatio: settings.minGainRatio,
-    });
+    const thorough = startedAtMs >= this.thoroughAtMs;
+    if (thorough) this.thoroughAtMs = startedAtMs + settings.restSeconds * 1000;
+    const { minGainRatio } = settings;
+    const conclusion = await deliberate(situation, decision, { planner, overloaded, thorough, minGainRatio });
     const { proposal, shortfall } = conclusion;
     this.standing = conclusion.standing;
 
@@ -253,6 +254,7 @@ export class Controller {
     for (const [job, { reached, atMs }] of switches) {
       if (Object.hasOwn(wanted, job)) this.ledger.noteSwitch(job, wanted[job], reached, atMs);
     }
+    this.thoroughAtMs = -Infinity;
     for (const vm of execution.leftPaused) this.leftPaused.add(vm);
     return execution;
   }

@@ -36,6 +36,8 @@ export interface DeliberationOptions {
   readonly minGainRatio: number;
   /** True when some host is known to be over capacity. */
   readonly overloaded: boolean;
+  /** True to spend the planner's whole budget on preferences and traffic, even if nothing else needs a plan. */
+  readonly thorough: boolean;
 }
 
 interface Trial extends PlanningTask {
@@ -75,10 +77,18 @@ export async function deliberate(
   const { wanted } = switchesOf(situation, decision);
   const chosen = [...wanted.keys()].filter((name) => wanted.get(name) !== situation.duties.get(name));
 
-  let full = await attempt(decision, situation.resting);
+  const mayGlance = wanted.size === 0 && !options.overloaded && !options.thorough;
+  const glance = mayGlance ? await attempt(decision, situation.resting, WEIGHING) : undefined;
+  let full = glance && succeeded(glance) && !proposalOf(glance) ? glance : await attempt(decision, situation.resting);
   if (succeeded(full)) {
     const improved = await improve(full, decision, options, (what, extra) => attempt(what, situation.resting, extra));
     return { proposal: proposalOf(improved), standing: [], blocked };
+  }
+  if (decision.reserve !== undefined && chosen.length === 0) {
+    // Room that is only set aside must not stand in the way of a repair.
+    decision = { ...decision, reserve: undefined };
+    full = await attempt(decision, situation.resting);
+    if (succeeded(full)) return { proposal: proposalOf(full), standing: [], blocked };
   }
   // An overload alone can wait until its VMs have rested.
   const onlyOverload = full.result?.plan !== undefined && unmetBy(full).every(({ rule }) => rule === 'capacity(cpu)');
@@ -97,7 +107,7 @@ export async function deliberate(
 
   const { outcome, explanation } = full.result;
   const asks = chosen.length > 0 || Boolean(decision.rules?.length);
-  const bare = asks ? await attempt({ reserve: decision.reserve }, []) : full;
+  const bare = asks ? await attempt({}, []) : full;
   const shortfall = { outcome, explanation, policyAskedTooMuch: succeeded(bare) };
   const standing = unmetBy(bare);
   for (const name of chosen) blocked.set(name, explanation.summary);
@@ -151,7 +161,7 @@ async function improve(
   let [best, accepted, weighings] = [base, decision, 0];
   const weigh = async (batch: readonly Improvement[]): Promise<void> => {
     if (batch.length === 0 || weighings++ >= MOST_WEIGHINGS) return;
-    const candidate = mergeDecisions(accepted, { rules: batch.flatMap(({ rules }) => rules) });
+    const candidate = mergeDecisions(accepted, { rules: [...new Set(batch.flatMap(({ rules }) => rules))] });
     const trial = await attempt(candidate, WEIGHING);
     if (succeeded(trial) && sumOf(batch, ({ gain }) => gain) >= minGainRatio * (costOf(trial) - costOf(best))) {
       [best, accepted] = [trial, candidate];

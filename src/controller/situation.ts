@@ -3,6 +3,8 @@ import { memoize } from '../core/collections.ts';
 import type { Violation } from '../core/plan.ts';
 import { hostLoads } from '../plugin/host-loads.ts';
 import type { Decision, PolicyJob } from '../plugin/policy.ts';
+import type { Rule } from '../rules/catalogue.ts';
+import { compile } from '../rules/compile.ts';
 import type { Goal } from '../rules/goal.ts';
 import type { QueuedJob } from './queue.ts';
 import { exceeds, wholeMillicores } from './smoothing.ts';
@@ -94,6 +96,15 @@ export function withReservations(cluster: Cluster, reserve: Decision['reserve'])
   return { ...cluster, vms };
 }
 
+/** A drain yields to an `offline` rule, which must not let a policy power off a host that is being worked on. */
+const drainedStayOn = memoize(({ cluster: { hosts }, operator }: Situation): Rule[] => {
+  const rules = operator.rules?.filter((rule) => 'drain' in rule || 'offline' in rule);
+  if (!rules?.some((rule) => 'drain' in rule)) return [];
+  return compile({ hosts, vms: [] }, { rules }, 'cost', { live: true }).primitives.flatMap((each) =>
+    each.kind === 'hostPower' && each.online ? { online: { hosts: Array.from(each.hosts, (host) => hosts[host].name) } } : [],
+  );
+});
+
 export interface PlanningTask {
   readonly cluster: Cluster;
   readonly goal: Goal;
@@ -117,6 +128,7 @@ export function taskOf(situation: Situation, decision: Decision, wanted: Switche
   }
 
   const rules = [...(operator.rules ?? []), ...(decision.rules ?? [])];
+  if (decision.rules?.length) rules.push(...drainedStayOn(situation));
   const preferences = [...(operator.preferences ?? []), ...(decision.preferences ?? [])];
   for (const [name, own] of terms) {
     if ((wanted.get(name) ?? byName.get(name)?.state) !== 'running') continue;

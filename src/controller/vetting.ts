@@ -40,7 +40,7 @@ export function faultIn(answer: unknown, situation: Situation): string | undefin
   const stranger = Object.keys(decision.jobs ?? {}).find((name) => !jobs.has(name));
   if (stranger !== undefined) return `jobs: ${unknown('job', stranger, jobs.keys())}`;
 
-  const all = [...(decision.rules ?? []), ...(decision.improvements ?? []).flatMap((each) => each.rules)];
+  const all = [...(decision.rules ?? []), ...new Set((decision.improvements ?? []).flatMap((each) => each.rules))];
   if (all.length === 0 && !decision.preferences?.length && !decision.example) return undefined;
   try {
     const fault = all.map(faultInRule).find(Boolean);

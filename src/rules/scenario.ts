@@ -99,7 +99,13 @@ export interface Scenario {
   readonly faults?: Faults;
   readonly loop?: Partial<LoopSettings>;
   /** The planner's effort on each plan. It is work and not time, so that one seed gives one run. */
-  readonly planner?: { readonly iterations?: number; readonly solves?: number; readonly failsPerSolve?: number };
+  readonly planner?: {
+    readonly iterations?: number;
+    readonly solves?: number;
+    readonly failsPerSolve?: number;
+    /** Only the first so many plans that need the MiniZinc models get their `solves`. Default: all. */
+    readonly solvedPlans?: number;
+  };
   /** The policies to combine when the user names none. */
   readonly policies?: readonly PolicyChoice[];
 }

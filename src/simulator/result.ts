@@ -90,8 +90,9 @@ export interface SimulationResult {
   readonly overloadedHostSeconds: number;
   /** Demand that overloaded hosts did not serve. */
   readonly unservedCoreSeconds: number;
-  /** Arrivals on a host that lacked the memory. Anything but zero is a fault in vmshift. */
+  /** Arrivals on a host that lacked the memory, and starts of a live VM. Anything but zero is a fault in vmshift. */
   readonly memoryOvercommits: number;
+  readonly doubleStarts: number;
   readonly jobRecords: readonly JobRecord[];
   /** With `record.series`: up to 1,000 samples that cover the run. */
   readonly series?: readonly Sample[];

@@ -3,18 +3,15 @@ import { Controller } from '../controller/controller.ts';
 import { type Decider, deciderOf } from '../controller/decider.ts';
 import type { Planner } from '../controller/deliberation.ts';
 import type { PolicyFault, Round } from '../controller/round.ts';
-import type { WorkBudget } from '../planner/options.ts';
-import { plan } from '../planner/plan.ts';
 import type { Policy } from '../plugin/policy.ts';
 import type { Scenario } from '../rules/scenario.ts';
 import { playDemand, scheduleOutages } from './disturbances.ts';
+import { repeatablePlanner } from './repeatable-planner.ts';
 import type { ContextSwitch, SimulationResult } from './result.ts';
 import { SimulatedCluster } from './simulated-cluster.ts';
 import { Tally } from './tally.ts';
 import { VirtualClock } from './virtual-clock.ts';
 import { Workload } from './workload.ts';
-
-export const DEFAULT_WORK: WorkBudget = { iterations: 20_000, solves: 1, failsPerSolve: 1000 };
 
 const STALL_MS = 86_400_000;
 
@@ -55,6 +52,7 @@ class Simulation {
   private readonly cluster: SimulatedCluster;
   private readonly workload: Workload;
   private readonly controller: Controller;
+  private readonly planner: Planner;
   /** The run lasts at least this long, even if its jobs end sooner. */
   private readonly leastSeconds: number;
   private planningTimeSpent = false;
@@ -66,6 +64,7 @@ class Simulation {
     this.scenario = scenario;
     this.options = options;
     this.seed = seed;
+    this.planner = repeatablePlanner(scenario.planner, seed);
     const traced = scenario.demand?.reduce((most, { cpu, stepSeconds }) => Math.max(most, cpu.length * stepSeconds), 0);
     this.leastSeconds = scenario.durationSeconds ?? traced ?? 0;
 
@@ -103,9 +102,8 @@ class Simulation {
   }
 
   private readonly plan: Planner = async (cluster, goal, options) => {
-    const { physics, planner } = this.scenario;
-    const work = { ...DEFAULT_WORK, ...planner };
-    const result = await this.clock.hold(plan(cluster, goal, { work, seed: this.seed, ...options }));
+    const { physics } = this.scenario;
+    const result = await this.clock.hold(this.planner(cluster, goal, options));
     if (physics?.planningSeconds && !physics.instant && result.plan?.actions.length && !this.planningTimeSpent) {
       this.planningTimeSpent = true;
       await sleep(this.clock, physics.planningSeconds * 1000);

@@ -30,6 +30,8 @@ export class SimulatedCluster implements Driver, Monitor {
   readonly meter: Meter;
   /** Arrivals that found too little memory. A correct loop makes none. */
   memoryOvercommits = 0;
+  /** Starts and resumes of a VM that was live already. They are refused, where a hypervisor might run it twice. */
+  doubleStarts = 0;
 
   private readonly scenario: Scenario;
   private readonly clock: Clock;
@@ -156,6 +158,8 @@ export class SimulatedCluster implements Driver, Monitor {
   private beginOnGuest(operation: GuestOperation): Undertaking | string {
     const guest = this.guests.get(operation.vm);
     if (!guest) return `there is no VM ${operation.vm}`;
+    const boots = operation.kind === 'start' || operation.kind === 'resume';
+    if (boots && (guest.state === 'running' || (operation.kind === 'start' && guest.state === 'sleeping'))) this.doubleStarts++;
     const { from, to } = placesOf(operation);
     const [source, destination] = [this.machines.get(from), this.machines.get(to)];
     const isStore = operation.kind === 'suspend' && this.scenario.cluster.stores?.some(({ name }) => name === to);

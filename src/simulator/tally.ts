@@ -31,7 +31,7 @@ export class Tally {
   }
 
   figures(scenario: Scenario, cluster: SimulatedCluster, jobRecords: JobRecord[], simulatedSeconds: number): Figures {
-    const { meter, memoryOvercommits } = cluster;
+    const { meter, memoryOvercommits, doubleStarts } = cluster;
     const share = (used: number, resource: 'cpu' | 'memoryMiB'): number =>
       used && used / (simulatedSeconds * sumOf(scenario.cluster.hosts, (host) => host[resource]));
     const firstSubmit = jobRecords.find(({ outcome }) => outcome !== 'skipped')?.submitSeconds;
@@ -56,6 +56,7 @@ export class Tally {
       overloadedHostSeconds,
       unservedCoreSeconds: overloadedHostSeconds && Math.max(0, meter.total('cpuDemand') - meter.total('cpuUsed')),
       memoryOvercommits,
+      doubleStarts,
       jobRecords,
     };
   }

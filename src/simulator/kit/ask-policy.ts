@@ -1,0 +1,69 @@
+import { DEFAULT_LOOP_SETTINGS } from '../../core/loop-settings.ts';
+import { type Decider, deciderOf } from '../../controller/decider.ts';
+import { deliberate } from '../../controller/deliberation.ts';
+import { type Situation, stateAtRest } from '../../controller/situation.ts';
+import { faultIn } from '../../controller/vetting.ts';
+import type { Cluster } from '../../core/cluster.ts';
+import type { Action } from '../../core/plan.ts';
+import { plan } from '../../planner/plan.ts';
+import type { Decision, JobState, Policy, PolicyJob } from '../../plugin/policy.ts';
+import type { Rule } from '../../rules/catalogue.ts';
+import { withDefaultRules } from '../../rules/defaults.ts';
+
+export interface PolicyQuestion {
+  /** The jobs are those that its VMs name, oldest first in the VMs' order. Demand counts as smoothed and sustained. */
+  readonly cluster: Cluster;
+  /** By name, what differs from a job that was submitted at time 0, has not run, and has priority 0. */
+  readonly jobs?: Readonly<Record<string, Partial<Omit<PolicyJob, 'name' | 'state' | 'vms'>>>>;
+  readonly rules?: readonly Rule[];
+  readonly resting?: readonly string[];
+  readonly nowSeconds?: number;
+  /** The `state` of an earlier answer. */
+  readonly state?: unknown;
+}
+
+export interface PolicyAnswer {
+  readonly decision: Decision;
+  readonly state: unknown;
+  /** What the loop would do about the decision. */
+  readonly actions: readonly Action[];
+}
+
+const WORK = { iterations: 20_000, solves: 0, failsPerSolve: 0 };
+
+/** Puts one situation to a policy, for a unit test. It throws if the policy does, or if its decision is at fault. */
+export async function askPolicy(policy: Policy | Decider, question: PolicyQuestion): Promise<PolicyAnswer> {
+  const { cluster, rules = [], resting = [], nowSeconds = 0 } = question;
+  const jobs = [...new Set(cluster.vms.flatMap(({ job }) => job ?? []))].map((name): PolicyJob => {
+    const vms = cluster.vms.filter(({ job }) => job === name);
+    const state = vms.every((vm) => vm.state === 'running') ? 'running' : (stateAtRest(vms, 'sleeping') as JobState);
+    return { name, state, vms, submittedAtSeconds: 0, sinceSeconds: 0, ranSeconds: 0, priority: 0, ...question.jobs?.[name] };
+  });
+  const situation: Situation = {
+    nowSeconds,
+    cluster: { ...cluster, vms: cluster.vms.filter((vm) => vm.job === undefined || vm.state !== 'waiting'), jobs: [] },
+    jobs,
+    terms: new Map(cluster.jobs?.map(({ name, ...terms }) => [name, terms])),
+    held: new Set(),
+    duties: new Map(),
+    operator: { rules: withDefaultRules(rules) },
+    resting,
+    standing: [],
+  };
+  const { policyTimeoutSeconds: timeoutSeconds, minGainRatio } = DEFAULT_LOOP_SETTINGS;
+  const answer = await deciderOf(policy)
+    .ask({ situation, state: question.state, timeoutSeconds })
+    .catch((error: Error) => Promise.reject(new Error(`policy ${policy.name} ${error.message}`, { cause: error.cause })));
+  const flaw = faultIn(answer.decision, situation);
+  if (flaw !== undefined) throw new Error(`policy ${policy.name} returned a bad decision: ${flaw}`);
+
+  const decision = answer.decision as Decision;
+  const { proposal, shortfall } = await deliberate(situation, decision, {
+    planner: (snapshot, goal, options) => plan(snapshot, goal, { work: WORK, ...options }),
+    minGainRatio,
+    overloaded: true,
+    thorough: true,
+  });
+  if (shortfall?.policyAskedTooMuch) throw new Error(`policy ${policy.name} asks for too much: ${shortfall.explanation.summary}`);
+  return { decision, state: answer.state, actions: proposal?.plan.actions ?? [] };
+}
