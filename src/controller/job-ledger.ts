@@ -56,7 +56,8 @@ export class JobLedger {
         before.delete(queued.name);
         continue;
       }
-      const { state, sinceMs, ranMs, heading, stopped } = known ??
+      const same = known?.queued.submittedAtMs === queued.submittedAtMs ? known : undefined;
+      const { state, sinceMs, ranMs, heading, stopped } = same ??
         this.recalled.get(queued.name) ?? { state: 'waiting', sinceMs: queued.submittedAtMs, ranMs: 0, stopped: [] };
       const entry: Entry = { state, sinceMs, ranMs, heading, stopped, queued };
       this.entries.set(queued.name, entry);

@@ -7,7 +7,7 @@ import type { HostPreference } from '../rules/goal.ts';
 export interface QueuedJob extends Job {
   /** As declared. What the monitor reports of a VM prevails, and one that it does not report is waiting. */
   readonly vms: readonly Vm[];
-  /** On the loop's clock. */
+  /** On the loop's clock. Another time under the same name makes another job. */
   readonly submittedAtMs: number;
   readonly priority?: number;
   readonly owner?: string;

@@ -4,7 +4,7 @@ import { type Context, Refusal } from './context.ts';
 import type { JobSpec } from './job-spec.ts';
 import type { Sight } from './sight.ts';
 import type { Change, JobRecord } from './store/records.ts';
-import { checkFit, checkOrder, membersOf } from './submission.ts';
+import { checkFit, checkOrder, checkTraffic, isSurprising, membersOf } from './submission.ts';
 import type { Identity } from './views.ts';
 
 /** What storing does to a value, so that a request can be compared with a record. */
@@ -59,7 +59,8 @@ export class JobBook {
     const { state, clock } = this.context;
     let earlier = this.repeated(spec, who, key);
     if (!earlier) {
-      const seen = this.sight.latest;
+      const { latest } = this.sight;
+      const seen = latest && isSurprising(spec, latest) ? await this.sight.look() : latest;
       const draft: JobRecord = {
         id: 0,
         spec,
@@ -73,6 +74,7 @@ export class JobBook {
         ending: undefined,
         ended: undefined,
       };
+      checkTraffic(draft);
       if (seen) await checkFit(this.context, draft, seen);
       // From here to the commit nothing is awaited, so two submissions cannot both pass.
       earlier = this.repeated(spec, who, key);

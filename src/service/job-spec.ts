@@ -1,7 +1,7 @@
 /** The job file, which is also the body of a submission. */
 import { z } from 'zod';
 import { positiveSecondsSchema } from '../formats/loop-settings.ts';
-import { labelsSchema, nameSchema, namesSchema } from '../formats/schemas.ts';
+import { jobTrafficSchema, labelsSchema, nameSchema, namesSchema } from '../formats/schemas.ts';
 
 const MOST_USER_DATA = 16_384;
 
@@ -40,6 +40,7 @@ export const jobSpecSchema = z.strictObject({
   after: names.optional().describe('Jobs that must run, or have ended, before it starts'),
   within: nameSchema.meta({ type: 'string' }).optional().describe('A label: its hosts share one value of it'),
   spread: z.boolean().optional().describe('No two of its VMs share a host'),
+  traffic: jobTrafficSchema.optional().describe('How its VMs talk: a pattern, a family, or a list of either'),
   hostLabels: labelsSchema.meta({ type: 'object' }).optional().describe('It runs only on hosts with these labels'),
 });
 

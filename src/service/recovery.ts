@@ -9,7 +9,9 @@ import type { Sight, Sighting } from './sight.ts';
 import type { Change, JournalEntry } from './store/records.ts';
 import { type ActionView, type PlanDetailView, timeOf } from './views.ts';
 
-const LONGEST_WAIT_MS = 30_000;
+const LONGEST_WAIT_MS = 600_000;
+/** A back end that can recover marks each operation on the hosts as it begins, and shows its VM as frozen. */
+const LONGEST_WAIT_IF_MARKED_MS = 10_000;
 const POLL_MS = 500;
 
 export interface Recovery {
@@ -33,6 +35,7 @@ function isUnderWay(entry: JournalEntry, { vms }: Sighting): boolean {
 async function awaitOperations({ context, sight, journal, repair }: Recovery, signal: AbortSignal): Promise<Sighting> {
   const { clock } = context;
   const startedAtMs = clock.nowMs();
+  const longestMs = context.backend().recover ? LONGEST_WAIT_IF_MARKED_MS : LONGEST_WAIT_MS;
   const open = journal.entries().filter(({ outcome }) => !outcome);
   for (;;) {
     const seen = await sight.look();
@@ -40,22 +43,24 @@ async function awaitOperations({ context, sight, journal, repair }: Recovery, si
     signal.throwIfAborted();
     const fresh = new FreshState(seen.cluster);
     const isDue = (entry: JournalEntry): boolean =>
-      seen.atMs < Math.min(entry.atMs, startedAtMs) + Math.min(LONGEST_WAIT_MS, 2000 * entry.estimateSeconds) &&
+      seen.atMs < Math.min(entry.atMs, startedAtMs) + Math.min(longestMs, 2000 * entry.estimateSeconds) &&
       !fresh.shows(entry.operation) &&
       seen.vms.get(vmOf(entry)!)?.migratingTo === undefined;
     if (!open.some(isDue)) {
       await repair();
       return (await sight.look()) ?? seen;
     }
-    await sleep(clock, POLL_MS, signal);
+    await sleep(clock, Math.max(POLL_MS, (clock.nowMs() - startedAtMs) / 10), signal);
     await repair();
   }
 }
 
 function placeChanges({ state }: Context, entries: readonly JournalEntry[], seen: Sighting): Change[] {
   const owners = new Map<string, string>();
-  for (const { spec, members } of state.table('jobs').values())
-    for (const { name } of members) owners.set(name, spec.name);
+  for (const { spec, members } of state.table('jobs').values()) {
+    // A templated VM without a record was never created, so nothing happened to it.
+    for (const { name, template } of members) if (template === undefined || state.table('vms').has(name)) owners.set(name, spec.name);
+  }
   const changes: Change[] = [];
   for (const { operation } of entries.filter(({ outcome }) => !outcome?.ok)) {
     if (!('vm' in operation) || 'host' in operation || !owners.has(operation.vm)) continue;

@@ -3,7 +3,7 @@ import type { Rule } from '../rules/catalogue.ts';
 import { compile } from '../rules/compile.ts';
 import { shown, unknown } from '../rules/fault.ts';
 import { type Context, Refusal } from './context.ts';
-import type { Sight } from './sight.ts';
+import { declared, type Sight } from './sight.ts';
 import type { Change } from './store/records.ts';
 import type { Identity, Mode, RuleView } from './views.ts';
 
@@ -30,10 +30,18 @@ export class RuleBook {
   }
 
   async put(name: string, rule: Rule): Promise<void> {
-    const cluster = this.sight.latest?.cluster;
-    if (!cluster) throw new Refusal(503, 'the cluster has not been observed yet');
+    const seen = await this.sight.look();
+    if (!seen) throw new Refusal(503, `the cluster cannot be observed: ${this.sight.problem}`);
+    const vms = new Map(seen.vms);
+    for (const { spec, members } of this.context.state.table('jobs').values()) {
+      for (const member of members) vms.set(member.name, { ...(vms.get(member.name) ?? declared(member, spec.name)), job: spec.name });
+    }
+    // Later the rule may name what has gone. Now such a name is a slip.
+    const onIgnored = (what: string): never => {
+      throw new Refusal(422, `the rule names ${what}, which matches nothing`);
+    };
     try {
-      compile(cluster, { rules: [rule] }, undefined, { live: true });
+      compile({ ...seen.cluster, vms: [...vms.values()] }, { rules: [rule] }, undefined, { live: true, onIgnored });
     } catch (error) {
       throw error instanceof InputError ? new Refusal(422, error.message) : error;
     }

@@ -21,7 +21,7 @@ export interface ServiceOptions {
 }
 
 /** One controller process: it stands by until the store lets it lead, and leads until that ends. */
-export class Service extends EventEmitter<{ event: [ServiceEvent]; round: [Round]; leading: [] }> {
+export class Service extends EventEmitter<{ event: [ServiceEvent]; round: [Round]; leading: []; planned: [seconds: number] }> {
   readonly store: Store;
   /** Why the last reload was refused, if it was. */
   configProblem?: string;
@@ -119,7 +119,11 @@ export class Service extends EventEmitter<{ event: [ServiceEvent]; round: [Round
 
   private async lead(term: Term, url: string, stop: AbortSignal): Promise<void> {
     const { store, clock } = this;
-    const { planner, log } = this.options;
+    const { log } = this.options;
+    const planner: Planner = (...task) => {
+      const startMs = clock.nowMs();
+      return this.options.planner(...task).finally(() => this.emit('planned', (clock.nowMs() - startMs) / 1000));
+    };
     const state = await State.open(term, store.place).catch((error: unknown) => {
       if (!term.lost.aborted) throw error;
     });

@@ -3,8 +3,10 @@ import { whyNeverFits } from '../controller/admission.ts';
 import type { Planner } from '../controller/deliberation.ts';
 import type { QueuedJob } from '../controller/queue.ts';
 import { range } from '../core/collections.ts';
-import type { Rule } from '../rules/catalogue.ts';
+import { compile } from '../rules/compile.ts';
 import { shown, unknown } from '../rules/fault.ts';
+import { trafficRulesOf } from '../rules/job-traffic.ts';
+import { isMapping } from '../rules/values.ts';
 import { type Context, Refusal } from './context.ts';
 import type { JobSpec } from './job-spec.ts';
 import { declared, type Sighting } from './sight.ts';
@@ -17,12 +19,18 @@ export function queuedJobOf(job: JobRecord, want?: QueuedJob['want']): QueuedJob
   const { spec, members, submittedAtMs, priority, owner, admitted } = job;
   const { name, within, after, spread, hostLabels } = spec;
   const vms = members.map((member) => declared(member, name));
-  const rules: Rule[] = [];
+  const rules = trafficRulesOf(name, spec.traffic);
   if (spread && vms.length > 1) rules.push({ spread: { vms: { job: name } } });
   if (hostLabels) rules.push({ fence: { vms: { job: name }, hosts: { labels: hostLabels } } });
   const estimateSeconds = spec.estimate ?? spec.wallTime;
   const own = rules.length > 0 ? rules : undefined;
   return { name, vms, submittedAtMs, priority, owner, estimateSeconds, within, after, rules: own, want, admitted };
+}
+
+/** True when an observation would have the job refused, and may only be out of date. */
+export function isSurprising({ name, vms }: JobSpec, seen: Sighting): boolean {
+  if (Array.isArray(vms)) return vms.some((vm) => !seen.vms.has(vm));
+  return range(Math.min(vms.count, seen.vms.size + 1)).some((index) => seen.vms.has(`${name}-${index + 1}`));
 }
 
 export function membersOf(context: Context, { name, vms }: JobSpec, who: Identity, seen?: Sighting): Member[] {
@@ -65,8 +73,21 @@ export function checkOrder({ name, after = [] }: JobSpec, find: (name: string) =
   }
 }
 
-export async function checkFit({ planner }: Context, job: JobRecord, { cluster, vms }: Sighting): Promise<void> {
-  if (job.members.some(({ name }) => (vms.get(name)?.state ?? 'waiting') !== 'waiting')) return;
+/** Traffic pulls VMs together, so a submitter may describe it only among the job's own. */
+export function checkTraffic({ spec, members }: JobRecord): void {
+  if (!spec.traffic) return;
+  const own = new Set(members.map(({ name }) => name));
+  for (const { vms = [], flows = [] } of spec.traffic) {
+    const named = [...(isMapping(vms) ? [] : [vms as string | string[]].flat()), ...flows.flatMap(({ from, to }) => [from, to])];
+    const other = named.find((name) => !own.has(name));
+    if (other !== undefined) throw new Refusal(422, `"traffic" names ${shown(other)}, which is not a part of this job`);
+  }
+  // Faults that would otherwise show in every round.
+  const vms = members.map((member) => declared(member, spec.name));
+  compile({ hosts: [], vms }, { rules: trafficRulesOf(spec.name, spec.traffic) }, undefined, { live: true });
+}
+
+export async function checkFit({ planner }: Context, job: JobRecord, { cluster }: Sighting): Promise<void> {
   // Any plan will do, so the search stops at its first.
   const hurried: Planner = (empty, goal, options) => {
     const found = new AbortController();

@@ -5,6 +5,7 @@ import { formatMemory } from '../../core/units.ts';
 import { inFile, parseData } from '../../formats/data-file.ts';
 import { ruleSchema } from '../../formats/schemas.ts';
 import { MIB, readSource } from '../../formats/source.ts';
+import { withMatrices } from '../../formats/traffic-matrix.ts';
 import { validate } from '../../formats/validate.ts';
 import { jobSpecSchema } from '../../service/job-spec.ts';
 import type * as views from '../../service/views.ts';
@@ -38,7 +39,7 @@ async function call<T>(flags: ClientFlags, method: string, path: string, body?: 
 async function readChecked(file: string, schema: Parameters<typeof validate>[0]): Promise<unknown> {
   const source = await readSource(file, MIB);
   return inFile(source, () => {
-    const data = parseData(source);
+    const data = withMatrices(parseData(source), source);
     validate(schema, data);
     return data;
   });

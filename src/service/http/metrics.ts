@@ -30,6 +30,8 @@ export function metricsOf(service: Service): Metrics {
     ...about('http_request_seconds', 'How long requests took', 'method', 'route', 'status'),
     buckets: [0.005, 0.025, 0.1, 0.5, 2.5],
   });
+  const planning = new Counter(about('planning_seconds_total', 'Time for which the planner has run'));
+  service.on('planned', (seconds) => planning.inc(seconds));
   service.on('event', ({ type, data }) => {
     if (type === 'plan') plans.inc({ state: data.state });
   });

@@ -6,7 +6,16 @@ import { type Route, ROUTES } from './routes.ts';
 export const API_ROOT = '/api/v1';
 
 function schemaOf(schema: z.ZodType, io: 'input' | 'output'): z.core.JSONSchema.BaseSchema {
-  const { $schema: _dialect, ...rest } = z.toJSONSchema(schema, { io, unrepresentable: 'any' });
+  const { $schema: _dialect, ...rest } = z.toJSONSchema(schema, {
+    io,
+    unrepresentable: 'any',
+    // A field that a function checks looks optional from outside.
+    override({ zodSchema, jsonSchema }) {
+      if (io === 'output' || !(zodSchema instanceof z.ZodObject)) return;
+      const fields = Object.entries(zodSchema.shape as Record<string, z.ZodType>);
+      jsonSchema.required = fields.filter(([, field]) => !field.safeParse(undefined).success).map(([name]) => name);
+    },
+  });
   return rest;
 }
 
