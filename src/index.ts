@@ -38,3 +38,5 @@ export { wattsAt } from './simulator/machine.ts';
 export { askPolicy, type PolicyAnswer, type PolicyQuestion } from './simulator/kit/ask-policy.ts';
 export { stressPolicy } from './simulator/kit/stress-policy.ts';
 export { stressScenario } from './simulator/kit/stress-scenario.ts';
+export { compareRuns, type MetricComparison } from './simulator/comparison.ts';
+export { type Estimate, estimateMean } from './simulator/statistics.ts';

@@ -4,6 +4,7 @@ import yargs from 'yargs';
 import { hideBin } from 'yargs/helpers';
 import { InputError } from '../core/input-error.ts';
 import { checkCommand } from './check.ts';
+import { compareCommand } from './compare.ts';
 import { CommandFailure, EXIT } from './exit.ts';
 import { liveCommands } from './live/commands.ts';
 import { planCommand } from './plan.ts';
@@ -20,6 +21,7 @@ const parser = yargs(hideBin(process.argv))
   .command(planCommand)
   .command(checkCommand)
   .command(simulateCommand)
+  .command(compareCommand)
   .command(liveCommands)
   .command(serviceCommands)
   .demandCommand(1, 'Name a command.')

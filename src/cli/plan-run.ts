@@ -21,6 +21,11 @@ export async function runPlan(options: PlanArguments): Promise<void> {
   if (format === 'btrplace' && !file.instance)
     throw new InputError(`${source.name}: --format btrplace needs a BtrPlace instance, and this is a cluster file`);
 
+  const writeReport =
+    options.report === undefined
+      ? undefined
+      : await (await import('./results/plan-report.ts')).preparePlanReport(options.report, options, file);
+
   // This clock starts with the process.
   const readMs = performance.now();
   const leftMs = limitMs - readMs;
@@ -33,8 +38,10 @@ export async function runPlan(options: PlanArguments): Promise<void> {
   );
   const explanation = result.outcome === 'planned' ? undefined : result.explanation;
   if (result.plan) process.stdout.write(formatPlan(format, file, result.plan, explanation));
-  if (result.outcome === 'planned') return;
-  throw new CommandFailure(failureText(result.outcome, result.explanation, interrupted), EXIT[result.outcome]);
+  if (result.outcome === 'planned') return writeReport?.(result.plan);
+  const failure = failureText(result.outcome, result.explanation, interrupted);
+  await writeReport?.(result.plan, failure);
+  throw new CommandFailure(failure, EXIT[result.outcome]);
 }
 
 function spentReading(name: string): CommandFailure {

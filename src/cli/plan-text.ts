@@ -89,7 +89,7 @@ export function violationLines(violations: readonly Violation[]): string[] {
   return violations.map(({ rule, message }) => printable(`  ${rule}: ${message}`));
 }
 
-const CPU_IN_PASSING = 'CPU is exceeded in passing: no plan was found that avoids it. Memory is never exceeded.';
+export const CPU_IN_PASSING = 'CPU is exceeded in passing: no plan was found that avoids it. Memory is never exceeded.';
 
 function statusLines(plan: Plan): string[] {
   const { status, actions, cost, makespan, objective, score, lowerBound, foundBy, provedBy } = plan;

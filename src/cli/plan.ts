@@ -1,5 +1,6 @@
 import type { Argv, CommandModule, InferredOptionTypes } from 'yargs';
 import { PLANNING_OPTIONS } from './planning.ts';
+import { REPORT_OPTION } from './result-options.ts';
 
 const OPTIONS = {
   format: {
@@ -8,6 +9,7 @@ const OPTIONS = {
     default: 'text',
     requiresArg: true,
   },
+  report: REPORT_OPTION,
   ...PLANNING_OPTIONS,
 } as const;
 

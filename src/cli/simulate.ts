@@ -1,10 +1,9 @@
 import type { CommandModule } from 'yargs';
+import { RESULT_OPTIONS, type ResultArguments } from './result-options.ts';
 import { withWorkloadOptions, type WorkloadArguments } from './workload-options.ts';
 
-export interface SimulateArguments extends WorkloadArguments {
+export interface SimulateArguments extends WorkloadArguments, ResultArguments {
   readonly policy?: string;
-  readonly seed: number;
-  readonly format: 'text' | 'json';
   readonly verbose?: boolean;
 }
 
@@ -20,7 +19,7 @@ export const simulateCommand: CommandModule<object, SimulateArguments> = {
         defaultDescription: "the scenario's, or else entropy",
       })
       .option('seed', { type: 'number', requiresArg: true, default: 1, describe: 'The same seed gives the same run' })
-      .option('format', { choices: ['text', 'json'] as const, default: 'text' as const })
+      .options(RESULT_OPTIONS)
       .option('verbose', { type: 'boolean', describe: 'Show each context switch on standard error' })
       .example('$0 simulate queue.yaml --policy ./mine.ts', 'Try your own policy')
       .example('$0 simulate queue.yaml --policy gang:sliceSeconds=600+consolidate', 'Combine two')

@@ -1,0 +1,69 @@
+import type { GanttJob, Gauge, RunPicture } from '../../formats/report/data.ts';
+import { compile } from '../../rules/compile.ts';
+import type { ContextSwitch, JobRecord, SimulationResult } from '../../simulator/result.ts';
+import { clockTime, switchLine } from '../simulation-text.ts';
+import { counted } from '../terminal.ts';
+import { planPicture } from './plan-picture.ts';
+
+const MOST_SWITCHES = 40;
+
+const GAUGES: readonly Gauge[] = [
+  'cpuDemand',
+  'cpuUsed',
+  'cpuPowered',
+  'memoryUsedMiB',
+  'memoryPoweredMiB',
+  'hostsPowered',
+  'hostsOverloaded',
+  'jobsWaiting',
+  'jobsRunning',
+  'jobsSleeping',
+];
+
+/** Keeps a run's largest context switches, and of equal ones the earliest, so that any run fits in a page. */
+export function keepLargest(kept: ContextSwitch[], latest: ContextSwitch): void {
+  if (kept.push(latest) <= MOST_SWITCHES) return;
+  const sizes = kept.map(({ plan }) => plan.actions.length);
+  kept.splice(sizes.lastIndexOf(Math.min(...sizes)), 1);
+}
+
+function ganttJob(job: JobRecord): GanttJob {
+  const { name, vms, owner, outcome, reason, submitSeconds, waitSeconds, completionSeconds } = job;
+  const tenths = (seconds: number): number => Math.round(10 * seconds) / 10;
+  const summary = [
+    counted(vms, 'VM') + (owner === undefined ? '' : ` of ${owner}`),
+    waitSeconds !== undefined && `waited ${clockTime(waitSeconds)}`,
+    outcome === 'completed' ? `completed in ${clockTime(completionSeconds!)}` : outcome + (reason ? `: ${reason}` : ''),
+  ];
+  return {
+    name,
+    summary: summary.filter(Boolean).join(', '),
+    submitSeconds,
+    spans: job.spans.map(({ state, fromSeconds, toSeconds }) => [state, tenths(fromSeconds), tenths(toSeconds)]),
+  };
+}
+
+function switchPicture(contextSwitch: ContextSwitch): RunPicture['switches'][number] {
+  const { cluster, goal, plan, results } = contextSwitch;
+  const actions = results.map(({ action, status, message }) =>
+    status === 'done' ? action : { status, message, ...action },
+  );
+  return {
+    label: switchLine(contextSwitch).trim(),
+    picture: { ...planPicture(compile(cluster, goal), plan.actions), actions },
+  };
+}
+
+export function runPicture(result: SimulationResult, switches: readonly ContextSwitch[]): RunPicture {
+  const { policy, seed, series = [], jobRecords, contextSwitches } = result;
+  const gauges = GAUGES.map((gauge) => [gauge, series.map((sample) => sample[gauge])]);
+  return {
+    policy,
+    seed,
+    seconds: [0, ...series.map(({ toSeconds }) => toSeconds)],
+    gauges: Object.fromEntries(gauges) as RunPicture['gauges'],
+    jobs: jobRecords.map(ganttJob),
+    contextSwitches,
+    switches: switches.map(switchPicture),
+  };
+}

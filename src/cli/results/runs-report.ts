@@ -1,0 +1,41 @@
+import { basename } from 'node:path';
+import type { Fact, Report, RunPicture } from '../../formats/report/data.ts';
+import type { ReadWorkload } from '../read-workload.ts';
+import { counted } from '../terminal.ts';
+import type { Results } from './exports.ts';
+import { metricTable, unfinishedWarnings } from './metric-table.ts';
+import { provenanceFacts } from './provenance.ts';
+
+/** The first six of these that a workload has. */
+const HEADLINE = [
+  'completedJobs',
+  'meanWaitSeconds',
+  'meanCompletionSeconds',
+  'makespanSeconds',
+  'cpuUtilisation',
+  'energyKWh',
+  'overloadedShare',
+  'contextSwitches',
+  'actions',
+];
+
+export function runsReport(
+  { path, scenario: { cluster, jobs = [] } }: ReadWorkload,
+  { provenance, runs }: Results,
+  pictures: readonly RunPicture[],
+): Report {
+  const metrics = metricTable(runs);
+  const { policies, rows } = metrics;
+  const seeds = runs.length === policies.length ? `Seed ${runs[0].seed}` : `Seeds ${runs[0].seed} to ${runs.at(-1)!.seed}`;
+  const load = jobs.length > 0 ? counted(jobs.length, 'job') : counted(cluster.vms.length, 'VM');
+  const headline = HEADLINE.flatMap((key) => rows.filter((row) => row.key === key)).slice(0, 6);
+  return {
+    title: `${policies.join(' vs ')} on ${path === '-' ? 'standard input' : basename(path)}`,
+    subtitle: `${load} on ${counted(cluster.hosts.length, 'simulated host')}. ${seeds}.`,
+    headline: policies.length > 1 ? [] : headline.map(({ label, cells }): Fact => [label, cells[0].text]),
+    warnings: unfinishedWarnings(runs),
+    metrics,
+    runs: pictures,
+    provenance: provenanceFacts(provenance),
+  };
+}

@@ -1,0 +1,107 @@
+/** What a report page is given. The command works out and words the figures, and the page only draws them. */
+import type { HostState } from '../../core/cluster.ts';
+import type { ActionKind } from '../../core/plan.ts';
+
+export type Fact = readonly [label: string, value: string];
+
+export interface TimelineAction {
+  readonly id: string;
+  readonly kind: ActionKind;
+  readonly vm?: string;
+  readonly host?: string;
+  readonly from?: string;
+  readonly to?: string;
+  readonly start: number;
+  readonly end: number;
+  readonly after: readonly string[];
+  readonly reason: string;
+  /** These are known only of a plan that is, or was, carried out. */
+  readonly status?: string;
+  readonly progress?: number;
+  readonly message?: string;
+}
+
+export type BeforeAndAfter<T> = readonly [before: T, after: T];
+
+export interface HostChange {
+  readonly name: string;
+  readonly state: BeforeAndAfter<HostState>;
+  readonly vms: BeforeAndAfter<number>;
+  readonly leaving: readonly string[];
+  readonly arriving: readonly string[];
+  /** One for each of the picture's resources. */
+  readonly loads: readonly { readonly capacity: number; readonly used: BeforeAndAfter<number> }[];
+}
+
+export interface PlanPicture {
+  readonly actions: readonly TimelineAction[];
+  readonly resources: readonly { readonly name: string; readonly inMiB: boolean }[];
+  readonly hosts: readonly HostChange[];
+  /** Hosts that are left out, being neither touched nor overloaded. */
+  readonly otherHosts: number;
+}
+
+export type JobState = 'waiting' | 'running' | 'sleeping' | 'switching';
+
+export interface GanttJob {
+  readonly name: string;
+  /** Such as `9 VMs, waited 0:04:09`. */
+  readonly summary: string;
+  readonly submitSeconds: number;
+  readonly spans: readonly (readonly [state: JobState, fromSeconds: number, toSeconds: number])[];
+}
+
+export type Gauge =
+  | 'cpuDemand'
+  | 'cpuUsed'
+  | 'cpuPowered'
+  | 'memoryUsedMiB'
+  | 'memoryPoweredMiB'
+  | 'hostsPowered'
+  | 'hostsOverloaded'
+  | 'jobsWaiting'
+  | 'jobsRunning'
+  | 'jobsSleeping';
+
+export interface RunPicture {
+  readonly policy: string;
+  readonly seed: number;
+  /** Each gauge's value holds from its time to the next, so there is one time more than there are values. */
+  readonly seconds: readonly number[];
+  readonly gauges: Readonly<Record<Gauge, readonly number[]>>;
+  readonly jobs: readonly GanttJob[];
+  readonly contextSwitches: number;
+  /** The largest, in order of time. */
+  readonly switches: readonly { readonly label: string; readonly picture: PlanPicture }[];
+}
+
+export interface MetricCell {
+  readonly mean: number | null;
+  readonly margin: number | null;
+  readonly text: string;
+  /** Against the first policy. Empty for the first. */
+  readonly change: string;
+  readonly verdict?: 'better' | 'worse';
+}
+
+export interface MetricRow {
+  readonly key: string;
+  readonly label: string;
+  readonly group: string;
+  readonly cells: readonly MetricCell[];
+}
+
+export interface Report {
+  readonly title: string;
+  readonly subtitle: string;
+  readonly headline: readonly Fact[];
+  readonly warnings: readonly string[];
+  readonly plan?: PlanPicture;
+  readonly metrics?: {
+    readonly policies: readonly string[];
+    readonly rows: readonly MetricRow[];
+    readonly notes: readonly string[];
+  };
+  readonly runs?: readonly RunPicture[];
+  readonly provenance: readonly Fact[];
+}
