@@ -16,7 +16,10 @@ const STRAGGLER_MS = 5000;
  * Claims every host that answers, and goes on trying those that do not, such as one that reboots.
  * The first host goes alone, so that of two who begin together one wins.
  */
-export async function claimHosts(hosts: readonly string[], hold: (host: string, released: AbortSignal) => Promise<Hold>): Promise<Claim> {
+export async function claimHosts(
+  hosts: readonly string[],
+  hold: (host: string, released: AbortSignal) => Promise<Hold>,
+): Promise<Claim> {
   const held = new Map<string, Extract<Hold, { state: 'held' }>>();
   const timers = new Set<NodeJS.Timeout>();
   const lost = new AbortController();

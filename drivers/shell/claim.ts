@@ -9,7 +9,11 @@ const LEASE_SECONDS = 90;
 const ANSWER_MS = 30_000;
 
 /** Locks a directory on each host, for as long as heartbeats reach the shell that holds it. */
-export function claimOverShell(hosts: readonly ShellHost[], holder: string, settings: SshSettings = {}): Promise<Claim> {
+export function claimOverShell(
+  hosts: readonly ShellHost[],
+  holder: string,
+  settings: SshSettings = {},
+): Promise<Claim> {
   const byName = new Map(hosts.map((host) => [host.name, host]));
   const directory = settings.lockDirectory ?? '/run/lock/vmshift';
   // The holder's name is the target of a link, so that nothing is written through a file that another user put there.
@@ -24,10 +28,17 @@ export function claimOverShell(hosts: readonly ShellHost[], holder: string, sett
   exit
 }
 `;
-  return claimHosts([...byName.keys()], (name, signal) => hold(shellCommand(byName.get(name)!, settings), script.text, holder, signal));
+  return claimHosts([...byName.keys()], (name, signal) =>
+    hold(shellCommand(byName.get(name)!, settings), script.text, holder, signal),
+  );
 }
 
-function hold([program, ...args]: readonly string[], script: string, holder: string, signal: AbortSignal): Promise<Hold> {
+function hold(
+  [program, ...args]: readonly string[],
+  script: string,
+  holder: string,
+  signal: AbortSignal,
+): Promise<Hold> {
   const child = spawn(program, args, { detached: true, env: { ...process.env, SSH_ASKPASS_REQUIRE: 'never' } });
   const ended = new Promise<void>((resolve) => child.on('exit', () => resolve()).on('error', () => resolve()));
   let [stdout, stderr] = ['', ''];

@@ -17,7 +17,8 @@ type Of<Kind> = Extract<VmOperation, { kind: Kind }>;
 const CANCEL_MS = 45_000;
 
 /** Commands name a guest by its id, never by a name, which `xl` would take for an id if it were a number such as 0. */
-const stillIs = ({ id, name }: Guest): Script => sh`[ "$(xl domname ${id})" = ${name} ] || { echo ${name} has gone >&2; exit 1; }`;
+const stillIs = ({ id, name }: Guest): Script =>
+  sh`[ "$(xl domname ${id})" = ${name} ] || { echo ${name} has gone >&2; exit 1; }`;
 
 export async function perform(pool: Pool, operation: VmOperation, context: OperationContext): Promise<Outcome> {
   const { vm, kind } = operation;
@@ -26,12 +27,15 @@ export async function perform(pool: Pool, operation: VmOperation, context: Opera
   const admitted = admit(operation, before.cluster);
   if (!admitted.ok) return admitted;
   if (judge(operation, before.cluster, DONE).ok) return DONE;
-  if (kind === 'migrate' && operation.method === 'copyStorage') return failure('xl cannot migrate a guest with its disks', true);
-  const destination = kind === 'start' || kind === 'migrate' || kind === 'resume' ? pool.hosts.get(operation.to)! : undefined;
+  if (kind === 'migrate' && operation.method === 'copyStorage')
+    return failure('xl cannot migrate a guest with its disks', true);
+  const destination =
+    kind === 'start' || kind === 'migrate' || kind === 'resume' ? pool.hosts.get(operation.to)! : undefined;
   const offered = before.cluster.hosts.find(({ name }) => name === destination?.name);
   const lacking = offered && admitted.vm.storage?.find((storage) => !offered.storage?.includes(storage));
   if (lacking) return failure(`${offered.name} does not reach ${lacking}`, true);
-  if (kind === 'migrate' && operation.method === 'restart') return restart((step, within) => perform(pool, step, within), operation, context);
+  if (kind === 'migrate' && operation.method === 'restart')
+    return restart((step, within) => perform(pool, step, within), operation, context);
 
   const action = new Action(pool, before, vm, context.signal);
   const checked = destination ? await action.checkFiles(destination) : DONE;
@@ -66,17 +70,31 @@ class Action {
   }
 
   #guestOn(name: string): [Dom0, Guest] {
-    return [this.#pool.hosts.get(name)!, guestsOf(this.#seen.surveys.get(name)!).find((guest) => guest.name === this.#vm)!];
+    return [
+      this.#pool.hosts.get(name)!,
+      guestsOf(this.#seen.surveys.get(name)!).find((guest) => guest.name === this.#vm)!,
+    ];
   }
 
   /** A guest that arrives without its kernel would be lost at its next reboot. */
   async checkFiles(to: Dom0): Promise<Outcome> {
     const surveys = [...this.#seen.surveys.values()];
-    const { config } = [...surveys.flatMap(guestsOf), ...surveys.flatMap(({ images }) => images), ...surveys.map((survey) => definitionOf(survey, this.#vm))].find((each) => each?.config?.name === this.#vm) ?? {};
-    const paths = [...(config?.disks.map(({ path }) => path) ?? []), ...(config?.bootFiles ?? [])].filter((path) => path.startsWith('/'));
-    const result = await to.shell(sh`for path in ${paths}; do [ -e "$path" ] || echo "$path"; done`, { signal: this.#signal });
+    const { config } =
+      [
+        ...surveys.flatMap(guestsOf),
+        ...surveys.flatMap(({ images }) => images),
+        ...surveys.map((survey) => definitionOf(survey, this.#vm)),
+      ].find((each) => each?.config?.name === this.#vm) ?? {};
+    const paths = [...(config?.disks.map(({ path }) => path) ?? []), ...(config?.bootFiles ?? [])].filter((path) =>
+      path.startsWith('/'),
+    );
+    const result = await to.shell(sh`for path in ${paths}; do [ -e "$path" ] || echo "$path"; done`, {
+      signal: this.#signal,
+    });
     if (!result.ok) return failure(`${to.name}: ${result.message}`);
-    return result.stdout === '' ? DONE : failure(`${to.name} lacks ${result.stdout.trim().split('\n').join(', ')}`, true);
+    return result.stdout === ''
+      ? DONE
+      : failure(`${to.name} lacks ${result.stdout.trim().split('\n').join(', ')}`, true);
   }
 
   /** `copy` is the configuration file, if it has just been copied to the destination. */
@@ -119,7 +137,8 @@ class Action {
   }
 
   async #stop({ from, leaves }: Of<'stop'>): Promise<Outcome> {
-    if (!this.#seen.cluster.vms.some(({ name, state }) => name === this.#vm && state === 'running')) return this.#discardImages();
+    if (!this.#seen.cluster.vms.some(({ name, state }) => name === this.#vm && state === 'running'))
+      return this.#discardImages();
     if (leaves === 'waiting' && ![...this.#seen.surveys.values()].some((survey) => definitionOf(survey, this.#vm))) {
       return failure(`${this.#vm} has no configuration file, so it could not be started again`, true);
     }
@@ -127,7 +146,9 @@ class Action {
     const [host, guest] = this.#guestOn(from!);
     const { id } = guest;
     const graceSeconds = Math.ceil(stopGraceMs / 1000);
-    const late = forceStop ? sh`xl destroy ${id} || exit` : sh`echo it did not shut down within ${graceSeconds} s, and forceStop is off >&2; exit 1`;
+    const late = forceStop
+      ? sh`xl destroy ${id} || exit`
+      : sh`echo it did not shut down within ${graceSeconds} s, and forceStop is off >&2; exit 1`;
     const script = sh`${stillIs(guest)}
     ${guest.paused ? sh`xl unpause ${id}` : sh`true`}
     grace=${graceSeconds}; end=$(($(date +%s) + grace))
@@ -152,9 +173,11 @@ class Action {
 
     const [ended, abandoned] = [new AbortController(), new AbortController()];
     const cancel = async (): Promise<void> => {
-      for (const endMs = performance.now() + CANCEL_MS; !ended.signal.aborted && performance.now() < endMs; ) {
+      for (const endMs = performance.now() + CANCEL_MS; !ended.signal.aborted && performance.now() < endMs;) {
         // Once the guest has been renamed the hosts are handing it over, and a cut would leave it in doubt.
-        await host.shell(sh`${stillIs(guest)}; kill "$(cat ${transportPid})"`, { signal: AbortSignal.any([ended.signal, deadline(10_000)]) });
+        await host.shell(sh`${stillIs(guest)}; kill "$(cat ${transportPid})"`, {
+          signal: AbortSignal.any([ended.signal, deadline(10_000)]),
+        });
         await sleep(1000, undefined, { signal: ended.signal }).catch(() => {});
       }
       abandoned.abort(this.#signal.reason);
@@ -168,15 +191,21 @@ class Action {
   #suspend({ from, to }: Of<'suspend'>): Promise<Outcome> | Outcome {
     const [host, guest] = this.#guestOn(from);
     const directory = to === from ? host.layout.images : host.layout.stores.get(to);
-    if (directory === undefined) return failure(`xl saves an image only on its own host or in a shared store, not on ${to}`, true);
-    if (guest.config!.pinnedBy) return failure(`${this.#vm} cannot be saved, because of ${guest.config!.pinnedBy}`, true);
+    if (directory === undefined)
+      return failure(`xl saves an image only on its own host or in a shared store, not on ${to}`, true);
+    if (guest.config!.pinnedBy)
+      return failure(`${this.#vm} cannot be saved, because of ${guest.config!.pinnedBy}`, true);
     const script = sh`${stillIs(guest)}; ${saveScript(guest.id, guest.paused, { ...guest.config!, name: this.#vm }, from, directory)}`;
     return host.runToEnd('xl save', this.#vm, script, this.#signal);
   }
 
   #resume({ from, to }: Of<'resume'>): Promise<Outcome> | Outcome {
     const holder = this.#pool.hosts.get(from) ?? this.#pool.hosts.get(to)!;
-    const image = this.#seen.surveys.get(holder.name)!.images.find(({ config, stage }) => config.name === this.#vm && stage === 'saved');
-    return image ? restore(image, holder, this.#pool.hosts.get(to)!, this.#signal) : failure(`${holder.name} does not see the image in ${from}`, true);
+    const image = this.#seen.surveys
+      .get(holder.name)!
+      .images.find(({ config, stage }) => config.name === this.#vm && stage === 'saved');
+    return image
+      ? restore(image, holder, this.#pool.hosts.get(to)!, this.#signal)
+      : failure(`${holder.name} does not see the image in ${from}`, true);
   }
 }

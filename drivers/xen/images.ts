@@ -19,7 +19,9 @@ function fingerprints({ disks }: DomainConfig): Script {
 
 /** A guest must run to hear the request to suspend, so a paused one is let go for that moment. */
 export function saveScript(id: number, paused: boolean, config: DomainConfig, host: string, directory: string): Script {
-  const [memory, saving, saved, disks] = (['memory', 'saving', 'saved', 'disks'] as const).map((ending) => fileOf(directory, config.name, ending));
+  const [memory, saving, saved, disks] = (['memory', 'saving', 'saved', 'disks'] as const).map((ending) =>
+    fileOf(directory, config.name, ending),
+  );
   return sh`umask 077
   mkdir -p ${directory} && ${discard(directory, config.name)} || exit
   free=$(df -Pk ${directory} | awk 'NR == 2 && $2 > 0 { print $4 }')
@@ -34,11 +36,17 @@ export function saveScript(id: number, paused: boolean, config: DomainConfig, ho
 export async function restore(image: Image, holder: Dom0, to: Dom0, signal: AbortSignal): Promise<Outcome> {
   const { config, directory } = image;
   const file = (ending: Parameters<typeof fileOf>[2]): string => fileOf(directory, config.name, ending);
-  const [before, now] = await Promise.all([holder.shell(sh`cat ${file('disks')}`, { signal }), to.shell(fingerprints(config), { signal })]);
+  const [before, now] = await Promise.all([
+    holder.shell(sh`cat ${file('disks')}`, { signal }),
+    to.shell(fingerprints(config), { signal }),
+  ]);
   if (!before.ok) return failure(`cannot read the image on ${holder.name}: ${before.message}`);
   if (!now.ok) return failure(`cannot look at the disks on ${to.name}: ${now.message}`);
   if (before.stdout !== now.stdout) {
-    return failure(`the disks of ${config.name}, as ${to.name} sees them, have changed since it was saved, so its image is not restored`, true);
+    return failure(
+      `the disks of ${config.name}, as ${to.name} sees them, have changed since it was saved, so its image is not restored`,
+      true,
+    );
   }
   // `xl restore` reads a pipe as well as a file, so the other host needs no room for a copy.
   const onPeer = ['xl', 'restore', '-p', '/dev/stdin'];

@@ -29,7 +29,9 @@ export function xenBackend(options: XenOptions): Backend {
         const seen = await pool.look(signal);
         if (!isUnsettled(seen, vm)) return;
         const outcome = await settle(pool, seen, vm);
-        const message = outcome.ok ? 'its image, configuration file and autostart flag match its state again' : outcome.message;
+        const message = outcome.ok
+          ? 'its image, configuration file and autostart flag match its state again'
+          : outcome.message;
         repairs.push({ vm, result: outcome.ok ? 'finished' : 'pending', message });
       });
     }

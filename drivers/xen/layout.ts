@@ -34,7 +34,18 @@ export function layoutOf(host: XenHost, options: XenOptions): Layout {
 export function fileOf(
   directory: string,
   vm: string,
-  ending: 'cfg' | 'memory' | 'saving' | 'saved' | 'restoring' | 'disks' | 'autostart' | 'stopped' | 'pid' | 'log' | 'transport',
+  ending:
+    | 'cfg'
+    | 'memory'
+    | 'saving'
+    | 'saved'
+    | 'restoring'
+    | 'disks'
+    | 'autostart'
+    | 'stopped'
+    | 'pid'
+    | 'log'
+    | 'transport',
 ): string {
   return `${directory}/${encodeURIComponent(vm).replace(/^\./, '%2E')}.${ending}`;
 }

@@ -9,7 +9,8 @@ import { ASLEEP, fileOf } from './layout.ts';
 import { type Definition, definitionOf, type Image, isAsleep, type Survey } from './survey.ts';
 
 const awakePath = (path: string): string => (path.endsWith(ASLEEP) ? path.slice(0, -ASLEEP.length) : path);
-const of = <T extends Pick<Definition, 'config'>>(vm: string, items: readonly T[]): T[] => items.filter(({ config }) => config.name === vm);
+const of = <T extends Pick<Definition, 'config'>>(vm: string, items: readonly T[]): T[] =>
+  items.filter(({ config }) => config.name === vm);
 
 /** The directory may be shared, and another host may have done it a moment ago. */
 const rename = (from: string, to: string): Script => sh`mv -- ${from} ${to} || [ -e ${to} ]`;
@@ -26,7 +27,12 @@ export function discard(directory: string, vm: string): Script {
   return sh`rm -f -- ${endings.map((ending) => fileOf(directory, vm, ending))} && sync`;
 }
 
-export async function onEachHost(pool: Pool, { surveys }: Sighting, what: string, steps: (host: Dom0, survey: Survey) => Script[]): Promise<Outcome> {
+export async function onEachHost(
+  pool: Pool,
+  { surveys }: Sighting,
+  what: string,
+  steps: (host: Dom0, survey: Survey) => Script[],
+): Promise<Outcome> {
   const outcomes = await Promise.all(
     [...surveys].map(async ([name, survey]) => {
       const host = pool.hosts.get(name)!;
@@ -42,8 +48,16 @@ export function setAutostartAside(pool: Pool, seen: Sighting, vm: string, but?: 
   return onEachHost(pool, seen, `set the autostart of ${vm} aside`, ({ name, layout }, survey) =>
     of(vm, name === but ? [] : survey.autostart).flatMap(({ path }) => {
       // The entry may be the VM's only configuration.
-      const keep = of(vm, survey.definitions).length > 0 ? [] : [sh`[ ! -e ${fileOf(layout.configs, vm, 'cfg')} ] && cp -L -- ${path} ${fileOf(layout.configs, vm, 'cfg')}`];
-      return [...keep, sh`mkdir -p ${layout.images} && : >${fileOf(layout.images, vm, 'autostart')} && rm -f -- ${path} && sync`];
+      const keep =
+        of(vm, survey.definitions).length > 0
+          ? []
+          : [
+              sh`[ ! -e ${fileOf(layout.configs, vm, 'cfg')} ] && cp -L -- ${path} ${fileOf(layout.configs, vm, 'cfg')}`,
+            ];
+      return [
+        ...keep,
+        sh`mkdir -p ${layout.images} && : >${fileOf(layout.images, vm, 'autostart')} && rm -f -- ${path} && sync`,
+      ];
     }),
   );
 }
@@ -57,7 +71,12 @@ export interface Carried {
 }
 
 /** Gives `to` the VM's configuration file, unless it has one or nobody has. */
-export async function carryDefinition(pool: Pool, { surveys }: Sighting, vm: string, to: Dom0): Promise<Outcome & { carried?: Carried }> {
+export async function carryDefinition(
+  pool: Pool,
+  { surveys }: Sighting,
+  vm: string,
+  to: Dom0,
+): Promise<Outcome & { carried?: Carried }> {
   if (definitionOf(surveys.get(to.name)!, vm)) return DONE;
   const [source, survey] = [...surveys].find(([, each]) => definitionOf(each, vm)) ?? [];
   if (source === undefined || !survey) return DONE;
@@ -66,12 +85,19 @@ export async function carryDefinition(pool: Pool, { surveys }: Sighting, vm: str
   const read = await from.shell(sh`cat -- ${original}`, { signal: deadline(60_000) });
   if (!read.ok) return failure(`cannot read ${original} on ${source}: ${read.message}`);
   const copy = `${to.layout.configs}/${posix.basename(original)}`;
-  const written = await to.chore(`write ${copy}`, sh`[ ! -e ${awakePath(copy)} ] && { ${writeNew(copy, read.stdout)}; }`);
+  const written = await to.chore(
+    `write ${copy}`,
+    sh`[ ! -e ${awakePath(copy)} ] && { ${writeNew(copy, read.stdout)}; }`,
+  );
   return written.ok ? { ok: true, carried: { from, to, original, copy } } : written;
 }
 
 /** Removes the file that is not with the VM. Where that is in doubt, both stay. */
-export async function dropSpareDefinition({ from, to, original, copy }: Carried, { cluster, surveys }: Sighting, vm: string): Promise<void> {
+export async function dropSpareDefinition(
+  { from, to, original, copy }: Carried,
+  { cluster, surveys }: Sighting,
+  vm: string,
+): Promise<void> {
   const found = cluster.vms.find(({ name }) => name === vm);
   if (!found || found.frozen !== undefined || !surveys.has(from.name) || !surveys.has(to.name)) return;
   const [host, path] = found.state === 'running' && found.host === to.name ? [from, original] : [to, copy];
@@ -91,10 +117,16 @@ export function settlingSteps({ cluster, surveys }: Sighting, vm: string): (host
   if (!found || isBusy || (isUnrestored ? !everyoneAnswers : found.frozen !== undefined)) return () => [];
 
   const holders = [...surveys].filter(([, survey]) => survey.setAside.includes(vm)).map(([name]) => name);
-  const defines = (name?: string): boolean => name !== undefined && surveys.has(name) && of(vm, surveys.get(name)!.definitions).length > 0;
+  const defines = (name?: string): boolean =>
+    name !== undefined && surveys.has(name) && of(vm, surveys.get(name)!.definitions).length > 0;
   // An image on a host that is down still needs its VM kept from booting.
-  const sleeps = found.state === 'sleeping' || (found.state === 'waiting' && !everyoneAnswers && [...surveys.values()].some((survey) => of(vm, survey.definitions).some(isAsleep)));
-  const home = sleeps || holders.length === 0 ? undefined : (found.state === 'running' ? [found.host] : holders).find(defines);
+  const sleeps =
+    found.state === 'sleeping' ||
+    (found.state === 'waiting' &&
+      !everyoneAnswers &&
+      [...surveys.values()].some((survey) => of(vm, survey.definitions).some(isAsleep)));
+  const home =
+    sleeps || holders.length === 0 ? undefined : (found.state === 'running' ? [found.host] : holders).find(defines);
 
   function imageSteps({ stage, directory }: Image): Script[] {
     if (found!.state === 'running') return [discard(directory, vm)];
@@ -104,12 +136,16 @@ export function settlingSteps({ cluster, surveys }: Sighting, vm: string): (host
   return ({ name, layout }, survey) => {
     const own = of(vm, survey.definitions);
     const steps = of(vm, survey.images).flatMap(imageSteps);
-    for (const { path } of own.filter((definition) => isAsleep(definition) !== sleeps)) steps.push(rename(path, sleeps ? path + ASLEEP : awakePath(path)));
+    for (const { path } of own.filter((definition) => isAsleep(definition) !== sleeps))
+      steps.push(rename(path, sleeps ? path + ASLEEP : awakePath(path)));
     if (name === home && of(vm, survey.autostart).length === 0) {
       const path = awakePath(own[0].path);
-      steps.push(sh`mkdir -p ${layout.autostart} && ln -sf -- ${path} ${`${layout.autostart}/${posix.basename(path)}`}`);
+      steps.push(
+        sh`mkdir -p ${layout.autostart} && ln -sf -- ${path} ${`${layout.autostart}/${posix.basename(path)}`}`,
+      );
     }
-    if (home !== undefined && holders.includes(name)) steps.push(sh`rm -f -- ${fileOf(layout.images, vm, 'autostart')}`);
+    if (home !== undefined && holders.includes(name))
+      steps.push(sh`rm -f -- ${fileOf(layout.images, vm, 'autostart')}`);
     return steps;
   };
 }

@@ -16,7 +16,9 @@ const REBOOT_SECONDS = 60;
 /** dom0, the remains of dead domains and device models take memory, and are no VMs. */
 export function guestsOf({ domains }: Survey): Survey['domains'] {
   const names = new Set(domains.map(({ name }) => name));
-  return domains.filter(({ id, name }) => id !== 0 && name !== '(null)' && !(name.endsWith('-dm') && names.has(name.slice(0, -3))));
+  return domains.filter(
+    ({ id, name }) => id !== 0 && name !== '(null)' && !(name.endsWith('-dm') && names.has(name.slice(0, -3))),
+  );
 }
 
 export function contentsOf(survey: Survey): HostContents {
@@ -28,12 +30,19 @@ export function contentsOf(survey: Survey): HostContents {
   ];
   const autostart = new Set(survey.autostart.map(({ config }) => config.name));
   const defined = new Set([...survey.definitions.map(({ config }) => config.name), ...autostart]);
-  const isShutOff = (vm: string): boolean => !running.includes(vm) && (autostart.has(vm) || !savedImages.some((image) => image.vm === vm));
-  return { running, savedImages, shutOff: [...defined].filter(isShutOff).map((vm) => ({ vm, autostart: autostart.has(vm) })) };
+  const isShutOff = (vm: string): boolean =>
+    !running.includes(vm) && (autostart.has(vm) || !savedImages.some((image) => image.vm === vm));
+  return {
+    running,
+    savedImages,
+    shutOff: [...defined].filter(isShutOff).map((vm) => ({ vm, autostart: autostart.has(vm) })),
+  };
 }
 
 function isUnder(disk: string, prefix: string): boolean {
-  return prefix.startsWith('/') ? posix.normalize(disk).startsWith(posix.join(prefix, '/')) || disk === prefix : disk.startsWith(prefix);
+  return prefix.startsWith('/')
+    ? posix.normalize(disk).startsWith(posix.join(prefix, '/')) || disk === prefix
+    : disk.startsWith(prefix);
 }
 
 function hasAllOf(offered: string, needed: string): boolean {
@@ -41,7 +50,8 @@ function hasAllOf(offered: string, needed: string): boolean {
   return needed.split(':').every((word, index) => (parseInt(word, 16) & ~words[index]) === 0);
 }
 
-const featureName = (features: string): string => `cpu-${createHash('sha256').update(features).digest('hex').slice(0, 6)}`;
+const featureName = (features: string): string =>
+  `cpu-${createHash('sha256').update(features).digest('hex').slice(0, 6)}`;
 
 /** All the hosts that answered, since what one says about a VM depends on the others. */
 export class View {
@@ -69,7 +79,8 @@ export class View {
         else this.#active.add(vm);
         if (vm !== name) this.#frozen.set(vm, `it is being migrated: ${host} lists ${name}`);
       }
-      for (const vm of survey.busy) if (!this.#frozen.has(vm)) this.#frozen.set(vm, `an operation on it is under way on ${host}`);
+      for (const vm of survey.busy)
+        if (!this.#frozen.has(vm)) this.#frozen.set(vm, `an operation on it is under way on ${host}`);
       for (const { config, note } of [...survey.definitions, ...survey.autostart]) {
         const text = JSON.stringify(config);
         if ((definitions.get(config.name) ?? text) !== text) this.#differing.add(config.name);
@@ -92,8 +103,12 @@ export class View {
     const { name: host } = settings;
     const survey = this.#surveys.get(host)!;
     const guests = guestsOf(survey);
-    const keptMiB = survey.domains.filter((domain) => !guests.includes(domain)).reduce((sum, { memoryMiB }) => sum + memoryMiB, 0);
-    const shared = (this.#options.sharedStorage ?? []).filter(({ hosts }) => hosts?.includes(host) ?? true).map(({ path }) => path);
+    const keptMiB = survey.domains
+      .filter((domain) => !guests.includes(domain))
+      .reduce((sum, { memoryMiB }) => sum + memoryMiB, 0);
+    const shared = (this.#options.sharedStorage ?? [])
+      .filter(({ hosts }) => hosts?.includes(host) ?? true)
+      .map(({ path }) => path);
     const offered = this.#processors.filter((features) => hasAllOf(survey.info.features, features)).map(featureName);
     const described = describeHost(
       {
@@ -105,14 +120,21 @@ export class View {
       },
       { cores: survey.info.cores, memoryMiB: survey.info.memoryMiB - keptMiB },
     );
-    const vms = new Map([...this.#waiting(host), ...this.#sleeping(host), ...this.#running(host, demands)].map((vm) => [vm.name, withoutAbsent(vm)]));
+    const vms = new Map(
+      [...this.#waiting(host), ...this.#sleeping(host), ...this.#running(host, demands)].map((vm) => [
+        vm.name,
+        withoutAbsent(vm),
+      ]),
+    );
     return { host: described, vms: [...vms.values()], autostart: survey.autostart.map(({ config }) => config.name) };
   }
 
   #base(config: DomainConfig, host: string): Omit<Vm, 'state'> {
     const { name, vcpus, memoryMiB, disks, bridges, pinnedBy } = config;
     const shared = (this.#options.sharedStorage ?? []).filter(({ hosts }) => hosts?.includes(host) ?? true);
-    const storage = new Set(disks.map((disk) => shared.find(({ path }) => isUnder(disk.path, path))?.path ?? localStorageOf(host)));
+    const storage = new Set(
+      disks.map((disk) => shared.find(({ path }) => isUnder(disk.path, path))?.path ?? localStorageOf(host)),
+    );
     // Whatever ties a running VM to its host also ties its boot to it.
     if (pinnedBy !== undefined && !this.#active.has(name)) storage.add(localStorageOf(host));
     return {
@@ -138,10 +160,17 @@ export class View {
       const name = domain.name.replace(IN_TRANSIT, '');
       // The copy on the source speaks for both.
       if (domain.name.endsWith('--incoming') && this.#active.has(name)) return [];
-      const sized = { name, vcpus: domain.vcpus || 1, memoryMiB: domain.memoryMiB || 1, frozen: this.#frozen.get(name) };
+      const sized = {
+        name,
+        vcpus: domain.vcpus || 1,
+        memoryMiB: domain.memoryMiB || 1,
+        frozen: this.#frozen.get(name),
+      };
       const base = config ? this.#base({ ...config, name }, host) : sized;
       const to = this.#arrivingOn.get(name);
-      const trouble = halted ? 'it has halted, and Xen still holds its memory' : !config && 'xl shows no configuration for it';
+      const trouble = halted
+        ? 'it has halted, and Xen still holds its memory'
+        : !config && 'xl shows no configuration for it';
       // A guest must run to take part in its own migration.
       const pinnedBy = config?.pinnedBy ?? (paused ? 'being paused' : undefined);
       return [
@@ -163,27 +192,38 @@ export class View {
   }
 
   #sleeping(host: string): Vm[] {
-    const images = this.#surveys.get(host)!.images.filter(({ stage, config }) => stage !== 'saving' && !this.#active.has(config.name));
+    const images = this.#surveys
+      .get(host)!
+      .images.filter(({ stage, config }) => stage !== 'saving' && !this.#active.has(config.name));
     return images.map(({ config, store, stage, host: savedOn }): Vm => {
       const base = this.#base(config, savedOn);
       const frozen = base.frozen ?? (stage === 'restoring' ? 'its resume has not ended' : undefined);
-      return { ...base, state: 'sleeping', store, host: store === undefined ? host : undefined, cpuFeatures: this.#featuresOf(savedOn), frozen };
+      return {
+        ...base,
+        state: 'sleeping',
+        store,
+        host: store === undefined ? host : undefined,
+        cpuFeatures: this.#featuresOf(savedOn),
+        frozen,
+      };
     });
   }
 
   #waiting(host: string): Vm[] {
     const survey = this.#surveys.get(host)!;
     const names = new Set([...survey.definitions, ...survey.autostart].map(({ config }) => config.name));
-    return [...names].filter((name) => !this.#active.has(name)).map((name): Vm => {
-      const base = this.#base(definitionOf(survey, name)!.config, host);
-      const ending = this.#endings.get(name);
-      const doubts = {
-        'it is rebooting': ending?.cause === 'reboot' && survey.nowSeconds - ending.atSeconds < REBOOT_SECONDS,
-        'its configuration files differ': this.#differing.has(name),
-        [`xendomains has saved it on ${host}`]: survey.foreignImages.some((path) => posix.basename(path) === name),
-      };
-      const frozen = base.frozen ?? Object.keys(doubts).find((doubt) => doubts[doubt]);
-      return { ...base, state: 'waiting', stoppedBy: ending?.cause === 'reboot' ? 'crash' : ending?.cause, frozen };
-    });
+    return [...names]
+      .filter((name) => !this.#active.has(name))
+      .map((name): Vm => {
+        const base = this.#base(definitionOf(survey, name)!.config, host);
+        const ending = this.#endings.get(name);
+        const doubts = {
+          'it is rebooting': ending?.cause === 'reboot' && survey.nowSeconds - ending.atSeconds < REBOOT_SECONDS,
+          'its configuration files differ': this.#differing.has(name),
+          [`xendomains has saved it on ${host}`]: survey.foreignImages.some((path) => posix.basename(path) === name),
+        };
+        const frozen = base.frozen ?? Object.keys(doubts).find((doubt) => doubts[doubt]);
+        return { ...base, state: 'waiting', stoppedBy: ending?.cause === 'reboot' ? 'crash' : ending?.cause, frozen };
+      });
   }
 }

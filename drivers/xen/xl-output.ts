@@ -36,7 +36,15 @@ export function parseList(text: string): Domain[] {
     const [, name, id, memory, vcpus, state, seconds] = ROW.exec(row.trimEnd()) ?? [];
     if (name === undefined) throw new Error(`\`xl list\` printed ${JSON.stringify(row.slice(0, 100))}`);
     const [paused, halted] = [state.includes('p'), /[scd]/.test(state)];
-    return { name, id: Number(id), memoryMiB: Number(memory), vcpus: Number(vcpus), paused, halted, cpuSeconds: Number(seconds) };
+    return {
+      name,
+      id: Number(id),
+      memoryMiB: Number(memory),
+      vcpus: Number(vcpus),
+      paused,
+      halted,
+      cpuSeconds: Number(seconds),
+    };
   });
   if (!domains.some(({ id }) => id === 0)) throw new Error('`xl list` does not list dom0');
   return domains;

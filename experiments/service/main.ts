@@ -9,7 +9,10 @@ const REQUESTS_PER_SECOND = 100;
 const MIB = 2 ** 20;
 
 const number = { type: 'string' } as const;
-const { values, positionals } = parseArgs({ allowPositionals: true, options: { hosts: number, jobs: number, seconds: number, rounds: number } });
+const { values, positionals } = parseArgs({
+  allowPositionals: true,
+  options: { hosts: number, jobs: number, seconds: number, rounds: number },
+});
 const random = new Random(1);
 const upTo = (most: number): number => 1 + Math.floor(random.next() * most);
 let submitted = 0;
@@ -35,7 +38,8 @@ async function latency(hosts: number, jobs: number, seconds: number): Promise<vo
   const demo = await startDemo(hosts, 1);
   await fill(demo, jobs);
   // The first plans take jobs out of the queue until the cluster is full.
-  for (const { rounds } = await demo.status(); (await demo.status()).rounds < rounds + 3; await delay(500)) await fill(demo, jobs);
+  for (const { rounds } = await demo.status(); (await demo.status()).rounds < rounds + 3; await delay(500))
+    await fill(demo, jobs);
   await fill(demo, jobs);
   const known = submitted;
   let drained = 0;
@@ -53,7 +57,11 @@ async function latency(hosts: number, jobs: number, seconds: number): Promise<vo
   const deck = mix.flatMap((entry) => Array.from({ length: entry[1] }, () => entry));
   const times = new Map(mix.map(([name]) => [name, [] as number[]]));
   const counters = (): Promise<number[]> =>
-    Promise.all(['vmshift_planning_seconds_total', 'vmshift_rounds_total', 'vmshift_actions_total'].map((name) => demo.metric(name)));
+    Promise.all(
+      ['vmshift_planning_seconds_total', 'vmshift_rounds_total', 'vmshift_actions_total'].map((name) =>
+        demo.metric(name),
+      ),
+    );
   const before = await counters();
 
   // Requests go out on a schedule and are timed from it, so that a stall counts against all that it holds up.
@@ -70,8 +78,14 @@ async function latency(hosts: number, jobs: number, seconds: number): Promise<vo
   const [planning, rounds, actions] = (await counters()).map((value, at) => value - before[at]);
   const { waiting, running, sleeping } = (await demo.status()).jobs;
   console.log(`\n${hosts} hosts; ${waiting} jobs waiting, ${running} running and ${sleeping} sleeping at the end.`);
-  console.log(`In ${seconds} s: ${rounds} rounds, ${actions} actions, and the solver at work for ${planning.toFixed(0)} s.`);
-  console.table(Object.fromEntries([...times, ['all', [...times.values()].flat()] as const].map(([name, each]) => [name, percentiles(each)])));
+  console.log(
+    `In ${seconds} s: ${rounds} rounds, ${actions} actions, and the solver at work for ${planning.toFixed(0)} s.`,
+  );
+  console.table(
+    Object.fromEntries(
+      [...times, ['all', [...times.values()].flat()] as const].map(([name, each]) => [name, percentiles(each)]),
+    ),
+  );
   await demo.stop();
 }
 
@@ -84,13 +98,21 @@ async function memory(hosts: number, jobs: number, rounds: number): Promise<void
     if (status.rounds >= ((samples.length + 1) * rounds) / 10) {
       const { heapUsed, rss } = await demo.memory();
       const [actions, heap, resident] = [await demo.metric('vmshift_actions_total'), heapUsed / MIB, rss / MIB];
-      samples.push({ rounds: status.rounds, jobs: submitted, actions, 'heap MiB': +heap.toFixed(1), 'resident MiB': Math.round(resident) });
+      samples.push({
+        rounds: status.rounds,
+        jobs: submitted,
+        actions,
+        'heap MiB': +heap.toFixed(1),
+        'resident MiB': Math.round(resident),
+      });
     }
     const lacking = Math.min(200, jobs - status.jobs.waiting - status.jobs.sleeping);
     await Promise.all(Array.from({ length: lacking }, () => submit(demo, random.next() < 0.1 ? 5 : 0)));
     await delay(10);
   }
-  console.log(`\n${hosts} hosts and a queue of ${jobs}. The heap is the main thread's after a collection; resident is the whole process.`);
+  console.log(
+    `\n${hosts} hosts and a queue of ${jobs}. The heap is the main thread's after a collection; resident is the whole process.`,
+  );
   console.table(samples);
   await demo.stop();
 }
@@ -98,5 +120,7 @@ async function memory(hosts: number, jobs: number, rounds: number): Promise<void
 const [part] = positionals;
 if (![undefined, 'latency', 'memory'].includes(part)) throw new Error('The parts are latency and memory.');
 console.log(`${cpus().length} x ${cpus()[0].model}, Node ${process.versions.node}, load ${loadavg()[0].toFixed(1)}`);
-if (part !== 'memory') await latency(Number(values.hosts ?? 1000), Number(values.jobs ?? 10_000), Number(values.seconds ?? 60));
-if (part !== 'latency') await memory(Number(values.hosts ?? 8), Number(values.jobs ?? 50), Number(values.rounds ?? 10_000));
+if (part !== 'memory')
+  await latency(Number(values.hosts ?? 1000), Number(values.jobs ?? 10_000), Number(values.seconds ?? 60));
+if (part !== 'latency')
+  await memory(Number(values.hosts ?? 8), Number(values.jobs ?? 50), Number(values.rounds ?? 10_000));

@@ -47,6 +47,8 @@ export async function runCompare(args: CompareArguments): Promise<void> {
   } finally {
     progress.end();
   }
-  process.stdout.write(format === 'text' ? comparisonText(study.runs) : { json: resultsJson, csv: runsCsv }[format](study));
+  process.stdout.write(
+    format === 'text' ? comparisonText(study.runs) : { json: resultsJson, csv: runsCsv }[format](study),
+  );
   await study.writeFiles();
 }

@@ -6,7 +6,12 @@ export const REPORT_OPTION = {
 
 /** What `simulate` and `compare` can write. */
 export const RESULT_OPTIONS = {
-  format: { choices: ['text', 'json', 'csv'], default: 'text', requiresArg: true, describe: 'How to print the results' },
+  format: {
+    choices: ['text', 'json', 'csv'],
+    default: 'text',
+    requiresArg: true,
+    describe: 'How to print the results',
+  },
   report: REPORT_OPTION,
   export: { type: 'string', requiresArg: true, describe: 'Also write JSON and CSV, per job too, in this folder' },
 } as const;

@@ -5,7 +5,10 @@ import { printable } from './terminal.ts';
 const CLEAR_LINE = '\r\u001b[K';
 
 /** One line that is redrawn on a terminal. A log gets a new line now and then. A short run shows nothing. */
-export function showSimulationProgress(): { update: (progress: SimulationProgress, run?: string) => void; end: () => void } {
+export function showSimulationProgress(): {
+  update: (progress: SimulationProgress, run?: string) => void;
+  end: () => void;
+} {
   const redraws = process.stderr.isTTY && process.env.TERM !== 'dumb';
   const everyMs = redraws ? 250 : 10_000;
   let nextMs = performance.now() + everyMs;

@@ -101,7 +101,9 @@ const drainedStayOn = memoize(({ cluster: { hosts }, operator }: Situation): Rul
   const rules = operator.rules?.filter((rule) => 'drain' in rule || 'offline' in rule);
   if (!rules?.some((rule) => 'drain' in rule)) return [];
   return compile({ hosts, vms: [] }, { rules }, 'cost', { live: true }).primitives.flatMap((each) =>
-    each.kind === 'hostPower' && each.online ? { online: { hosts: Array.from(each.hosts, (host) => hosts[host].name) } } : [],
+    each.kind === 'hostPower' && each.online
+      ? { online: { hosts: Array.from(each.hosts, (host) => hosts[host].name) } }
+      : [],
   );
 });
 

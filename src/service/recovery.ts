@@ -59,7 +59,8 @@ function placeChanges({ state }: Context, entries: readonly JournalEntry[], seen
   const owners = new Map<string, string>();
   for (const { spec, members } of state.table('jobs').values()) {
     // A templated VM without a record was never created, so nothing happened to it.
-    for (const { name, template } of members) if (template === undefined || state.table('vms').has(name)) owners.set(name, spec.name);
+    for (const { name, template } of members)
+      if (template === undefined || state.table('vms').has(name)) owners.set(name, spec.name);
   }
   const changes: Change[] = [];
   for (const { operation } of entries.filter(({ outcome }) => !outcome?.ok)) {

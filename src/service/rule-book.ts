@@ -34,7 +34,8 @@ export class RuleBook {
     if (!seen) throw new Refusal(503, `the cluster cannot be observed: ${this.sight.problem}`);
     const vms = new Map(seen.vms);
     for (const { spec, members } of this.context.state.table('jobs').values()) {
-      for (const member of members) vms.set(member.name, { ...(vms.get(member.name) ?? declared(member, spec.name)), job: spec.name });
+      for (const member of members)
+        vms.set(member.name, { ...(vms.get(member.name) ?? declared(member, spec.name)), job: spec.name });
     }
     // Later the rule may name what has gone. Now such a name is a slip.
     const onIgnored = (what: string): never => {

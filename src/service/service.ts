@@ -21,7 +21,12 @@ export interface ServiceOptions {
 }
 
 /** One controller process: it stands by until the store lets it lead, and leads until that ends. */
-export class Service extends EventEmitter<{ event: [ServiceEvent]; round: [Round]; leading: []; planned: [seconds: number] }> {
+export class Service extends EventEmitter<{
+  event: [ServiceEvent];
+  round: [Round];
+  leading: [];
+  planned: [seconds: number];
+}> {
   readonly store: Store;
   /** Why the last reload was refused, if it was. */
   configProblem?: string;

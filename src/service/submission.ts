@@ -78,7 +78,10 @@ export function checkTraffic({ spec, members }: JobRecord): void {
   if (!spec.traffic) return;
   const own = new Set(members.map(({ name }) => name));
   for (const { vms = [], flows = [] } of spec.traffic) {
-    const named = [...(isMapping(vms) ? [] : [vms as string | string[]].flat()), ...flows.flatMap(({ from, to }) => [from, to])];
+    const named = [
+      ...(isMapping(vms) ? [] : [vms as string | string[]].flat()),
+      ...flows.flatMap(({ from, to }) => [from, to]),
+    ];
     const other = named.find((name) => !own.has(name));
     if (other !== undefined) throw new Refusal(422, `"traffic" names ${shown(other)}, which is not a part of this job`);
   }

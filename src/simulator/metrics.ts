@@ -28,9 +28,13 @@ function distribution(key: 'waitSeconds' | 'completionSeconds' | 'boundedSlowdow
   const suffix = `${key[0].toUpperCase()}${key.slice(1)}` as Capitalize<typeof key>;
   return [
     [`mean${suffix}`, `Mean ${noun}`, unit, ofCompleted((jobs) => jobs[`mean${suffix}`]), 'lower'],
-    ...(['p50', 'p90', 'p95', 'p99', 'max'] as const).map(
-      (rank): Entry => [`${rank}${suffix}`, `${rank} ${noun}`, unit, ofCompleted((jobs) => jobs[key][rank]), 'lower'],
-    ),
+    ...(['p50', 'p90', 'p95', 'p99', 'max'] as const).map((rank): Entry => [
+      `${rank}${suffix}`,
+      `${rank} ${noun}`,
+      unit,
+      ofCompleted((jobs) => jobs[key][rank]),
+      'lower',
+    ]),
   ];
 }
 
@@ -41,23 +45,49 @@ const GROUPS: Record<Metric['group'], readonly Entry[]> = {
     ['skippedJobs', 'Jobs skipped', 'count', ({ jobs }) => jobs.skipped],
     ...distribution('waitSeconds', 'wait', 'seconds'),
     ...distribution('completionSeconds', 'completion time', 'seconds'),
-    ['totalCompletionSeconds', 'Summed completion time', 'seconds', ofCompleted((jobs) => jobs.totalCompletionSeconds), 'lower'],
+    [
+      'totalCompletionSeconds',
+      'Summed completion time',
+      'seconds',
+      ofCompleted((jobs) => jobs.totalCompletionSeconds),
+      'lower',
+    ],
     ...distribution('boundedSlowdown', 'bounded slowdown', 'ratio'),
   ],
   Cluster: [
-    ['makespanSeconds', 'Makespan', 'seconds', (run) => (run.jobs.completed === 0 && run.jobs.unfinished > 0 ? undefined : run.makespanSeconds), 'lower'],
+    [
+      'makespanSeconds',
+      'Makespan',
+      'seconds',
+      (run) => (run.jobs.completed === 0 && run.jobs.unfinished > 0 ? undefined : run.makespanSeconds),
+      'lower',
+    ],
     ['cpuUtilisation', 'CPU utilisation', 'share', ({ utilisation }) => utilisation.cpu],
     ['memoryUtilisation', 'Memory utilisation', 'share', ({ utilisation }) => utilisation.memory],
-    ['overloadedShare', 'Host time overloaded', 'share', (run) => run.overloadedHostSeconds / (run.poweredHostSeconds || 1), 'lower'],
+    [
+      'overloadedShare',
+      'Host time overloaded',
+      'share',
+      (run) => run.overloadedHostSeconds / (run.poweredHostSeconds || 1),
+      'lower',
+    ],
     ['energyKWh', 'Energy', 'kWh', (run) => run.energyKWh, 'lower'],
   ],
   Actions: [
     ['contextSwitches', 'Context switches', 'count', (run) => run.contextSwitches],
-    ['meanSwitchSeconds', 'Mean switch time', 'seconds', (run) => (run.contextSwitches > 0 ? run.meanSwitchSeconds : undefined)],
+    [
+      'meanSwitchSeconds',
+      'Mean switch time',
+      'seconds',
+      (run) => (run.contextSwitches > 0 ? run.meanSwitchSeconds : undefined),
+    ],
     ['actions', 'Actions', 'count', (run) => run.actions, 'lower'],
-    ...(['start', 'stop', 'migrate', 'suspend', 'resume', 'powerOn', 'powerOff'] as const).map(
-      (kind): Entry => [`${kind}Actions`, `${kind} actions`, 'count', (run) => run.actionsByKind[kind]],
-    ),
+    ...(['start', 'stop', 'migrate', 'suspend', 'resume', 'powerOn', 'powerOff'] as const).map((kind): Entry => [
+      `${kind}Actions`,
+      `${kind} actions`,
+      'count',
+      (run) => run.actionsByKind[kind],
+    ]),
     ['failedActions', 'Failed actions', 'count', (run) => run.failedActions, 'lower'],
   ],
 };

@@ -11,7 +11,10 @@ const RESCUES = 3;
 const SOLVES_PER_RESCUE = 4;
 
 /** The production planner, bounded by work so that the machine's speed changes nothing. It serves one run. */
-export function repeatablePlanner({ solvedPlans = Infinity, ...effort }: Scenario['planner'] = {}, seed: number): Planner {
+export function repeatablePlanner(
+  { solvedPlans = Infinity, ...effort }: Scenario['planner'] = {},
+  seed: number,
+): Planner {
   let solvedLeft = solvedPlans;
   let rescuesLeft = effort.solves === 0 ? 0 : RESCUES;
   return async (cluster, goal, options) => {

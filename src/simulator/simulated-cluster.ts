@@ -159,7 +159,8 @@ export class SimulatedCluster implements Driver, Monitor {
     const guest = this.guests.get(operation.vm);
     if (!guest) return `there is no VM ${operation.vm}`;
     const boots = operation.kind === 'start' || operation.kind === 'resume';
-    if (boots && (guest.state === 'running' || (operation.kind === 'start' && guest.state === 'sleeping'))) this.doubleStarts++;
+    if (boots && (guest.state === 'running' || (operation.kind === 'start' && guest.state === 'sleeping')))
+      this.doubleStarts++;
     const { from, to } = placesOf(operation);
     const [source, destination] = [this.machines.get(from), this.machines.get(to)];
     const isStore = operation.kind === 'suspend' && this.scenario.cluster.stores?.some(({ name }) => name === to);

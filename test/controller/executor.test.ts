@@ -9,7 +9,10 @@ async function planned(cluster: Cluster, goal: Goal) {
   const { plan } = await bed.planner(cluster, goal);
   const run = async (options: Partial<ExecuteOptions> = {}) => {
     const execution = await bed.clock.run(execute(plan!, { ...bed, ...options }));
-    return { ...execution, statuses: Object.fromEntries(execution.results.map(({ action, status }) => [label(action), status])) };
+    return {
+      ...execution,
+      statuses: Object.fromEntries(execution.results.map(({ action, status }) => [label(action), status])),
+    };
   };
   return { bed, run };
 }
@@ -26,7 +29,8 @@ const chain = () =>
 describe('the executor', () => {
   it('follows dependencies and not the clock, and runs the rest in parallel', async () => {
     const { bed, run } = await chain();
-    bed.meddle = (operation, carryOut) => (label(operation) === 'migrate a' ? sleep(bed.clock, 50_000).then(carryOut) : undefined);
+    bed.meddle = (operation, carryOut) =>
+      label(operation) === 'migrate a' ? sleep(bed.clock, 50_000).then(carryOut) : undefined;
     expect((await run()).status).toBe('done');
     expect(bed.log).toEqual(['0 migrate a', '0 migrate c', '64 migrate b']);
   });
@@ -37,7 +41,10 @@ describe('the executor', () => {
   ])('skips only the dependants of an action that %s', async (_, answer) => {
     const { bed, run } = await chain();
     bed.meddle = (operation) => (label(operation) === 'migrate a' ? answer() : undefined);
-    expect(await run()).toMatchObject({ status: 'failed', statuses: { 'migrate a': 'failed', 'migrate b': 'skipped', 'migrate c': 'done' } });
+    expect(await run()).toMatchObject({
+      status: 'failed',
+      statuses: { 'migrate a': 'failed', 'migrate b': 'skipped', 'migrate c': 'done' },
+    });
   });
 
   it('believes the monitor when a failure is reported for what succeeded', async () => {
@@ -51,9 +58,14 @@ describe('the executor', () => {
     ['never answers', false, 250],
   ])('gives up at the deadline on a driver that %s', async (_, heeds, seconds) => {
     const { bed, run } = await chain();
-    bed.meddle = (_operation, _carryOut, signal) => new Promise((resolve) => heeds && signal.addEventListener('abort', () => resolve(failed())));
+    bed.meddle = (_operation, _carryOut, signal) =>
+      new Promise((resolve) => heeds && signal.addEventListener('abort', () => resolve(failed())));
     const { results } = await run();
-    expect(results[0]).toMatchObject({ status: 'failed', endedAtMs: seconds * 1000, message: expect.stringContaining('not done within 190 s') });
+    expect(results[0]).toMatchObject({
+      status: 'failed',
+      endedAtMs: seconds * 1000,
+      message: expect.stringContaining('not done within 190 s'),
+    });
     expect(await bed.places()).toEqual({ a: 'running n2', b: 'running n1', c: 'running n4' });
   });
 
@@ -69,7 +81,10 @@ describe('the executor', () => {
     const { bed, run } = await chain();
     const stop = new AbortController();
     bed.clock.after(1000, () => stop.abort());
-    expect(await run({ signal: stop.signal })).toMatchObject({ status: 'stopped', statuses: { 'migrate a': 'done', 'migrate b': 'skipped' } });
+    expect(await run({ signal: stop.signal })).toMatchObject({
+      status: 'stopped',
+      statuses: { 'migrate a': 'done', 'migrate b': 'skipped' },
+    });
   });
 
   it('sends nothing that the journal has refused', async () => {
@@ -85,13 +100,17 @@ describe('the executor', () => {
 describe("a job's VMs", () => {
   const inState = (state: 'running' | 'sleeping', want: 'running' | 'sleeping') =>
     planned(
-      { hosts: hosts(2), vms: [vm('a', 'n1', { job: 'j', state }), vm('b', 'n2', { job: 'j', state, memoryMiB: 2048 })] },
+      {
+        hosts: hosts(2),
+        vms: [vm('a', 'n1', { job: 'j', state }), vm('b', 'n2', { job: 'j', state, memoryMiB: 2048 })],
+      },
       { jobs: { j: want } },
     );
 
   it('are all paused before any is saved', async () => {
     const { bed, run } = await inState('running', 'sleeping');
-    bed.meddle = (operation, carryOut) => (label(operation) === 'pause b' ? sleep(bed.clock, 5000).then(carryOut) : undefined);
+    bed.meddle = (operation, carryOut) =>
+      label(operation) === 'pause b' ? sleep(bed.clock, 5000).then(carryOut) : undefined;
     await run();
     expect(bed.log).toEqual(['0 pause a', '0 pause b', '5 suspend a', '5 suspend b']);
   });

@@ -1,12 +1,27 @@
 import { describe, expect, it } from 'vitest';
-import { type Cluster, Controller, type ControllerOptions, definePolicy, openPolicy, policies, type QueuedJob, type Rule } from '../../src/index.ts';
+import {
+  type Cluster,
+  Controller,
+  type ControllerOptions,
+  definePolicy,
+  openPolicy,
+  policies,
+  type QueuedJob,
+  type Rule,
+} from '../../src/index.ts';
 import { failed, label, loopBed } from '../support/loop-bed.ts';
 import { hosts, vm } from '../support/scenarios.ts';
 
 function loop(cluster: Cluster, { rules = [], ...more }: Partial<ControllerOptions> & { rules?: Rule[] } = {}) {
   const bed = loopBed(cluster);
   const queue = new Map<string, QueuedJob>();
-  const options = { ...bed, policy: policies.fcfs, queue: { list: () => [...queue.values()] }, operatorGoal: () => ({ rules }), ...more };
+  const options = {
+    ...bed,
+    policy: policies.fcfs,
+    queue: { list: () => [...queue.values()] },
+    operatorGoal: () => ({ rules }),
+    ...more,
+  };
   let controller = new Controller(options);
   return Object.assign(bed, {
     round: () => bed.clock.run(controller.round()),
@@ -32,14 +47,23 @@ describe('jobs', () => {
       bed.ask('j', want);
       states.push((await bed.round()).jobs[0]);
     }
-    expect(states).toMatchObject([{ state: 'running' }, { state: 'sleeping', reason: 'it is held' }, { state: 'running' }, { state: 'terminated' }]);
+    expect(states).toMatchObject([
+      { state: 'running' },
+      { state: 'sleeping', reason: 'it is held' },
+      { state: 'running' },
+      { state: 'terminated' },
+    ]);
     expect(await bed.places()).toEqual({});
   });
 
   it('say why they wait', async () => {
     const bed = loop({ hosts: hosts(1), vms: [] });
     for (const name of ['a', 'b', 'c']) bed.submit(name, 2);
-    expect((await bed.round()).jobs.map(({ reason }) => reason)).toEqual([undefined, 'it is first in line, and waits for room', 'it is in line behind b']);
+    expect((await bed.round()).jobs.map(({ reason }) => reason)).toEqual([
+      undefined,
+      'it is first in line, and waits for room',
+      'it is in line behind b',
+    ]);
   });
 
   it('start after the jobs that they name', async () => {
@@ -94,7 +118,8 @@ describe('the loop', () => {
   it('plans around a pair that cannot work', async () => {
     const bed = evacuation();
     let refused: string | undefined;
-    bed.meddle = (operation) => ('to' in operation && (refused ??= operation.to) === operation.to ? failed({ permanent: true }) : undefined);
+    bed.meddle = (operation) =>
+      'to' in operation && (refused ??= operation.to) === operation.to ? failed({ permanent: true }) : undefined;
     await bed.round();
     await bed.round();
     expect(await bed.places()).toEqual({ a: `running ${refused === 'n2' ? 'n3' : 'n2'}` });
@@ -118,7 +143,10 @@ describe('the loop', () => {
   });
 
   it('starts jobs although a drain cannot be finished, and says what is left', async () => {
-    const bed = loop({ hosts: hosts(2), vms: [vm('stuck', 'n1', { migratable: false }), vm('free', 'n1')] }, { rules: [drain('n1')] });
+    const bed = loop(
+      { hosts: hosts(2), vms: [vm('stuck', 'n1', { migratable: false }), vm('free', 'n1')] },
+      { rules: [drain('n1')] },
+    );
     bed.submit('j', 1);
     await bed.round();
     const { unmet, policyFault } = await bed.round();
@@ -168,13 +196,19 @@ describe('approval', () => {
 describe('a faulty policy', () => {
   it('does not stop repairs', async () => {
     const policy = definePolicy({ name: 'broken', decide: () => Promise.reject(new Error('boom')) });
-    expect(await evacuation({ policy }).round()).toMatchObject({ outcome: 'executed', policyFault: { kind: 'failed' } });
+    expect(await evacuation({ policy }).round()).toMatchObject({
+      outcome: 'executed',
+      policyFault: { kind: 'failed' },
+    });
   });
 
   it('that loops for ever costs one round, and keeps its state', async () => {
     const isolated = await openPolicy([{ use: 'fixtures/hangs-once.mjs' }], import.meta.dirname);
     const policy = { name: isolated.name, ask: (question: never) => bed.clock.hold(isolated.ask(question)) };
-    const bed: ReturnType<typeof loop> = loop({ hosts: hosts(1), vms: [] }, { policy, settings: { policyTimeoutSeconds: 5 } });
+    const bed: ReturnType<typeof loop> = loop(
+      { hosts: hosts(1), vms: [] },
+      { policy, settings: { policyTimeoutSeconds: 5 } },
+    );
     bed.submit('j', 1);
     const reasons = [];
     for (let round = 0; round < 3; round++) reasons.push((await bed.round().finally(() => bed.wait(1))).jobs[0].reason);

@@ -19,7 +19,8 @@ function write(name: string, data: string | Uint8Array) {
 describe('a scenario file', () => {
   const HOSTS = 'hosts: [{ name: n, count: 2, cpu: 2, memory: 4GiB, watts: [50, 90] }]\n';
   const parse = (text: string) => parseScenario({ name: 's.yaml', text: HOSTS + text });
-  const jobs = (...fields: string[]) => `jobs:\n${fields.map((each) => `  - { vms: { count: 2, memory: 1GiB }, ${each} }\n`).join('')}`;
+  const jobs = (...fields: string[]) =>
+    `jobs:\n${fields.map((each) => `  - { vms: { count: 2, memory: 1GiB }, ${each} }\n`).join('')}`;
 
   it('expands counts and converts units', () => {
     const scenario = parse(
@@ -30,7 +31,13 @@ describe('a scenario file', () => {
     expect(scenario.jobs).toMatchObject([
       { name: 'a1', submitSeconds: 60, work: 3600, vms: [{ count: 2, vcpus: 1, memoryMiB: 1024 }] },
       { name: 'a2', submitSeconds: 90 },
-      { name: 'b', work: [{ vm: 1, seconds: 5 }, { vm: 0, seconds: 60, after: [0] }] },
+      {
+        name: 'b',
+        work: [
+          { vm: 1, seconds: 5 },
+          { vm: 0, seconds: 60, after: [0] },
+        ],
+      },
     ]);
     expect(scenario.loop).toStrictEqual({ restSeconds: 600 });
     expect(scenario.faults).toEqual({ outages: [{ host: 'n2', atSeconds: 3600, forSeconds: 300 }] });
@@ -101,8 +108,18 @@ describe('a PlanetLab day', () => {
     mkdirSync(join(folder, 'day'));
     for (const [name, text] of Object.entries(TRACES)) write(`day/${name}`, text);
     const day = await readPlanetLab(join(folder, 'day'), { hosts: 4 });
-    expect(day.cluster.vms.map(({ memoryMiB, host }) => [memoryMiB, host])).toEqual([[870, 'n1'], [1740, 'n2'], [1740, 'n1'], [613, 'n2']]);
-    expect(day.cluster.hosts.map(({ cpu, state }) => `${cpu} ${state}`)).toEqual(['1.398 online', '2 online', '1.398 offline', '2 offline']);
+    expect(day.cluster.vms.map(({ memoryMiB, host }) => [memoryMiB, host])).toEqual([
+      [870, 'n1'],
+      [1740, 'n2'],
+      [1740, 'n1'],
+      [613, 'n2'],
+    ]);
+    expect(day.cluster.hosts.map(({ cpu, state }) => `${cpu} ${state}`)).toEqual([
+      '1.398 online',
+      '2 online',
+      '1.398 offline',
+      '2 offline',
+    ]);
     expect(day.demand![0]).toEqual({ vm: 'a', stepSeconds: 300, cpu: [0.94, 0.47] });
     const archive = createTar(Object.entries(TRACES).map(([name, data]) => ({ name: `day/${name}`, data })));
     expect(await readPlanetLab(write('day.tar.gz', gzipSync(archive)), { hosts: 4 })).toEqual(day);

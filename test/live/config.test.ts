@@ -31,7 +31,11 @@ metrics: { ganglia: dump.xml }
 x-notes: mine`);
     expect(config).toMatchObject({
       driver: 'xen',
-      hosts: [{ name: 'x1' }, { name: '42' }, { memoryMiB: 2048, reserve: { memoryMiB: 512 }, power: { wakeOnLan: { mac: '52:54:00:00:00:01' } } }],
+      hosts: [
+        { name: 'x1' },
+        { name: '42' },
+        { memoryMiB: 2048, reserve: { memoryMiB: 512 }, power: { wakeOnLan: { mac: '52:54:00:00:00:01' } } },
+      ],
       ssh: { configFile: join(dir, 'ssh/config') },
       power: { fence: { command: ['pdu', 'off', '{host}'] } },
       metrics: { ganglia: { source: join(dir, 'dump.xml') } },

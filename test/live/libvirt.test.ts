@@ -18,40 +18,65 @@ describeWith(LIBVIRT_BED, 'the commands on three real libvirt hosts', () => {
   // The guests spin, and all the hosts are this machine, whose cores are not what is tested.
   function configured(more = {}) {
     const path = join(bed.root, 'vmshift.json');
-    writeFileSync(path, JSON.stringify({ hosts: bed.hosts.map((host) => ({ ...host, cpu: 16 })), libvirt: { timeout: '2m' }, ...more }));
+    writeFileSync(
+      path,
+      JSON.stringify({ hosts: bed.hosts.map((host) => ({ ...host, cpu: 16 })), libvirt: { timeout: '2m' }, ...more }),
+    );
     return ['--config', path];
   }
 
   it('drains a host, with a choice for each VM that cannot migrate, and starts the one that it shut down', async () => {
     const [h1] = bed.hosts.map(({ name }) => name);
-    await Promise.all([bed.addGuest('web', { autostart: true }), bed.addGuest('files', { disk: 'local' }), bed.addGuest('big', { disk: 'local' })]);
+    await Promise.all([
+      bed.addGuest('web', { autostart: true }),
+      bed.addGuest('files', { disk: 'local' }),
+      bed.addGuest('big', { disk: 'local' }),
+    ]);
     const source = configured();
     const first = await runCli(['drain', h1, ...source], { input: 'y\n' });
-    expect(first).toMatchObject({ status: 3, stdout: expect.stringContaining('files still runs there: it is pinned by a local disk') });
+    expect(first).toMatchObject({
+      status: 3,
+      stdout: expect.stringContaining('files still runs there: it is pinned by a local disk'),
+    });
     expect(await bed.hostsWith('web', '--autostart')).toEqual([expect.not.stringMatching(h1)]);
 
     const second = await runCli(['drain', h1, ...source, '--copy-storage', 'files', '--shut-down', 'big', '--yes']);
-    expect(second).toMatchObject({ status: 0, stdout: expect.stringContaining('is safe to reboot: 0 running VMs, 0 saved images, 1 shut-off domain') });
+    expect(second).toMatchObject({
+      status: 0,
+      stdout: expect.stringContaining('is safe to reboot: 0 running VMs, 0 saved images, 1 shut-off domain'),
+    });
     await Promise.all(['web', 'files'].map((vm) => bed.expectUnbroken(vm)));
     expect(await runCli(['apply', '--start', `big@${h1}`, ...source, '--yes'])).toMatchObject({ status: 0 });
 
     const { stdout } = await runCli(['snapshot', ...bed.arguments, '--format', 'json']);
     expect(JSON.parse(stdout).vms.filter(({ host }: any) => host === h1)).toMatchObject([{ name: 'big' }]);
-    expect(await runCli(['doctor', ...source])).toMatchObject({ status: 0, stdout: expect.stringContaining('0 errors') });
+    expect(await runCli(['doctor', ...source])).toMatchObject({
+      status: 0,
+      stdout: expect.stringContaining('0 errors'),
+    });
   });
 
   it("lets a migration end after the terminal's Ctrl-C, and keeps a second operator out meanwhile", async () => {
     const [h1, h2] = bed.hosts.map(({ name }) => name);
     await Promise.all([bed.addGuest('small', { ballastMiB: 2 }), bed.addGuest('large', { memoryMiB: 2048 })]);
-    const source = configured({ libvirt: { timeout: '2m', bandwidth: '8Mbit/s' }, rules: [{ maxMigrations: { perHost: 1 } }] });
+    const source = configured({
+      libvirt: { timeout: '2m', bandwidth: '8Mbit/s' },
+      rules: [{ maxMigrations: { perHost: 1 } }],
+    });
     const drain = watch(spawn(process.execPath, ['dist/src/cli/main.js', 'drain', h1, ...source], { detached: true }));
     await drain.untilSaid('[y/N]');
-    expect(await runCli(['drain', h2, ...source, '--yes'])).toMatchObject({ status: 1, stderr: expect.stringContaining(`process ${drain.child.pid}`) });
+    expect(await runCli(['drain', h2, ...source, '--yes'])).toMatchObject({
+      status: 1,
+      stderr: expect.stringContaining(`process ${drain.child.pid}`),
+    });
     drain.child.stdin.write('y\n');
     await drain.untilSaid('started');
     // A terminal signals the whole process group.
     process.kill(-drain.child.pid!, 'SIGINT');
-    expect(await drain.ended).toMatchObject({ status: 1, stdout: expect.stringMatching(new RegExp(`Where every VM is:\n  ${h1}: large\n[^]*: small\n`)) });
+    expect(await drain.ended).toMatchObject({
+      status: 1,
+      stdout: expect.stringMatching(new RegExp(`Where every VM is:\n  ${h1}: large\n[^]*: small\n`)),
+    });
     await bed.expectUnbroken('small');
   });
 });

@@ -52,10 +52,12 @@ test('kinds of VMs of near sizes still give a bound', async () => {
 });
 
 /** Improves a valid plan whose migrations wait for each other for no reason. */
-async function improved(limits, isDone = (_: Incumbent) => false, workers = 1) {
+async function improved(limits, isDone: (incumbent: Incumbent) => boolean = () => false, workers = 1) {
   const problem = pairs(10);
   const incumbent = new Incumbent(problem);
-  const dawdling = range(10).map((index) => stepAt(problem, 4 * index, 'migrate', 3 * index + 1, 2 * index, 2 * index + 1));
+  const dawdling = range(10).map((index) =>
+    stepAt(problem, 4 * index, 'migrate', 3 * index + 1, 2 * index, 2 * index + 1),
+  );
   incumbent.offer(dawdling, 'first-plan');
   expect(incumbent.best!.score).toBe(220);
   const session = new Session(incumbent, new Budget(limits), { seed: 3, workers }, () => isDone(incumbent));

@@ -38,16 +38,26 @@ const CASES: Record<string, [any, number | 'impossible']> = {
     1 + 3 + 5,
   ],
   'sameGroup, throughout': [
-    { vms: [vm('a', 1, 'x'), vm('b', 3, 'x')], rules: [to('a', 'y'), { gather: { vms: ['a', 'b'], continuous: true } }] },
+    {
+      vms: [vm('a', 1, 'x'), vm('b', 3, 'x')],
+      rules: [to('a', 'y'), { gather: { vms: ['a', 'b'], continuous: true } }],
+    },
     'impossible',
   ],
   sameGroup: [{ vms: swap.vms, rules: [{ gather: ['a', 'b'] }, { ban: { vms: ['a'], hosts: ['y'] } }] }, 3],
   'disjoint, throughout': [under(chase, { spread: ['a', 'b'] }), 3 + 4],
-  'disjoint from all others': [{ vms: [vm('a', 3, 'x'), vm('b', 1, 'x'), vm('c', 1, 'x')], rules: [{ lonely: ['a'] }] }, 2],
+  'disjoint from all others': [
+    { vms: [vm('a', 3, 'x'), vm('b', 1, 'x'), vm('c', 1, 'x')], rules: [{ lonely: ['a'] }] },
+    2,
+  ],
   hostPower: [{ hosts: oneOffline, vms: [vm('a', 1, 'x')], rules: [{ offline: 'x' }] }, 3 + 4 + 6],
   poweredLimit: [{ vms: swap.vms, rules: [{ maxOnline: 1 }] }, 2 + 1 + 3],
   'poweredLimit, throughout': [
-    { hosts: [...oneOffline, host('z', 8)], vms: [vm('a', 1, 'x')], rules: [to('a', 'y'), { maxOnline: { count: 2, continuous: true } }] },
+    {
+      hosts: [...oneOffline, host('z', 8)],
+      vms: [vm('a', 1, 'x')],
+      rules: [to('a', 'y'), { maxOnline: { count: 2, continuous: true } }],
+    },
     2 + 5 + 6,
   ],
   failover: [{ hosts: oneOffline, vms: [vm('a', 1, 'x')], rules: [{ nPlusOne: true }] }, 3],
@@ -60,21 +70,31 @@ const CASES: Record<string, [any, number | 'impossible']> = {
   timeWindow: [under(swap, { serialize: ['a', 'b'] }, { noDelay: ['b'] }), 3 + 4],
   'timeWindow, too short': [under(chase, { maxVms: 1 }, { deadline: { vms: ['a'], within: '3s' } }), 'impossible'],
   synchronised: [under(swap, { sync: ['a', 'b'] }), 3 + 3],
-  preference: [
-    { vms: swap.vms, preferences: [{ vms: ['a', 'b'], hosts: ['z'], weight: 2 }] },
-    1 + 2,
-  ],
+  preference: [{ vms: swap.vms, preferences: [{ vms: ['a', 'b'], hosts: ['z'], weight: 2 }] }, 1 + 2],
   'traffic, over a link at half speed': [
-    { vms: swap.vms, links: [{ name: 'up', hosts: ['x'], bandwidthMbps: 4400 }], rules: [{ traffic: { vms: ['a', 'b'], weight: 5 } }] },
+    {
+      vms: swap.vms,
+      links: [{ name: 'up', hosts: ['x'], bandwidthMbps: 4400 }],
+      rules: [{ traffic: { vms: ['a', 'b'], weight: 5 } }],
+    },
     2,
   ],
   'a link that carries one migration': [{ ...swap, links: [{ name: 'up', hosts: ['x'], bandwidthMbps: 9000 }] }, 1 + 4],
   'a full image store': [
-    { hosts: [host('x', 8, { imageCapacityMiB: GiB }), host('y', 8)], vms: [vm('a', 4, 'x')], wanted: { a: 'sleeping' } },
+    {
+      hosts: [host('x', 8, { imageCapacityMiB: GiB }), host('y', 8)],
+      vms: [vm('a', 4, 'x')],
+      wanted: { a: 'sleeping' },
+    },
     5,
   ],
   'a local resume, then a migration': [
-    { hosts: [host('x', 2), host('y', 2)], vms: [vm('a', 1, 'x', { state: 'sleeping' })], wanted: { a: 'running' }, rules: [{ offline: 'x' }] },
+    {
+      hosts: [host('x', 2), host('y', 2)],
+      vms: [vm('a', 1, 'x', { state: 'sleeping' })],
+      wanted: { a: 'running' },
+      rules: [{ offline: 'x' }],
+    },
     1 + 2 + 4,
   ],
 };
@@ -87,7 +107,9 @@ test.each(Object.entries(CASES))('%s', async (_, [input, optimum]) => {
 });
 
 test.each(['makespan', 'migrations'])('cost breaks ties under the objective %s', async (objective) => {
-  const input = under({ ...chase, vms: [...chase.vms, vm('idle', 1, 'z'), vm('c', 1, 'z')] }, to('c', 'x'), { spread: ['a', 'b'] });
+  const input = under({ ...chase, vms: [...chase.vms, vm('idle', 1, 'z'), vm('c', 1, 'z')] }, to('c', 'x'), {
+    spread: ['a', 'b'],
+  });
   const { best } = await modelsAlone(problemOf(input, objective));
   expect(moves(best!.graph)).toEqual(['migrate c z x', 'migrate b y z', 'migrate a x y']);
   expect(best!.cost).toBe(1 + 3 + 4);

@@ -53,7 +53,12 @@ describe('a solve', () => {
       await modelsAlone(compile(crowdedCluster(40, 1), {}), { timeLimitMs: 3600000, signal: AbortSignal.timeout(1500) });
       console.log('returned');`;
     const loader = new URL('../support/typescript.mjs', import.meta.url).href;
-    const { stdout, stderr } = await promisify(execFile)(process.execPath, ['--import', loader, '-e', `(async () => {${script}})()`]);
+    const { stdout, stderr } = await promisify(execFile)(process.execPath, [
+      '--import',
+      loader,
+      '-e',
+      `(async () => {${script}})()`,
+    ]);
     expect({ stdout, stderr }).toEqual({ stdout: 'returned\n', stderr: '' });
   });
 });

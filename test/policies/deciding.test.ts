@@ -8,16 +8,21 @@ const run = (input: Scenario, policy: Policy) => simulate(input, { policy, recor
 const { fcfs, backfill, entropy, gang, priority, repair, balance, consolidate } = policies;
 
 describe('a VM does not bounce between hosts', () => {
-  it.each([repair, balance, consolidate, combine(balance, consolidate)])('under $name, steady demand comes to rest', async (policy) => {
-    for (const seed of range(4)) {
-      const random = new Random(seed);
-      const vms = range(12).map((index) => vm(`v${index}`, `n${1 + (index % 3)}`, { cpu: 0.1 + random.below(9) / 10 }));
-      const more = { vms, durationSeconds: 12 * 3600, loop: { intervalSeconds: 300 } };
-      const { switches, actionsByKind } = await run(scenario(hosts(6, { memoryMiB: 8192 }), more), policy);
-      expect(switches!.filter(({ atSeconds }) => atSeconds > 6 * 3600)).toEqual([]);
-      expect(actionsByKind.migrate).toBeLessThan(2 * vms.length);
-    }
-  });
+  it.each([repair, balance, consolidate, combine(balance, consolidate)])(
+    'under $name, steady demand comes to rest',
+    async (policy) => {
+      for (const seed of range(4)) {
+        const random = new Random(seed);
+        const vms = range(12).map((index) =>
+          vm(`v${index}`, `n${1 + (index % 3)}`, { cpu: 0.1 + random.below(9) / 10 }),
+        );
+        const more = { vms, durationSeconds: 12 * 3600, loop: { intervalSeconds: 300 } };
+        const { switches, actionsByKind } = await run(scenario(hosts(6, { memoryMiB: 8192 }), more), policy);
+        expect(switches!.filter(({ atSeconds }) => atSeconds > 6 * 3600)).toEqual([]);
+        expect(actionsByKind.migrate).toBeLessThan(2 * vms.length);
+      }
+    },
+  );
 
   it('is left alone when moving it would only move the imbalance', async () => {
     const result = await run(scenario(hosts(2), { vms: [vm('a', 'n1')], durationSeconds: 3600 }), balance);
@@ -28,7 +33,11 @@ describe('a VM does not bounce between hosts', () => {
 describe('a short spike sets off nothing', () => {
   const withSpike = (seconds: number) => {
     const cpu = range(120).map((step) => (step >= 10 && step < 10 + seconds / 10 ? 2 : 0.2));
-    const vms = [vm('spiky', 'n1', { vcpus: 2, cpu: 0.2 }), vm('calm', 'n1', { cpu: 0.6 }), vm('other', 'n2', { cpu: 0.8 })];
+    const vms = [
+      vm('spiky', 'n1', { vcpus: 2, cpu: 0.2 }),
+      vm('calm', 'n1', { cpu: 0.6 }),
+      vm('other', 'n2', { cpu: 0.8 }),
+    ];
     return scenario(hosts(2), { vms, demand: [{ vm: 'spiky', stepSeconds: 10, cpu }] });
   };
 
@@ -82,7 +91,9 @@ describe('nobody is preempted for a job that then does not start', () => {
   it('even if the policy asks for it', async () => {
     const rash = definePolicy({
       name: 'rash',
-      decide: ({ jobs }) => ({ jobs: jobs.length === 1 ? { humble: 'running' } : { humble: 'sleeping', urgent: 'running' } }),
+      decide: ({ jobs }) => ({
+        jobs: jobs.length === 1 ? { humble: 'running' } : { humble: 'sleeping', urgent: 'running' },
+      }),
     });
     const { actionsByKind, policyFault } = await run({ ...input, planner: undefined }, rash);
     expect(actionsByKind.suspend).toBe(0);
@@ -98,19 +109,33 @@ describe('a job that can never fit is refused, and blocks nobody', () => {
     [vms(1, 5000), /no host is large enough/],
     [vms(1, 512, 3), /no host is large enough/],
     [vms(3, 2500), /room for 2 such/],
-    [{ ...vms(3, 512), rules: [{ spread: { vms: ['big-1', 'big-2', 'big-3'] } }] }, /even on the empty cluster.*spread/],
+    [
+      { ...vms(3, 512), rules: [{ spread: { vms: ['big-1', 'big-2', 'big-3'] } }] },
+      /even on the empty cluster.*spread/,
+    ],
   ])('%j', async (more, reason) => {
-    const { jobRecords } = await run(scenario(hosts(2), { jobs: [job('big', 1, 10, more), job('small', 1, 10)] }), fcfs);
-    expect(jobRecords).toMatchObject([{ outcome: 'skipped', reason: expect.stringMatching(reason) }, { waitSeconds: 6 }]);
+    const { jobRecords } = await run(
+      scenario(hosts(2), { jobs: [job('big', 1, 10, more), job('small', 1, 10)] }),
+      fcfs,
+    );
+    expect(jobRecords).toMatchObject([
+      { outcome: 'skipped', reason: expect.stringMatching(reason) },
+      { waitSeconds: 6 },
+    ]);
   });
 });
 
 describe('small jobs do not starve a large one', () => {
   // The stream of small jobs overlaps for two hours, so the cluster never empties by itself.
-  const small = range(72).map((index) => job(`s${index}`, 1, 250, { submitSeconds: 100 * index, estimateSeconds: 260 }));
+  const small = range(72).map((index) =>
+    job(`s${index}`, 1, 250, { submitSeconds: 100 * index, estimateSeconds: 260 }),
+  );
   const large = job('large', 4, 200, { submitSeconds: 150, estimateSeconds: 200 });
   it.each([fcfs, backfill, entropy, gang, priority])('under $name', async (policy) => {
-    const { jobRecords } = await run(scenario(hosts(2), { jobs: [...small, large], loop: { intervalSeconds: 60 } }), policy);
+    const { jobRecords } = await run(
+      scenario(hosts(2), { jobs: [...small, large], loop: { intervalSeconds: 60 } }),
+      policy,
+    );
     expect(jobRecords.find(({ name }) => name === 'large')!.waitSeconds).toBeLessThan(3600);
   });
 });

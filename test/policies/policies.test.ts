@@ -1,15 +1,28 @@
 import { describe, expect, it } from 'vitest';
 import { range } from '../../src/core/collections.ts';
-import { askPolicy, combine, configure, definePolicy, policies, type PolicyAnswer, simulate, type Vm } from '../../src/index.ts';
+import {
+  askPolicy,
+  combine,
+  configure,
+  definePolicy,
+  policies,
+  type PolicyAnswer,
+  simulate,
+  type Vm,
+} from '../../src/index.ts';
 import { hosts, job, scenario, vm } from '../support/scenarios.ts';
 
 const { fcfs, backfill, entropy, gang, priority, repair, balance, consolidate } = policies;
 
 const member = (name: string, host?: string, more: Partial<Vm> = {}) => vm(name, host, { job: name[0], ...more });
-const done = ({ actions }: PolicyAnswer) => actions.map((action) => `${action.kind} ${'vm' in action ? action.vm : action.host}`).sort();
+const done = ({ actions }: PolicyAnswer) =>
+  actions.map((action) => `${action.kind} ${'vm' in action ? action.vm : action.host}`).sort();
 
 describe('queue policies', () => {
-  const idle = { hosts: hosts(1), vms: [member('a1', 'n1', { cpu: 0.1 }), member('a2', 'n1', { cpu: 0.1 }), member('b1')] };
+  const idle = {
+    hosts: hosts(1),
+    vms: [member('a1', 'n1', { cpu: 0.1 }), member('a2', 'n1', { cpu: 0.1 }), member('b1')],
+  };
 
   it('fcfs keeps a core for an idle VM, and entropy lends it', async () => {
     const answer = await askPolicy(fcfs, { cluster: idle });
@@ -20,7 +33,11 @@ describe('queue policies', () => {
 
   it('entropy suspends the younger job when demand rises, and lets a small one overtake', async () => {
     const vms = [member('a1', 'n1'), member('b1', 'n1'), member('b2', 'n1'), member('c1', undefined, { cpu: 0.5 })];
-    expect(done(await askPolicy(entropy, { cluster: { hosts: hosts(1), vms } }))).toEqual(['start c1', 'suspend b1', 'suspend b2']);
+    expect(done(await askPolicy(entropy, { cluster: { hosts: hosts(1), vms } }))).toEqual([
+      'start c1',
+      'suspend b1',
+      'suspend b2',
+    ]);
   });
 
   it('entropy can put the smallest job first, until another has run out of patience', async () => {
@@ -39,7 +56,9 @@ describe('queue policies', () => {
     [undefined, []],
   ])('backfill, with a gap of 100 s and an estimate of %s', async (estimateSeconds, actions) => {
     const cluster = { hosts: hosts(1), vms: [member('a1', 'n1'), member('b1'), member('b2'), member('c1')] };
-    expect(done(await askPolicy(backfill, { cluster, jobs: { a: { estimateSeconds: 100 }, c: { estimateSeconds } } }))).toEqual(actions);
+    expect(
+      done(await askPolicy(backfill, { cluster, jobs: { a: { estimateSeconds: 100 }, c: { estimateSeconds } } })),
+    ).toEqual(actions);
   });
 
   it('gang gives whole jobs turns', async () => {
@@ -63,14 +82,22 @@ describe('priority', () => {
 
   it('ages a waiting job past a higher priority', async () => {
     const after = (hours: number) =>
-      askPolicy(priority, { cluster, nowSeconds: hours * 3600, jobs: { a: { priority: 2, ranSeconds: hours * 3600 } } });
+      askPolicy(priority, {
+        cluster,
+        nowSeconds: hours * 3600,
+        jobs: { a: { priority: 2, ranSeconds: hours * 3600 } },
+      });
     expect(done(await after(2))).toEqual([]);
     expect(done(await after(3))).toEqual(swap);
   });
 
   it('serves first the owner who has used less, which it remembers', async () => {
     const { state } = await askPolicy(priority, { cluster, nowSeconds: 3600, jobs: { a: { owner: 'heavy' } } });
-    const next = { cluster: { ...cluster, vms: [member('c1'), member('d1')] }, nowSeconds: 3600, jobs: { c: { owner: 'heavy' }, d: { owner: 'light' } } };
+    const next = {
+      cluster: { ...cluster, vms: [member('c1'), member('d1')] },
+      nowSeconds: 3600,
+      jobs: { c: { owner: 'heavy' }, d: { owner: 'light' } },
+    };
     expect(done(await askPolicy(priority, next))).toEqual(['start c1']);
     expect(done(await askPolicy(priority, { ...next, state }))).toEqual(['start d1']);
   });
@@ -83,7 +110,9 @@ describe('placement policies', () => {
     const cluster = { hosts: hosts(2), vms: pair };
     expect(done(await askPolicy(repair, { cluster }))).toEqual([]);
     expect(done(await askPolicy(repair, { cluster, rules: [{ spread: { vms: ['a', 'b'] } }] }))).toEqual(['migrate b']);
-    expect(done(await askPolicy(repair, { cluster: { ...cluster, vms: [...pair, vm('c', 'n1')] } }))).toEqual(['migrate b']);
+    expect(done(await askPolicy(repair, { cluster: { ...cluster, vms: [...pair, vm('c', 'n1')] } }))).toEqual([
+      'migrate b',
+    ]);
   });
 
   it('balance evens hosts out, within the rules, and spares a resting VM', async () => {
@@ -91,7 +120,9 @@ describe('placement policies', () => {
     const cluster = { hosts: hosts(2), vms: pair };
     expect(done(await askPolicy(eager, { cluster }))).toEqual(['migrate b']);
     expect(done(await askPolicy(eager, { cluster, resting: ['b'] }))).toEqual(['migrate a']);
-    expect(done(await askPolicy(eager, { cluster, rules: [{ ban: { vms: ['b'], hosts: ['n2'] } }] }))).toEqual(['migrate a']);
+    expect(done(await askPolicy(eager, { cluster, rules: [{ ban: { vms: ['b'], hosts: ['n2'] } }] }))).toEqual([
+      'migrate a',
+    ]);
   });
 
   const thin = [vm('a', 'n1', { cpu: 0.1, memoryMiB: 2048 }), vm('b', 'n2', { cpu: 0.1 })];
@@ -115,8 +146,14 @@ describe('placement policies', () => {
   });
 
   it('a queue policy with consolidate saves energy, and hosts come back for a job', async () => {
-    const input = scenario(hosts(4), { jobs: [job('early', 1, 3000), job('late', 8, 600, { submitSeconds: 7200 })], loop: { intervalSeconds: 60 } });
-    const [plain, thrifty] = [await simulate(input, { policy: fcfs }), await simulate(input, { policy: combine(fcfs, consolidate) })];
+    const input = scenario(hosts(4), {
+      jobs: [job('early', 1, 3000), job('late', 8, 600, { submitSeconds: 7200 })],
+      loop: { intervalSeconds: 60 },
+    });
+    const [plain, thrifty] = [
+      await simulate(input, { policy: fcfs }),
+      await simulate(input, { policy: combine(fcfs, consolidate) }),
+    ];
     expect(thrifty).toMatchObject({ jobs: { completed: 2 }, actionsByKind: { powerOff: 3, powerOn: 3 } });
     expect(thrifty.energyKWh).toBeLessThan(plain.energyKWh / 2);
   });
@@ -137,7 +174,12 @@ describe("an author's tools", () => {
     const second = definePolicy({
       name: 'second',
       decide({ fits, estimateCost, earlier }) {
-        answers.push(earlier.jobs, fits({ jobs: { c: 'running' } }), estimateCost({}), estimateCost({ jobs: { c: 'running' } }));
+        answers.push(
+          earlier.jobs,
+          fits({ jobs: { c: 'running' } }),
+          estimateCost({}),
+          estimateCost({ jobs: { c: 'running' } }),
+        );
         answers.push(fits({ jobs: { a: 'sleeping', c: 'running' } }));
         return {};
       },

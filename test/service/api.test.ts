@@ -51,18 +51,28 @@ it('takes a job from submission to its end through the commands', async () => {
 it('guards every call, and answers as its description says', async () => {
   const state = scratch();
   writeFileSync(join(state, 'team.token'), 'a-team-token\r\n', { mode: 0o600 });
-  const config = writeConfig(state, { service: { state: '.', tokens: [{ name: 'team', role: 'submitter', file: 'team.token' }] } });
+  const config = writeConfig(state, {
+    service: { state: '.', tokens: [{ name: 'team', role: 'submitter', file: 'team.token' }] },
+  });
   const { url, call, get, untilJob, log } = await serve(['--demo', '--config', config]);
   const [reader, submitter, team] = ['reader', 'submitter', 'team'].map((name) => bearer(join(state, `${name}.token`)));
   expect(url).toMatch(/^http:\/\/127\.0\.0\.1:/);
   for (const file of ['reader.token', 'demo.db']) expect(statSync(join(state, file)).mode & 0o777).toBe(0o600);
 
   for (const { method, path, role } of ROUTES) {
-    const status = async (headers: object) => (await call(method, path.replace(':name', 'x'), undefined, headers)).status;
-    expect([await status({ authorization: '' }), await status({ authorization: 'Bearer wrong' })], path).toEqual([401, 401]);
-    expect([(await status(reader)) === 403, (await status(submitter)) === 403], path).toEqual([role !== 'reader', role === 'operator']);
+    const status = async (headers: object) =>
+      (await call(method, path.replace(':name', 'x'), undefined, headers)).status;
+    expect([await status({ authorization: '' }), await status({ authorization: 'Bearer wrong' })], path).toEqual([
+      401, 401,
+    ]);
+    expect([(await status(reader)) === 403, (await status(submitter)) === 403], path).toEqual([
+      role !== 'reader',
+      role === 'operator',
+    ]);
   }
-  const open = await Promise.all(['/healthz', '/readyz', '/metrics', '/api/v1/events'].map((path) => fetch(url + path)));
+  const open = await Promise.all(
+    ['/healthz', '/readyz', '/metrics', '/api/v1/events'].map((path) => fetch(url + path)),
+  );
   expect(open.map(({ status }) => status)).toEqual([200, 200, 401, 401]);
 
   const stream = (await fetch(`${url}/api/v1/events`, { headers: reader })).body!.pipeThrough(new TextDecoderStream());
@@ -94,7 +104,10 @@ it('guards every call, and answers as its description says', async () => {
     const body = await get(path.replace(':name', name));
     expect(answer.parse(body), path).toEqual(body);
   }
-  expect(paths['/api/v1/jobs'].post.requestBody.content['application/json'].schema).toMatchObject({ required: ['name', 'vms'], properties: { name: { type: 'string' } } });
+  expect(paths['/api/v1/jobs'].post.requestBody.content['application/json'].schema).toMatchObject({
+    required: ['name', 'vms'],
+    properties: { name: { type: 'string' } },
+  });
   const metrics = await (await fetch(`${url}/metrics`, { headers: reader })).text();
   expect(metrics).toContain('vmshift_jobs{state="running"} 1');
   expect(log()).not.toContain('a-team-token');
@@ -103,9 +116,18 @@ it('guards every call, and answers as its description says', async () => {
 it('keeps names as text', async () => {
   const directory = scratch();
   const { call, cli, untilJob } = await serve(['--demo', '--state', directory]);
-  const names = [`a'b"c; DROP TABLE records;--`, '<img src=x onerror=alert(1)>&amp;', '$(touch made) `id` | *', '100% ?a=b#c\\', '__proto__', 'constructor', 'né 名 \u202e'];
+  const names = [
+    `a'b"c; DROP TABLE records;--`,
+    '<img src=x onerror=alert(1)>&amp;',
+    '$(touch made) `id` | *',
+    '100% ?a=b#c\\',
+    '__proto__',
+    'constructor',
+    'né 名 \u202e',
+  ];
   for (const name of names) expect((await call('POST', '/jobs', job(name))).status, name).toBe(201);
-  for (const name of names) expect((await untilJob(name, 'running')).vms.map((vm: any) => vm.name)).toEqual([`${name}-1`, `${name}-2`]);
+  for (const name of names)
+    expect((await untilJob(name, 'running')).vms.map((vm: any) => vm.name)).toEqual([`${name}-1`, `${name}-2`]);
   expect((await cli(['cancel', names[3]])).status).toBe(0);
   const { stdout } = await cli(['jobs']);
   expect(stdout).toContain(names[2]);
@@ -124,7 +146,10 @@ it('reloads on SIGHUP unless the file is bad, survives a policy that hangs, limi
 
   reload({ service: { mode: 'auto' }, policy: './missing.ts' });
   await until('the reload is refused', () => log().includes('the old one stays'));
-  expect(await get('/status')).toMatchObject({ mode: 'observe', alarms: [{ kind: 'config', message: expect.stringContaining('missing.ts') }] });
+  expect(await get('/status')).toMatchObject({
+    mode: 'observe',
+    alarms: [{ kind: 'config', message: expect.stringContaining('missing.ts') }],
+  });
 
   const marker = JSON.stringify(join(directory, 'hung'));
   writeFileSync(
@@ -148,13 +173,19 @@ it('reloads on SIGHUP unless the file is bad, survives a policy that hangs, limi
 describeWith({ programs: ['openssl'], install: 'apt install openssl' }, 'with TLS', () => {
   it('serves a command on the same machine, which finds the generated token', async () => {
     const directory = scratch();
-    const words = 'req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key.pem -out cert.pem -subj /CN=test -addext subjectAltName=IP:127.0.0.1';
+    const words =
+      'req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key.pem -out cert.pem -subj /CN=test -addext subjectAltName=IP:127.0.0.1';
     execFileSync('openssl', words.split(' '), { cwd: directory, stdio: 'ignore' });
     const config = writeConfig(directory, { service: { state: 'state', tls: { cert: 'cert.pem', key: 'key.pem' } } });
     const { url } = await serve(['--demo', '--config', config], { token: '' });
-    const status = (env: object) => runCli(['status', '--state', join(directory, 'state')], { env: { VMSHIFT_URL: '', VMSHIFT_TOKEN: '', ...env } });
+    const status = (env: object) =>
+      runCli(['status', '--state', join(directory, 'state')], { env: { VMSHIFT_URL: '', VMSHIFT_TOKEN: '', ...env } });
     const trust = { NODE_EXTRA_CA_CERTS: join(directory, 'cert.pem') };
-    const [trusting, wary, wrong] = await Promise.all([status(trust), status({}), status({ ...trust, VMSHIFT_TOKEN: TOKEN })]);
+    const [trusting, wary, wrong] = await Promise.all([
+      status(trust),
+      status({}),
+      status({ ...trust, VMSHIFT_TOKEN: TOKEN }),
+    ]);
     expect(trusting.stdout).toContain(`Leading at ${url}`);
     expect(wary.stderr).toMatch(/https:.*self.signed certificate/);
     expect(wrong.stderr).toContain('the token is not valid');

@@ -15,10 +15,17 @@ async function contextSwitch(crashAtStep: number) {
     world.crashAtStep = crashAtStep;
     // A client repeats a request that had no answer.
     while (!acknowledged) {
-      void Promise.all([world.submit(job('high', 3, { priority: 5 }), 'key'), world.leader.rules.drain('c', OPERATOR)]).then(() => (acknowledged = true));
+      void Promise.all([
+        world.submit(job('high', 3, { priority: 5 }), 'key'),
+        world.leader.rules.drain('c', OPERATOR),
+      ]).then(() => (acknowledged = true));
       await world.pass(3);
     }
-    await world.until(() => world.service.status().jobs.terminated === 2 && ![...world.records.keys()].some((key) => /^(jobs|journal)\//.test(key)));
+    await world.until(
+      () =>
+        world.service.status().jobs.terminated === 2 &&
+        ![...world.records.keys()].some((key) => /^(jobs|journal)\//.test(key)),
+    );
     await world.pass(15);
   });
   return world;
@@ -36,15 +43,26 @@ describe('a crash', () => {
       const { vms } = await world.cluster.observe();
       expect(vms, at).toMatchObject([{ name: 'web', state: 'running', paused: false }]);
       expect(vms[0].host, at).not.toBe('c');
-      expect([world.job('low'), world.job('high')], at).toMatchObject([{ outcome: 'completed' }, { outcome: 'completed', id: 2 }]);
+      expect([world.job('low'), world.job('high')], at).toMatchObject([
+        { outcome: 'completed' },
+        { outcome: 'completed', id: 2 },
+      ]);
       // The start of a job may be undone while only some of its VMs run. Nothing else is lost or repeated.
       const lasting = world.done.filter((deed) => !/pause|stop high/.test(deed));
-      const undone = world.done.filter((deed) => deed.startsWith('stop high')).map((deed) => deed.replace('stop', 'start'));
+      const undone = world.done
+        .filter((deed) => deed.startsWith('stop high'))
+        .map((deed) => deed.replace('stop', 'start'));
       expect(undone.length, at).toBeLessThan(3);
-      expect(lasting.filter((deed, index) => lasting.indexOf(deed) < index || deed.startsWith('stop')).sort(), at).toEqual(undone.sort());
+      expect(
+        lasting.filter((deed, index) => lasting.indexOf(deed) < index || deed.startsWith('stop')).sort(),
+        at,
+      ).toEqual(undone.sort());
       expect([...world.refused, ...world.errors], at).toEqual([]);
       expect(world.cluster.memoryOvercommits, at).toBe(0);
-      expect([...world.records.keys()].filter((key) => /^(vms|runs)\//.test(key)), at).toEqual([]);
+      expect(
+        [...world.records.keys()].filter((key) => /^(vms|runs)\//.test(key)),
+        at,
+      ).toEqual([]);
       expect(world.leader.plans.unfinished(), at).toEqual([]);
     }
   });
@@ -100,29 +118,32 @@ describe('a crash', () => {
     });
   });
 
-  it.each([false, true])('does not start a second copy of a VM on a host that is down at the restart (held: %s)', async (held) => {
-    const world = new World({ hosts: [host('a'), host('b')] });
-    await world.run(async () => {
-      await world.submit(job('j', 1));
-      await world.untilJob('j', 'running');
-      await world.leader.book.amend('j', OPERATOR, { held });
-      await world.pass(60);
-      await world.leader.book.amend('j', OPERATOR, { held: false });
-      world.kill();
-      const { name } = world.cluster.guest('j-1')!.machine!.spec;
-      const reconnect = world.cluster.cutOff(name, false);
-      world.forgotten = [name];
-      await world.start();
-      const before = world.leader.plans.all().length;
-      await world.pass(120);
-      expect(world.job('j').state).toBe(held ? 'sleeping' : 'running');
-      expect(world.leader.plans.all()).toHaveLength(before);
-      world.forgotten = [];
-      reconnect();
-      await world.untilJob('j', 'terminated');
-      expect(world.done.filter((deed) => deed.startsWith('start'))).toHaveLength(1);
-    });
-  });
+  it.each([false, true])(
+    'does not start a second copy of a VM on a host that is down at the restart (held: %s)',
+    async (held) => {
+      const world = new World({ hosts: [host('a'), host('b')] });
+      await world.run(async () => {
+        await world.submit(job('j', 1));
+        await world.untilJob('j', 'running');
+        await world.leader.book.amend('j', OPERATOR, { held });
+        await world.pass(60);
+        await world.leader.book.amend('j', OPERATOR, { held: false });
+        world.kill();
+        const { name } = world.cluster.guest('j-1')!.machine!.spec;
+        const reconnect = world.cluster.cutOff(name, false);
+        world.forgotten = [name];
+        await world.start();
+        const before = world.leader.plans.all().length;
+        await world.pass(120);
+        expect(world.job('j').state).toBe(held ? 'sleeping' : 'running');
+        expect(world.leader.plans.all()).toHaveLength(before);
+        world.forgotten = [];
+        reconnect();
+        await world.untilJob('j', 'terminated');
+        expect(world.done.filter((deed) => deed.startsWith('start'))).toHaveLength(1);
+      });
+    },
+  );
 });
 
 describe('a full disk', () => {

@@ -11,7 +11,8 @@ import { scratch, serve, type Served, TOKEN, until, writeConfig } from './serve.
 const LEASE_SECONDS = 5;
 
 async function startEtcd(directory: string, count: number) {
-  const urls = async () => Promise.all(Array.from({ length: count }, async () => `http://127.0.0.1:${await freePort()}`));
+  const urls = async () =>
+    Promise.all(Array.from({ length: count }, async () => `http://127.0.0.1:${await freePort()}`));
   const [endpoints, peers] = [await urls(), await urls()];
   const members = endpoints.map((url, at) => {
     const flags = {
@@ -27,9 +28,17 @@ async function startEtcd(directory: string, count: number) {
     onTestFinished(member.stop);
     return member;
   });
-  const page = (url: string) => fetch(url).then((response) => response.text(), () => '');
-  for (const url of endpoints) await until('etcd is healthy', async () => (await page(`${url}/health`)).includes('true'));
-  const leaderIndex = async () => (await Promise.all(endpoints.map((url) => page(`${url}/metrics`)))).findIndex((text) => text.includes('\netcd_server_is_leader 1'));
+  const page = (url: string) =>
+    fetch(url).then(
+      (response) => response.text(),
+      () => '',
+    );
+  for (const url of endpoints)
+    await until('etcd is healthy', async () => (await page(`${url}/health`)).includes('true'));
+  const leaderIndex = async () =>
+    (await Promise.all(endpoints.map((url) => page(`${url}/metrics`)))).findIndex((text) =>
+      text.includes('\netcd_server_is_leader 1'),
+    );
   return { endpoints, members, leaderIndex };
 }
 
@@ -68,14 +77,17 @@ function fileCluster(directory: string, vms: string[]) {
 }
 
 describeWith({ programs: ['etcd', 'flock', 'setsid'], install: 'apt install etcd-server' }, 'on etcd', () => {
-  it('two controllers hand over when the leader is frozen or killed, repeat no action, and outlive a member', async ({ annotate }) => {
+  it('two controllers hand over when the leader is frozen or killed, repeat no action, and outlive a member', async ({
+    annotate,
+  }) => {
     const directory = scratch();
     const etcd = await startEtcd(directory, 3);
     const cluster = fileCluster(directory, ['a1', 'a2', 'b1', 'b2', 'c1']);
     const service = { mode: 'auto', timeLimit: '2s', etcd: { endpoints: etcd.endpoints, lease: `${LEASE_SECONDS}s` } };
     const config = writeConfig(directory, { ...cluster.config, service, loop: { interval: '1s' } });
     const start = (name: string) => serve(['--config', config, '--state', join(directory, name)]);
-    const leads = (controller: Served) => until('it leads', async () => (await controller.get('/status')).role === 'leader');
+    const leads = (controller: Served) =>
+      until('it leads', async () => (await controller.get('/status')).role === 'leader');
     const one = await start('one');
     await leads(one);
     const two = await start('two');
@@ -118,8 +130,14 @@ describeWith({ programs: ['etcd', 'flock', 'setsid'], install: 'apt install etcd
     const [old, successor] = [0, 1].map(() => etcdStore({ endpoints, prefix: '/test', leaseSeconds: 3600 }));
     const term = (await old.lead('old', new AbortController().signal))!;
     const large = JSON.stringify('x'.repeat(3_000_000));
-    await term.write([['large', large], ['gone', '1']]);
-    await fetch(`${endpoints[0]}/v3/kv/deleterange`, { method: 'POST', body: JSON.stringify({ key: btoa('/test/leader') }) });
+    await term.write([
+      ['large', large],
+      ['gone', '1'],
+    ]);
+    await fetch(`${endpoints[0]}/v3/kv/deleterange`, {
+      method: 'POST',
+      body: JSON.stringify({ key: btoa('/test/leader') }),
+    });
     const next = (await successor.lead('new', new AbortController().signal))!;
     await expect(term.write([['late', '1']])).rejects.toThrow('another controller has taken over');
     await next.write([['gone', undefined]]);

@@ -18,7 +18,10 @@ describe('a job', () => {
     await world.untilJob('first', 'running');
     await world.submit(job('second', 3));
     await world.pass(15);
-    expect(world.job('second')).toMatchObject({ state: 'waiting', reason: 'it does not fit beside the jobs ahead of it' });
+    expect(world.job('second')).toMatchObject({
+      state: 'waiting',
+      reason: 'it does not fit beside the jobs ahead of it',
+    });
     expect(world.cluster.guest('second-1')).toBeUndefined();
     await world.leader.book.amend('second', OPERATOR, { priority: 5 });
     await world.untilJob('second', 'running');
@@ -57,19 +60,27 @@ describe('a job', () => {
     expect(world.job('j').outcome).toBe('completed');
   });
 
-  story('of existing domains leaves them defined, however it ends', { vms: [vm('x'), vm('y', 'a')] }, {}, async (world) => {
-    workThenPowerOff(world.cluster.guest('x')!, 50_000);
-    await world.submit({ name: 'one', vms: ['x'] });
-    await world.submit({ name: 'two', vms: ['y'] });
-    await expect(world.submit({ name: 'three', vms: ['y'] })).rejects.toThrow('"y" belongs to job "two"');
-    await world.untilJob('one', 'terminated');
-    await world.leader.cancel('two', OPERATOR);
-    await world.untilJob('two', 'terminated');
-    await world.pass(30);
-    expect((await world.cluster.observe()).vms).toMatchObject([{ name: 'x', state: 'waiting' }, { name: 'y', state: 'waiting' }]);
-    await world.submit({ name: 'one', vms: ['x'] });
-    await world.untilJob('one', 'running');
-  });
+  story(
+    'of existing domains leaves them defined, however it ends',
+    { vms: [vm('x'), vm('y', 'a')] },
+    {},
+    async (world) => {
+      workThenPowerOff(world.cluster.guest('x')!, 50_000);
+      await world.submit({ name: 'one', vms: ['x'] });
+      await world.submit({ name: 'two', vms: ['y'] });
+      await expect(world.submit({ name: 'three', vms: ['y'] })).rejects.toThrow('"y" belongs to job "two"');
+      await world.untilJob('one', 'terminated');
+      await world.leader.cancel('two', OPERATOR);
+      await world.untilJob('two', 'terminated');
+      await world.pass(30);
+      expect((await world.cluster.observe()).vms).toMatchObject([
+        { name: 'x', state: 'waiting' },
+        { name: 'y', state: 'waiting' },
+      ]);
+      await world.submit({ name: 'one', vms: ['x'] });
+      await world.untilJob('one', 'running');
+    },
+  );
 
   story("never takes over someone else's VM of the same name", { vms: [vm('old-1', 'a')] }, {}, async (world) => {
     await expect(world.submit(job('old', 1))).rejects.toThrow('a VM named "old-1" exists already');
@@ -89,7 +100,9 @@ describe('a job', () => {
     await expect(world.submit(job('j', 11))).rejects.toThrow('the limit is 10');
     await expect(world.submit(job('j', 1, { after: ['ghost'] }))).rejects.toThrow('"ghost", which is no job');
     await expect(world.submit(job('j', 1, { after: ['j'] }))).rejects.toThrow('would wait for itself');
-    await expect(world.submit(job('j', 2, { traffic: { pattern: 'ring', vms: ['j-1', 'web'] } }))).rejects.toThrow('not a part of this job');
+    await expect(world.submit(job('j', 2, { traffic: { pattern: 'ring', vms: ['j-1', 'web'] } }))).rejects.toThrow(
+      'not a part of this job',
+    );
     await expect(world.submit({ name: 'j', vms: { template: 'smal' } })).rejects.toThrow('small');
     expect(world.leader.book.active()).toEqual([]);
   });
@@ -106,7 +119,11 @@ describe('a job', () => {
   });
 
   story('is made once, however often and however late its submission is repeated', {}, {}, async (world) => {
-    const answers = await Promise.all([world.submit(job('j', 1), 'k'), world.submit(job('j', 1), 'k'), world.submit(job('j', 1))]);
+    const answers = await Promise.all([
+      world.submit(job('j', 1), 'k'),
+      world.submit(job('j', 1), 'k'),
+      world.submit(job('j', 1)),
+    ]);
     expect(answers.map(({ created }) => created)).toEqual([true, false, false]);
     await expect(world.submit(job('j', 2))).rejects.toThrow('exists already');
     await expect(world.submit(job('other', 1), 'k')).rejects.toThrow('was used for another submission');
@@ -149,7 +166,11 @@ describe('in recommend mode, a plan', () => {
     expect(world.job('j').reason).toBe(`plan ${id} would start it, and awaits approval`);
     await world.leader.approval.reject(id, OPERATOR);
     await world.pass(800);
-    expect([world.service.status().plan, world.job('j').reason, world.done]).toEqual([undefined, `plan ${id} was rejected`, []]);
+    expect([world.service.status().plan, world.job('j').reason, world.done]).toEqual([
+      undefined,
+      `plan ${id} was rejected`,
+      [],
+    ]);
     await world.leader.approval.approve((await world.pending()).id, OPERATOR);
     await world.untilJob('j', 'running');
   });
@@ -177,40 +198,58 @@ describe('in recommend mode, a plan', () => {
 });
 
 describe('the controller', () => {
-  story('only advises in observe mode, and keeps a mode that was set through a restart', {}, { mode: 'observe' }, async (world) => {
-    await world.submit(job('j', 1));
-    await world.pass(100);
-    expect(world.leader.plans.all()).toMatchObject([{ id: 1, state: 'advisory' }]);
-    await expect(world.leader.approval.approve(1, OPERATOR)).rejects.toThrow('the mode is observe');
-    expect([world.done, world.job('j').reason]).toEqual([[], 'the controller is in observe mode']);
-    await world.leader.rules.setMode('auto');
-    await world.untilJob('j', 'running');
-    await world.stop();
-    await world.start();
-    expect(world.service.status().mode).toBe('auto');
-  });
+  story(
+    'only advises in observe mode, and keeps a mode that was set through a restart',
+    {},
+    { mode: 'observe' },
+    async (world) => {
+      await world.submit(job('j', 1));
+      await world.pass(100);
+      expect(world.leader.plans.all()).toMatchObject([{ id: 1, state: 'advisory' }]);
+      await expect(world.leader.approval.approve(1, OPERATOR)).rejects.toThrow('the mode is observe');
+      expect([world.done, world.job('j').reason]).toEqual([[], 'the controller is in observe mode']);
+      await world.leader.rules.setMode('auto');
+      await world.untilJob('j', 'running');
+      await world.stop();
+      await world.start();
+      expect(world.service.status().mode).toBe('auto');
+    },
+  );
 
   const pinned = { vms: [vm('web', 'a'), vm('gpu', 'a', { migratable: false, pinnedBy: 'a passthrough device' })] };
-  story('drains what it can, says what is left, and keeps the host empty until it is returned', pinned, {}, async (world) => {
-    await world.leader.rules.drain('a', OPERATOR);
-    await world.pass(60);
-    expect(world.done).toEqual(['migrate web']);
-    expect(world.service.status()).toMatchObject({ unmet: [{ rule: 'drain(a)' }], shortfall: { summary: expect.stringContaining('passthrough') } });
-    halt(world.cluster.guest('gpu')!, 'waiting', 'operator');
-    await world.submit(job('j', 2));
-    await world.stop();
-    await world.start();
-    await world.pass(100);
-    expect(world.job('j').state).toBe('waiting');
-    await world.leader.rules.giveBack('a');
-    await world.untilJob('j', 'running');
-  });
+  story(
+    'drains what it can, says what is left, and keeps the host empty until it is returned',
+    pinned,
+    {},
+    async (world) => {
+      await world.leader.rules.drain('a', OPERATOR);
+      await world.pass(60);
+      expect(world.done).toEqual(['migrate web']);
+      expect(world.service.status()).toMatchObject({
+        unmet: [{ rule: 'drain(a)' }],
+        shortfall: { summary: expect.stringContaining('passthrough') },
+      });
+      halt(world.cluster.guest('gpu')!, 'waiting', 'operator');
+      await world.submit(job('j', 2));
+      await world.stop();
+      await world.start();
+      await world.pass(100);
+      expect(world.job('j').state).toBe('waiting');
+      await world.leader.rules.giveBack('a');
+      await world.untilJob('j', 'running');
+    },
+  );
 
-  story('follows a rule that was added, and refuses one that is wrong', { vms: [vm('x', 'a'), vm('y', 'a')] }, {}, async (world) => {
-    await expect(world.leader.rules.put('slip', { spread: ['x', 'z'] })).rejects.toThrow('"z"');
-    await world.leader.rules.put('apart', { spread: ['x', 'y'] });
-    await world.until(() => world.cluster.guest('x')!.machine !== world.cluster.guest('y')!.machine);
-  });
+  story(
+    'follows a rule that was added, and refuses one that is wrong',
+    { vms: [vm('x', 'a'), vm('y', 'a')] },
+    {},
+    async (world) => {
+      await expect(world.leader.rules.put('slip', { spread: ['x', 'z'] })).rejects.toThrow('"z"');
+      await world.leader.rules.put('apart', { spread: ['x', 'y'] });
+      await world.until(() => world.cluster.guest('x')!.machine !== world.cluster.guest('y')!.machine);
+    },
+  );
 
   story('lets a suspension that is under way end when it stops, and starts nothing more', {}, {}, async (world) => {
     await world.submit(job('low', 4));
@@ -229,21 +268,31 @@ describe('the controller', () => {
     if (throws) throw new Error('no luck');
     return { jobs: { j: 'running' } } as const;
   };
-  story('loses only rounds to a policy that throws', {}, { policy: deciderOf({ name: 'mine', decide }) }, async (world) => {
-    await world.submit(job('j', 1));
-    await world.pass(30);
-    expect(world.service.status().alarms).toMatchObject([{ kind: 'policy', message: expect.stringContaining('no luck') }]);
-    throws = false;
-    await world.untilJob('j', 'running');
-    expect(world.errors).toHaveLength(1);
-  });
+  story(
+    'loses only rounds to a policy that throws',
+    {},
+    { policy: deciderOf({ name: 'mine', decide }) },
+    async (world) => {
+      await world.submit(job('j', 1));
+      await world.pass(30);
+      expect(world.service.status().alarms).toMatchObject([
+        { kind: 'policy', message: expect.stringContaining('no luck') },
+      ]);
+      throws = false;
+      await world.untilJob('j', 'running');
+      expect(world.errors).toHaveLength(1);
+    },
+  );
 
   story('does not act while another holds the claim on the hosts', {}, {}, async (world) => {
     let claim: any = { ok: false, message: 'vmshift drain is at work on a' };
     await world.service.reload({ ...world.setup, backend: { ...world.setup.backend, claim: async () => claim } });
     await world.submit(job('j', 1));
     await world.pass(60);
-    expect([world.done, world.job('j').reason]).toEqual([[], 'the controller cannot act: vmshift drain is at work on a']);
+    expect([world.done, world.job('j').reason]).toEqual([
+      [],
+      'the controller cannot act: vmshift drain is at work on a',
+    ]);
     claim = { ok: true, lost: new AbortController().signal, async release() {} };
     await world.untilJob('j', 'running');
   });
@@ -261,7 +310,12 @@ describe('the controller', () => {
   it('tells fixed time from time per GiB, once it has seen VMs of different sizes', () => {
     const sizes = [1, 2, 4, 8];
     const vms = new Map(sizes.map((gib) => [`v${gib}`, vm(`v${gib}`, 'a', { memoryMiB: gib * 1024 })]));
-    const results = sizes.map((gib) => ({ action: { kind: 'migrate', vm: `v${gib}` }, status: 'done', startedAtMs: 0, endedAtMs: 3000 + 2000 * gib }));
+    const results = sizes.map((gib) => ({
+      action: { kind: 'migrate', vm: `v${gib}` },
+      status: 'done',
+      startedAtMs: 0,
+      endedAtMs: 3000 + 2000 * gib,
+    }));
     const [[, kind, moments]] = measure(new Map(), results as any, vms as any);
     expect(refinedModel(new Map([[kind, moments as any]]))).toEqual({ migrate: { seconds: 3, secondsPerGiB: 2 } });
   });

@@ -67,14 +67,19 @@ describeWith(LIBVIRT_BED, 'the controller on real libvirt hosts', () => {
       await controller.exited;
       bed.signalDaemon(host, 'SIGCONT');
       controller = await serve(['--config', config]);
-      await until('the plan is closed', async () => (await controller.get(`/plans/${plan.id}`)).state === 'interrupted');
+      await until(
+        'the plan is closed',
+        async () => (await controller.get(`/plans/${plan.id}`)).state === 'interrupted',
+      );
       expect(plan.summary).toContain(kind);
     }
     async function expectOnce(state: 'running' | 'sleeping') {
       await until(`the job is at rest, ${state}`, async () => {
         const [job, status] = await Promise.all([controller.get('/jobs/pair'), controller.get('/status')]);
         const isSettled = job.vms.every((vm: any) => vm.state === state && !vm.paused && !vm.frozen && !vm.migratingTo);
-        return isSettled && status.activity === 'idle' && (await controller.get('/hosts/h1')).maintenance !== 'draining';
+        return (
+          isSettled && status.activity === 'idle' && (await controller.get('/hosts/h1')).maintenance !== 'draining'
+        );
       });
       for (const vm of vms) {
         expect(await bed.hostsWith(vm, '--all'), vm).toHaveLength(1);
@@ -83,7 +88,9 @@ describeWith(LIBVIRT_BED, 'the controller on real libvirt hosts', () => {
       }
     }
     const hasProcess = (host: string) => existsSync(join(bed.root, host, 'run/libvirt/qemu/run/w1.pid'));
-    const hasImage = (host: string) => existsSync(bed.localOf(host, 'images')) && readdirSync(bed.localOf(host, 'images')).some((file) => file.includes(uuid));
+    const hasImage = (host: string) =>
+      existsSync(bed.localOf(host, 'images')) &&
+      readdirSync(bed.localOf(host, 'images')).some((file) => file.includes(uuid));
 
     await killDuring('migrate', '/hosts/h1/drain', () => hasProcess('h2') || hasProcess('h3'), 'h1');
     await expectOnce('running');

@@ -15,7 +15,15 @@ import { VirtualClock } from '../../src/simulator/virtual-clock.ts';
 
 export const OPERATOR = { name: 'operator', role: 'operator' } as const;
 export const host = (name: string, cpu = 2) => ({ name, state: 'online', cpu, memoryMiB: 4096, powerControl: false });
-export const vm = (name: string, on?: string, more = {}) => ({ name, state: on ? 'running' : 'waiting', host: on, vcpus: 1, cpu: 1, memoryMiB: 1024, ...more });
+export const vm = (name: string, on?: string, more = {}) => ({
+  name,
+  state: on ? 'running' : 'waiting',
+  host: on,
+  vcpus: 1,
+  cpu: 1,
+  memoryMiB: 1024,
+  ...more,
+});
 export const job = (name: string, count: number, more = {}) => ({ name, vms: { count, template: 'small' }, ...more });
 
 const never = new Promise<never>(() => {});
@@ -62,16 +70,21 @@ export class World {
       }
       if (!alive) await never;
     };
-    const mortal = (work: (...args: any[]) => any) => async (...args: any[]) => {
-      await step();
-      const result = await work(...args);
-      await step();
-      return result;
-    };
+    const mortal =
+      (work: (...args: any[]) => any) =>
+      async (...args: any[]) => {
+        await step();
+        const result = await work(...args);
+        await step();
+        return result;
+      };
     const read = async () => new Map(this.records);
     const write = mortal((writes) => {
       if (this.isFull) throw new StoreFull('the disk is full');
-      for (const [key, text] of writes) void (text === undefined ? this.records.delete(key) : this.records.set(key, text));
+      for (const [key, text] of writes) {
+        if (text === undefined) this.records.delete(key);
+        else this.records.set(key, text);
+      }
     });
     const term = { read, write, mostWrites: 100, lost: new AbortController().signal, check() {}, async resign() {} };
     const provisioner = this.backend.provisioner!;
@@ -91,7 +104,11 @@ export class World {
           return outcome;
         }),
       },
-      provisioner: { ...provisioner, create: mortal((request) => provisioner.create(request)), delete: mortal((name) => provisioner.delete(name)) },
+      provisioner: {
+        ...provisioner,
+        create: mortal((request) => provisioner.create(request)),
+        delete: mortal((name) => provisioner.delete(name)),
+      },
     };
     this.setup = {
       backend,
@@ -107,9 +124,13 @@ export class World {
     };
     const service = new Service({
       setup: this.setup,
-      clock: { nowMs: () => this.clock.nowMs(), after: (delayMs, callback) => this.clock.after(delayMs, () => alive && callback()) },
+      clock: {
+        nowMs: () => this.clock.nowMs(),
+        after: (delayMs, callback) => this.clock.after(delayMs, () => alive && callback()),
+      },
       store: { place: 'memory', shared: false, lead: async () => term, standing: () => ({}), read, async close() {} },
-      planner: (cluster, goal, options) => this.clock.hold(plan(cluster, goal, { work: WORK, ...options, timeLimitMs: undefined })),
+      planner: (cluster, goal, options) =>
+        this.clock.hold(plan(cluster, goal, { work: WORK, ...options, timeLimitMs: undefined })),
       log: { info() {}, warn() {}, error: (fields: any, message) => this.errors.push(fields.err?.message ?? message) },
     });
     const over = new AbortController();
@@ -149,6 +170,8 @@ export class World {
   }
 
   pending() {
-    return this.until(() => this.service.status().plan?.state === 'pending' && this.service.status().plan) as Promise<any>;
+    return this.until(
+      () => this.service.status().plan?.state === 'pending' && this.service.status().plan,
+    ) as Promise<any>;
   }
 }

@@ -15,7 +15,7 @@ interface Request {
 function directWaits(requests: Request[], processors: number, backfill: boolean) {
   const jobs = requests.map((request) => ({ ...request }));
   let running: Request[] = [];
-  for (let now = 0; jobs.some((job) => job.start === undefined); ) {
+  for (let now = 0; jobs.some((job) => job.start === undefined);) {
     running = running.filter((job) => job.start! + job.run > now);
     const queue = jobs.filter((job) => job.start === undefined && job.submit <= now);
     const free = () => processors - sumOf(running, (job) => job.width);
@@ -35,7 +35,10 @@ function directWaits(requests: Request[], processors: number, backfill: boolean)
         start(job);
       }
     }
-    now = Math.min(...running.map((job) => job.start! + job.run), ...jobs.map((job) => job.submit).filter((time) => time > now));
+    now = Math.min(
+      ...running.map((job) => job.start! + job.run),
+      ...jobs.map((job) => job.submit).filter((time) => time > now),
+    );
   }
   return jobs.map((job) => job.start! - job.submit);
 }

@@ -9,7 +9,10 @@ it.each(stressCases(20))('$name survives runs with faults', async ({ run }) => {
 it('gives the same run for the same seed, and another for another', async () => {
   const faults = { actionFailureRate: 0.3, hostUptimeSeconds: 2000, untilSeconds: 1800 };
   const run = (seed: number) =>
-    simulate({ ...stressScenario(2), faults }, { policy: policies.entropy, seed, record: { series: true, switches: 1000 } });
+    simulate(
+      { ...stressScenario(2), faults },
+      { policy: policies.entropy, seed, record: { series: true, switches: 1000 } },
+    );
   const first = await run(5);
   expect(first.failedActions).toBeGreaterThan(0);
   expect(await run(5)).toEqual(first);
@@ -17,7 +20,9 @@ it('gives the same run for the same seed, and another for another', async () => 
 });
 
 it('tells an author what a policy does wrong, and on which seed', async () => {
-  expect(await stressPolicy(policies.repair, [4])).toContain('seed 4: job1 is unfinished: policy repair has not chosen it');
+  expect(await stressPolicy(policies.repair, [4])).toContain(
+    'seed 4: job1 is unfinished: policy repair has not chosen it',
+  );
   const restless = definePolicy({
     name: 'restless',
     decide({ cluster }) {

@@ -8,7 +8,10 @@ describe("an operator's command", () => {
   const vm = `a'b "c" $(echo d) \`echo e\`; *`;
 
   it.each([['printf %s pre-{vm}'], [['printf', '%s', 'pre-{vm}']]])('gets a name as text: %j', async (command) => {
-    expect(await localShell(compileCommand('it', command, ['vm'])({ vm }) as Script)).toEqual({ ok: true, stdout: `pre-${vm}` });
+    expect(await localShell(compileCommand('it', command, ['vm'])({ vm }) as Script)).toEqual({
+      ok: true,
+      stdout: `pre-${vm}`,
+    });
   });
 
   it.each(['--all', '../etc', 'a\nb'])('is not run for the name %j', (name) => {
@@ -30,7 +33,10 @@ describe("an operator's command", () => {
     ['echo Welcome', 'printed no JSON'],
     [`echo '{"cores":4,"memoryMiB":1,"vms":[{"name":"a"}]}'`, 'at vms.0.state'],
   ])('makes its host unreachable, never empty, as %s', async (observe, cause) => {
-    const { hosts } = await sshBackend({ hosts: [{ name: 'a', local: true }], commands: { observe } }).monitor.observe();
+    const { hosts } = await sshBackend({
+      hosts: [{ name: 'a', local: true }],
+      commands: { observe },
+    }).monitor.observe();
     expect(hosts).toMatchObject([{ state: 'unreachable', unreachableBecause: expect.stringContaining(cause) }]);
   });
 });

@@ -15,19 +15,27 @@ export function fileCluster(hosts: string[]) {
     path,
     commands: {
       observe: run('observe'),
-      ...Object.fromEntries(['start', 'stop', 'pause', 'unpause', 'suspend', 'discard'].map((verb) => [verb, run(verb, '{vm}')])),
+      ...Object.fromEntries(
+        ['start', 'stop', 'pause', 'unpause', 'suspend', 'discard'].map((verb) => [verb, run(verb, '{vm}')]),
+      ),
       migrate: run('migrate', '{vm}', '{to}'),
       copyStorage: run('copyStorage', '{vm}', '{to}'),
       resume: run('resume', '{vm}', '{from}'),
     },
     add(name: string, host: string, { state = 'running', ...more }: Record<string, unknown> = {}) {
-      writeFileSync(path(host, name), `${state as string}\n${JSON.stringify({ name, vcpus: 1, cpu: 0.1, memoryMiB: 1024, ...more })}\n`);
+      writeFileSync(
+        path(host, name),
+        `${state as string}\n${JSON.stringify({ name, vcpus: 1, cpu: 0.1, memoryMiB: 1024, ...more })}\n`,
+      );
     },
     /** Each VM's host, and its state unless it is running. */
     layout: () =>
       Object.fromEntries(
         hosts.flatMap((host) =>
-          readdirSync(path(host)).map((vm) => [vm, `${host} ${readFileSync(path(host, vm), 'utf8').split('\n')[0]}`.replace(' running', '')]),
+          readdirSync(path(host)).map((vm) => [
+            vm,
+            `${host} ${readFileSync(path(host, vm), 'utf8').split('\n')[0]}`.replace(' running', ''),
+          ]),
         ),
       ),
     log: () => (existsSync(path('log')) ? readFileSync(path('log'), 'utf8').trimEnd().split('\n') : []),

@@ -12,12 +12,16 @@ type Files = ReturnType<typeof fileCluster>;
 function open(hooksOf: (files: Files) => Omit<HostHooks, 'name'>) {
   const files = fileCluster(['a', 'b']);
   const hosts = ['a', 'b'].map((name) => ({ name, local: true }));
-  const backend = withPowerHooks(sshBackend({ hosts, commands: files.commands }), { hosts: [{ name: 'a', ...hooksOf(files) }], pollMs: 20 });
+  const backend = withPowerHooks(sshBackend({ hosts, commands: files.commands }), {
+    hosts: [{ name: 'a', ...hooksOf(files) }],
+    pollMs: 20,
+  });
   onTestFinished(() => backend.close().then(files.remove));
   return {
     files,
     observe: () => backend.monitor.observe(),
-    attempt: (operation: Operation, timeoutMs = 120_000) => backend.driver.execute(operation, { signal: AbortSignal.timeout(timeoutMs) }),
+    attempt: (operation: Operation, timeoutMs = 120_000) =>
+      backend.driver.execute(operation, { signal: AbortSignal.timeout(timeoutMs) }),
   };
 }
 
@@ -34,7 +38,10 @@ describe('power hooks', () => {
     expect(await attempt({ kind: 'powerOff', host: 'a' })).toEqual({ ok: false, message: 'a still runs web' });
     await attempt({ kind: 'migrate', vm: 'web', from: 'a', to: 'b' });
     expect(await attempt({ kind: 'powerOff', host: 'a' })).toEqual({ ok: true });
-    expect((await observe()).hosts).toMatchObject([{ state: 'offline', powerControl: true }, { state: 'online', powerControl: false }]);
+    expect((await observe()).hosts).toMatchObject([
+      { state: 'offline', powerControl: true },
+      { state: 'online', powerControl: false },
+    ]);
     expect(await attempt({ kind: 'powerOn', host: 'a' })).toEqual({ ok: true });
     expect((await observe()).hosts[0].state).toBe('online');
   });
@@ -44,17 +51,29 @@ describe('power hooks', () => {
     files.add('auto', 'a', { autostart: true });
     files.add('web', 'a');
     await observe();
-    expect(await attempt({ kind: 'fence', host: 'a' })).toEqual({ ok: false, message: 'a answers, so it is not fenced' });
+    expect(await attempt({ kind: 'fence', host: 'a' })).toEqual({
+      ok: false,
+      message: 'a answers, so it is not fenced',
+    });
     expect(existsSync(files.path('fenced'))).toBe(false);
     files.set('a.down');
-    expect(await attempt({ kind: 'start', vm: 'web', to: 'b' })).toMatchObject({ ok: false, message: expect.stringContaining('a is unreachable') });
+    expect(await attempt({ kind: 'start', vm: 'web', to: 'b' })).toMatchObject({
+      ok: false,
+      message: expect.stringContaining('a is unreachable'),
+    });
     expect(await attempt({ kind: 'fence', host: 'a' })).toEqual({ ok: true });
     expect(await attempt({ kind: 'start', vm: 'web', to: 'b' })).toEqual({ ok: true });
-    expect(await attempt({ kind: 'start', vm: 'auto', to: 'b' })).toMatchObject({ ok: false, message: expect.stringContaining('would autostart') });
+    expect(await attempt({ kind: 'start', vm: 'auto', to: 'b' })).toMatchObject({
+      ok: false,
+      message: expect.stringContaining('would autostart'),
+    });
   });
 
   it('do not believe a fence while the host is still seen to be on', async () => {
-    const { files, observe, attempt } = open((cluster) => ({ ...switches(cluster), status: { command: 'echo Chassis Power is on' } }));
+    const { files, observe, attempt } = open((cluster) => ({
+      ...switches(cluster),
+      status: { command: 'echo Chassis Power is on' },
+    }));
     files.set('a.down');
     expect(await attempt({ kind: 'fence', host: 'a' }, 1000)).toMatchObject({ ok: false });
     expect((await observe()).hosts[0].state).toBe('unreachable');
@@ -64,7 +83,9 @@ describe('power hooks', () => {
     const socket = createSocket('udp4');
     await once(socket.bind(0, '127.0.0.1'), 'listening');
     onTestFinished(() => void socket.close());
-    const { files, attempt } = open(() => ({ wakeOnLan: { mac: '52-54-00-AB-cd-ef', broadcast: '127.0.0.1', port: socket.address().port } }));
+    const { files, attempt } = open(() => ({
+      wakeOnLan: { mac: '52-54-00-AB-cd-ef', broadcast: '127.0.0.1', port: socket.address().port },
+    }));
     files.set('a.down');
     const outcome = attempt({ kind: 'powerOn', host: 'a' });
     const [packet] = await once(socket, 'message');
@@ -74,13 +95,17 @@ describe('power hooks', () => {
   });
 
   it('call ipmitool without the password on its command line', async () => {
-    const { files, observe } = open(() => ({ ipmi: { address: '127.0.0.1', user: 'admin', passwordVariable: 'BMC_PASSWORD' } }));
+    const { files, observe } = open(() => ({
+      ipmi: { address: '127.0.0.1', user: 'admin', passwordVariable: 'BMC_PASSWORD' },
+    }));
     const stub = `#!/bin/sh\necho "$* / $IPMITOOL_PASSWORD" >${files.path('call')}\necho Chassis Power is off\n`;
     writeFileSync(files.path('ipmitool'), stub, { mode: 0o755 });
     vi.stubEnv('PATH', `${files.path()}:${process.env.PATH}`).stubEnv('BMC_PASSWORD', "it's secret");
     onTestFinished(() => void vi.unstubAllEnvs());
     files.set('a.down');
     expect((await observe()).hosts[0].state).toBe('offline');
-    expect(readFileSync(files.path('call'), 'utf8')).toBe("-I lanplus -H 127.0.0.1 -p 623 -U admin -E chassis power status / it's secret\n");
+    expect(readFileSync(files.path('call'), 'utf8')).toBe(
+      "-I lanplus -H 127.0.0.1 -p 623 -U admin -E chassis power status / it's secret\n",
+    );
   });
 });

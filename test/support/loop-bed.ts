@@ -5,7 +5,11 @@ import { SimulatedCluster } from '../../src/simulator/simulated-cluster.ts';
 import { VirtualClock } from '../../src/simulator/virtual-clock.ts';
 
 /** Answers in the driver's place, or returns nothing to let the operation through. */
-type Meddler = (operation: Operation, carryOut: () => Promise<Outcome>, signal: AbortSignal) => Outcome | Promise<Outcome> | undefined;
+type Meddler = (
+  operation: Operation,
+  carryOut: () => Promise<Outcome>,
+  signal: AbortSignal,
+) => Outcome | Promise<Outcome> | undefined;
 
 export const failed = (more = {}): Outcome => ({ ok: false, message: 'broken', ...more });
 
@@ -36,7 +40,9 @@ export function loopBed(cluster: Cluster) {
     /** Such as `{ a: 'running n1' }`. */
     async places() {
       const { vms } = await world.observe();
-      return Object.fromEntries(vms.map(({ name, state, paused, host }) => [name, `${paused ? 'paused' : state} ${host ?? ''}`.trim()]));
+      return Object.fromEntries(
+        vms.map(({ name, state, paused, host }) => [name, `${paused ? 'paused' : state} ${host ?? ''}`.trim()]),
+      );
     },
   };
   return bed;

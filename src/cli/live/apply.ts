@@ -22,7 +22,10 @@ export async function apply(flags: ActingFlags & { file?: string; start?: string
     const shortfall = await session.reach({
       task(live) {
         const { cluster, goal } = taskOf(wishes, live);
-        return { cluster, goal: { ...goal, vms: { ...goal.vms, ...starts.vms }, rules: [...goal.rules!, ...starts.rules] } };
+        return {
+          cluster,
+          goal: { ...goal, vms: { ...goal.vms, ...starts.vms }, rules: [...goal.rules!, ...starts.rules] },
+        };
       },
       // Only a file speaks for the whole cluster, and so for its overloaded hosts.
       search: file === undefined ? (cluster, goal, options) => planMaintenance(cluster, goal, options, true) : plan,
@@ -38,7 +41,8 @@ function goalOfStarts(starts: readonly string[], { vms, hosts }: Cluster): Requi
     const at = vmNames.has(text) ? -1 : text.lastIndexOf('@');
     const [vm, host] = at < 0 ? [text] : [text.slice(0, at), text.slice(at + 1)];
     if (!vmNames.has(vm)) throw new InputError(`--start: ${unknown('VM', vm, vmNames)}`);
-    if (host !== undefined && !hostNames.has(host)) throw new InputError(`--start: ${unknown('host', host, hostNames)}`);
+    if (host !== undefined && !hostNames.has(host))
+      throw new InputError(`--start: ${unknown('host', host, hostNames)}`);
     return { vm, host };
   });
   return {

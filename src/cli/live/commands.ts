@@ -36,17 +36,15 @@ export const liveCommands = [
     'drain <hosts..>',
     'Empty hosts, and say whether they are safe to reboot',
     (parser: Argv) =>
-      parser
-        .positional('hosts', { type: 'string', array: true, demandOption: true })
-        .options({
-          ...DRAIN_OPTIONS,
-          state: {
-            type: 'string',
-            requiresArg: true,
-            coerce: single('state'),
-            describe: 'The state directory of a controller to go through',
-          },
-        }),
+      parser.positional('hosts', { type: 'string', array: true, demandOption: true }).options({
+        ...DRAIN_OPTIONS,
+        state: {
+          type: 'string',
+          requiresArg: true,
+          coerce: single('state'),
+          describe: 'The state directory of a controller to go through',
+        },
+      }),
     async () => (await import('./drain.ts')).drain,
   ),
   command(

@@ -50,6 +50,8 @@ export function refuseUnnamedStops({ cluster, wanted, wantedBy }: Problem, goal:
   for (const [index, by] of wantedBy) {
     const { name, job } = cluster.vms[index];
     if (wanted[index] === 'running' || job !== undefined || named.has(name)) continue;
-    throw new InputError(`${name} would be ${wanted[index]} because ${by}. It is in no job, so ask for that by its name.`);
+    throw new InputError(
+      `${name} would be ${wanted[index]} because ${by}. It is in no job, so ask for that by its name.`,
+    );
   }
 }

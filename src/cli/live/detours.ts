@@ -28,9 +28,15 @@ export class Detours {
 
   applyTo(cluster: Cluster): { cluster: Cluster; bans: Rule[] } {
     const hostOf = new Map(cluster.vms.filter(({ state }) => state === 'running').map((vm) => [vm.name, vm.host]));
-    const bans = this.#pairs.filter(({ vm, host }) => hostOf.get(vm) !== host).map(({ vm, host }) => ({ ban: { vms: [vm], hosts: [host] } }));
-    const hosts = cluster.hosts.map((host) => (this.#powerless.has(host.name) ? { ...host, powerControl: false } : host));
-    const vms = cluster.vms.map((vm) => (this.#givenUp.has(vm.name) ? { ...vm, frozen: this.#givenUp.get(vm.name) } : vm));
+    const bans = this.#pairs
+      .filter(({ vm, host }) => hostOf.get(vm) !== host)
+      .map(({ vm, host }) => ({ ban: { vms: [vm], hosts: [host] } }));
+    const hosts = cluster.hosts.map((host) =>
+      this.#powerless.has(host.name) ? { ...host, powerControl: false } : host,
+    );
+    const vms = cluster.vms.map((vm) =>
+      this.#givenUp.has(vm.name) ? { ...vm, frozen: this.#givenUp.get(vm.name) } : vm,
+    );
     return { cluster: { ...cluster, hosts, vms }, bans };
   }
 }

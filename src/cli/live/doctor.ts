@@ -20,10 +20,12 @@ export function doctor(flags: SourceFlags & { format: 'text' | 'json' }): Promis
     if (isReadable) findings.push(...ruleFindings(config.rules, await backend.monitor.observe()));
     // The worst come last, where they stay in sight.
     findings.sort((a, b) => ORDER[a.severity] - ORDER[b.severity]);
-    const count = (severity: Advice['severity']): string => counted(findings.filter((finding) => finding.severity === severity).length, severity);
+    const count = (severity: Advice['severity']): string =>
+      counted(findings.filter((finding) => finding.severity === severity).length, severity);
     if (flags.format === 'json') console.log(JSON.stringify(findings, null, 2));
     else print(...findings.flatMap(linesOf), '', `${count('error')}, ${count('warning')}.`);
-    if (findings.some(({ severity }) => severity === 'error')) throw new CommandFailure(`the cluster has ${count('error')} to fix.`);
+    if (findings.some(({ severity }) => severity === 'error'))
+      throw new CommandFailure(`the cluster has ${count('error')} to fix.`);
   });
 }
 
@@ -37,7 +39,12 @@ function ruleFindings(rules: readonly Rule[], cluster: Cluster): Advice[] {
   const problem = compile(cluster, { rules }, 'cost', { live: true, onIgnored: (what) => missing.add(what) });
   const warning = (message: string, fix: string): Advice => ({ severity: 'warning', check: 'rules', message, fix });
   return [
-    ...[...missing].map((what) => warning(`A rule names the ${what}, which the cluster lacks`, 'Correct the name, or take it out of the configuration.')),
+    ...[...missing].map((what) =>
+      warning(
+        `A rule names the ${what}, which the cluster lacks`,
+        'Correct the name, or take it out of the configuration.',
+      ),
+    ),
     ...checkPlan(problem, { actions: [], barriers: [] }).map(({ rule, message }) =>
       warning(`${rule}: ${message}`, 'Run vmshift apply, which plans the moves that cure this.'),
     ),

@@ -8,7 +8,9 @@ const BISECTIONS = 8;
 
 /** Maintenance is not for curing hosts that were overloaded already. They may stay as they are, and get no worse. */
 function withLeeway(cluster: Cluster, cpuRatio: number): Cluster {
-  const loads = new Map<string | undefined, { cpu: number; memoryMiB: number }>(cluster.hosts.map(({ name }) => [name, { cpu: 0, memoryMiB: 0 }]));
+  const loads = new Map<string | undefined, { cpu: number; memoryMiB: number }>(
+    cluster.hosts.map(({ name }) => [name, { cpu: 0, memoryMiB: 0 }]),
+  );
   for (const vm of cluster.vms) {
     for (const load of vm.state === 'running' ? [loads.get(vm.host), loads.get(vm.migratingTo)] : []) {
       if (!load) continue;
@@ -31,7 +33,12 @@ function boundlessRatio({ hosts, vms }: Cluster): number {
 }
 
 /** Plans within the hosts' CPU. Where only CPU stands in the way, says so, or if allowed, finds the least overload that does. */
-export async function planMaintenance(cluster: Cluster, goal: Goal, options: PlanOptions, allowOverload = false): Promise<PlanResult> {
+export async function planMaintenance(
+  cluster: Cluster,
+  goal: Goal,
+  options: PlanOptions,
+  allowOverload = false,
+): Promise<PlanResult> {
   const { timeLimitMs = 10_000 } = options;
   const attempt = (ratio: number, share: number, bestEffort = options.bestEffort): Promise<PlanResult> =>
     plan(withLeeway(cluster, ratio), goal, { ...options, bestEffort, timeLimitMs: timeLimitMs * share });

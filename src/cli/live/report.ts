@@ -36,7 +36,11 @@ export function progressPrinter(total: number): (event: ExecutionEvent) => void 
 }
 
 function withRemarks({ name, state, paused, migratingTo, frozen }: Vm): string {
-  const remarks = [state === 'sleeping' && state, paused && 'paused', frozen ?? (migratingTo && `migrating to ${migratingTo}`)].filter(Boolean);
+  const remarks = [
+    state === 'sleeping' && state,
+    paused && 'paused',
+    frozen ?? (migratingTo && `migrating to ${migratingTo}`),
+  ].filter(Boolean);
   return remarks.length > 0 ? `${name} (${remarks.join(', ')})` : name;
 }
 
@@ -54,5 +58,7 @@ export function whereaboutsLines({ hosts, vms, stores = [] }: Cluster): string[]
 }
 
 export function unreachableLines({ hosts }: Cluster): string[] {
-  return hosts.filter(({ state }) => state === 'unreachable').map((host) => `${host.name} is unreachable: ${host.unreachableBecause}`);
+  return hosts
+    .filter(({ state }) => state === 'unreachable')
+    .map((host) => `${host.name} is unreachable: ${host.unreachableBecause}`);
 }

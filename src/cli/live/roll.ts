@@ -26,7 +26,10 @@ export async function roll(flags: RollFlags): Promise<void> {
     const hosts = flags.hosts?.length ? [...new Set(flags.hosts)] : powered;
     checkNames(cluster, hosts, flags);
     const absent = cluster.hosts.find(({ name, state }) => hosts.includes(name) && state !== 'online');
-    if (absent) throw new CommandFailure(`nothing was changed: ${absent.name} is ${absent.state}. Name the hosts to roll without it.`);
+    if (absent)
+      throw new CommandFailure(
+        `nothing was changed: ${absent.name} is ${absent.state}. Name the hosts to roll without it.`,
+      );
     const scripts = hosts.map((host) => {
       const script = command({ host });
       if (script instanceof Script) return script;
@@ -35,7 +38,11 @@ export async function roll(flags: RollFlags): Promise<void> {
 
     for (const [index, host] of hosts.entries()) {
       print(`Host ${index + 1} of ${hosts.length}: ${host}`);
-      const evacuation = new Evacuation([host], flags, powered.filter((name) => !hosts.includes(name, index)));
+      const evacuation = new Evacuation(
+        [host],
+        flags,
+        powered.filter((name) => !hosts.includes(name, index)),
+      );
       try {
         await empty(session, [host], evacuation, flags);
         if (flags['dry-run']) continue;
@@ -50,7 +57,9 @@ export async function roll(flags: RollFlags): Promise<void> {
         if (shortfall) throw shortfall;
       } catch (error) {
         if (!flags['dry-run']) await remindOfShutDown(session, evacuation);
-        print(`The roll stopped at ${host}. Done: ${hosts.slice(0, index).join(' ') || 'none'}. Left: ${hosts.slice(index).join(' ')}.`);
+        print(
+          `The roll stopped at ${host}. Done: ${hosts.slice(0, index).join(' ') || 'none'}. Left: ${hosts.slice(index).join(' ')}.`,
+        );
         throw error;
       }
       print(`${host} is back in service.`, '');
@@ -61,12 +70,17 @@ export async function roll(flags: RollFlags): Promise<void> {
 
 /** In a session of its own, the command is spared the first Ctrl-C: an upgrade that is cut short leaves a broken host. */
 async function run(script: Script, host: string, session: Session): Promise<void> {
-  const child = spawn('sh', ['-c', script.text], { stdio: ['ignore', 2, 2], detached: true, env: { ...process.env, VMSHIFT_HOST: host } });
+  const child = spawn('sh', ['-c', script.text], {
+    stdio: ['ignore', 2, 2],
+    detached: true,
+    env: { ...process.env, VMSHIFT_HOST: host },
+  });
   const end = (): void => void process.kill(-child.pid!, 'SIGTERM');
   session.cancelled.addEventListener('abort', end);
   const [status, signal] = (await once(child, 'exit')) as [number | null, string | null];
   session.cancelled.removeEventListener('abort', end);
-  if (status !== 0) throw new CommandFailure(`the command ended with ${signal ?? `status ${status}`}. ${host} stays drained.`);
+  if (status !== 0)
+    throw new CommandFailure(`the command ended with ${signal ?? `status ${status}`}. ${host} stays drained.`);
 }
 
 /** A host goes on answering for a while after it is told to reboot, so one answer is not enough. */

@@ -14,7 +14,8 @@ export function rebootVerdict(
   cluster: Cluster,
   { keepImages = false, reasons }: { keepImages?: boolean; reasons: ReadonlyMap<string, string> },
 ): Verdict {
-  if (!contents) return { safe: false, lines: [`${host} is NOT safe to reboot: it cannot be read, so it may be running VMs.`] };
+  if (!contents)
+    return { safe: false, lines: [`${host} is NOT safe to reboot: it cannot be read, so it may be running VMs.`] };
   const { running, savedImages, shutOff } = contents;
   const vms = new Map(cluster.vms.map((vm) => [vm.name, vm]));
   const hazards = running.map((vm) => `${vm} still runs there${reasons.has(vm) ? `: ${reasons.get(vm)}` : '.'}`);
@@ -27,10 +28,16 @@ export function rebootVerdict(
   for (const { vm, autostart } of shutOff) {
     const { state, host: at, store } = vms.get(vm) ?? {};
     if (autostart && (state === 'running' || state === 'sleeping')) {
-      hazards.push(`${vm} would boot with the host, although it is ${state} on ${store ?? at}. Turn its autostart off on ${host}.`);
+      hazards.push(
+        `${vm} would boot with the host, although it is ${state} on ${store ?? at}. Turn its autostart off on ${host}.`,
+      );
     } else remarks.push(`${vm} is shut off, and ${autostart ? 'boots with the host' : 'stays so'}.`);
   }
-  const counts = [counted(running.length, 'running VM'), counted(savedImages.length, 'saved image'), counted(shutOff.length, 'shut-off domain')];
+  const counts = [
+    counted(running.length, 'running VM'),
+    counted(savedImages.length, 'saved image'),
+    counted(shutOff.length, 'shut-off domain'),
+  ];
   const safe = hazards.length === 0;
   const title = `${host} is ${safe ? '' : 'NOT '}safe to reboot: ${counts.join(', ')}.`;
   return { safe, lines: [title, ...[...hazards, ...remarks].map((line) => `  ${line}`)] };

@@ -18,7 +18,8 @@ const AMOUNTS: Record<Unit, (value: number) => string> = {
 /** As a share of the first policy's mean or, where that is zero, in the metric's own unit. */
 function changeText({ mean, margin, baseline, significant }: Difference, unit: Unit): string {
   if (Math.abs(mean) + (margin ?? 0) <= 1e-9 * baseline) return 'same';
-  const show = (value: number): string => (baseline > 0 ? `${((100 * value) / baseline).toFixed(1)}%` : AMOUNTS[unit](value));
+  const show = (value: number): string =>
+    baseline > 0 ? `${((100 * value) / baseline).toFixed(1)}%` : AMOUNTS[unit](value);
   return `${mean < 0 ? '-' : '+'}${show(Math.abs(mean))}${margin ? ` ± ${show(margin)}` : ''}${significant ? ' *' : ''}`;
 }
 

@@ -26,7 +26,8 @@ export function runsReport(
 ): Report {
   const metrics = metricTable(runs);
   const { policies, rows } = metrics;
-  const seeds = runs.length === policies.length ? `Seed ${runs[0].seed}` : `Seeds ${runs[0].seed} to ${runs.at(-1)!.seed}`;
+  const seeds =
+    runs.length === policies.length ? `Seed ${runs[0].seed}` : `Seeds ${runs[0].seed} to ${runs.at(-1)!.seed}`;
   const load = jobs.length > 0 ? counted(jobs.length, 'job') : counted(cluster.vms.length, 'VM');
   const headline = HEADLINE.flatMap((key) => rows.filter((row) => row.key === key)).slice(0, 6);
   return {

@@ -55,7 +55,9 @@ export class Study implements Results {
     if (!(Number.isInteger(seed) && seed >= 0 && seed + seeds <= 2 ** 32))
       throw new InputError(`--seed: expected a whole number from 0 to ${2 ** 32 - seeds}`);
     const policyFiles = contenders.flatMap(({ choices, directory }) =>
-      choices.filter(({ use }) => /\.[cm]?[jt]s$/.test(use)).map(({ use }) => (isAbsolute(use) ? use : join(directory, use))),
+      choices
+        .filter(({ use }) => /\.[cm]?[jt]s$/.test(use))
+        .map(({ use }) => (isAbsolute(use) ? use : join(directory, use))),
     );
     const inputs = [workload.path, ...policyFiles];
     // The folder comes first, since the report may be meant to go in it.
@@ -94,6 +96,7 @@ export class Study implements Results {
   async writeFiles(): Promise<void> {
     const { args, workload, pictures } = this;
     if (args.export !== undefined) await writeExport(args.export, this);
-    if (args.report !== undefined) await writeOutput(args.report, await reportHtml(runsReport(workload, this, pictures)));
+    if (args.report !== undefined)
+      await writeOutput(args.report, await reportHtml(runsReport(workload, this, pictures)));
   }
 }

@@ -127,7 +127,9 @@ export const scenarioSchema = clusterFileSchema.omit({ example: true }).extend({
   physics: physicsSchema.optional(),
   faults: faultsSchema.optional(),
   loop: loopSchema.optional(),
-  planner: z.strictObject({ iterations: effort, solves: effort, failsPerSolve: effort, solvedPlans: effort }).optional(),
+  planner: z
+    .strictObject({ iterations: effort, solves: effort, failsPerSolve: effort, solvedPlans: effort })
+    .optional(),
   policy: policySchema.optional(),
 });
 

@@ -29,7 +29,11 @@ async function minimise(session: Session, scope: Scope, share: number): Promise<
   const instance = session.goesOn() ? instanceOf(session, scope, aim) : undefined;
   if (!instance) return undefined;
   const onSolution = (steps: Step[]): void => void session.offer(steps, 'schedule-model');
-  const outcome = await session.solve(instance, session.budget.portion(share), session.offersAtOnce ? { onSolution } : {});
+  const outcome = await session.solve(
+    instance,
+    session.budget.portion(share),
+    session.offersAtOnce ? { onSolution } : {},
+  );
   if (!outcome.best || session.offersAtOnce) return outcome;
   const tidying = instanceOf(session, { ...scope, base: outcome.best }, { kind: 'improvement' });
   const tidied = tidying && (await session.solve(tidying, session.slice(TIDYING_MS), {}));

@@ -37,7 +37,16 @@ export async function askPolicy(policy: Policy | Decider, question: PolicyQuesti
   const jobs = [...new Set(cluster.vms.flatMap(({ job }) => job ?? []))].map((name): PolicyJob => {
     const vms = cluster.vms.filter(({ job }) => job === name);
     const state = vms.every((vm) => vm.state === 'running') ? 'running' : (stateAtRest(vms, 'sleeping') as JobState);
-    return { name, state, vms, submittedAtSeconds: 0, sinceSeconds: 0, ranSeconds: 0, priority: 0, ...question.jobs?.[name] };
+    return {
+      name,
+      state,
+      vms,
+      submittedAtSeconds: 0,
+      sinceSeconds: 0,
+      ranSeconds: 0,
+      priority: 0,
+      ...question.jobs?.[name],
+    };
   });
   const situation: Situation = {
     nowSeconds,
@@ -53,7 +62,9 @@ export async function askPolicy(policy: Policy | Decider, question: PolicyQuesti
   const { policyTimeoutSeconds: timeoutSeconds, minGainRatio } = DEFAULT_LOOP_SETTINGS;
   const answer = await deciderOf(policy)
     .ask({ situation, state: question.state, timeoutSeconds })
-    .catch((error: Error) => Promise.reject(new Error(`policy ${policy.name} ${error.message}`, { cause: error.cause })));
+    .catch((error: Error) =>
+      Promise.reject(new Error(`policy ${policy.name} ${error.message}`, { cause: error.cause })),
+    );
   const flaw = faultIn(answer.decision, situation);
   if (flaw !== undefined) throw new Error(`policy ${policy.name} returned a bad decision: ${flaw}`);
 
@@ -64,6 +75,7 @@ export async function askPolicy(policy: Policy | Decider, question: PolicyQuesti
     overloaded: true,
     thorough: true,
   });
-  if (shortfall?.policyAskedTooMuch) throw new Error(`policy ${policy.name} asks for too much: ${shortfall.explanation.summary}`);
+  if (shortfall?.policyAskedTooMuch)
+    throw new Error(`policy ${policy.name} asks for too much: ${shortfall.explanation.summary}`);
   return { decision, state: answer.state, actions: proposal?.plan.actions ?? [] };
 }

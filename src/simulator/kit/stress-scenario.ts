@@ -13,12 +13,20 @@ export const STRESS_SECONDS = 5 * 3600;
  */
 export function stressScenario(seed: number): Scenario {
   const random = new Random(seed);
-  const hosts = range(3 + random.below(3)).map(
-    (index): Host => ({ name: `n${index + 1}`, state: 'online', cpu: 2, memoryMiB: random.pick([3072, 4096]) }),
-  );
-  const vms = range(2).map(
-    (index): Vm => ({ name: `web${index + 1}`, state: 'running', host: hosts[index].name, vcpus: 1, cpu: 0.2, memoryMiB: 512 }),
-  );
+  const hosts = range(3 + random.below(3)).map((index): Host => ({
+    name: `n${index + 1}`,
+    state: 'online',
+    cpu: 2,
+    memoryMiB: random.pick([3072, 4096]),
+  }));
+  const vms = range(2).map((index): Vm => ({
+    name: `web${index + 1}`,
+    state: 'running',
+    host: hosts[index].name,
+    vcpus: 1,
+    cpu: 0.2,
+    memoryMiB: 512,
+  }));
   const jobs = range(3 + random.below(4)).map((index): ScenarioJob => {
     const count = 1 + random.below(hosts.length + 1);
     return {
@@ -35,10 +43,19 @@ export function stressScenario(seed: number): Scenario {
     cluster: { hosts, vms, stores: random.next() < 0.3 ? [{ name: 'shared' }] : undefined },
     goal: { rules: [{ spread: { vms: vms.map(({ name }) => name) } }] },
     jobs,
-    demand: vms.map(({ name }) => ({ vm: name, stepSeconds: FAULTS_END_SECONDS / 6, cpu: [...range(6).map(() => random.next()), 0.2] })),
+    demand: vms.map(({ name }) => ({
+      vm: name,
+      stepSeconds: FAULTS_END_SECONDS / 6,
+      cpu: [...range(6).map(() => random.next()), 0.2],
+    })),
     durationSeconds: STRESS_SECONDS,
     physics: { monitoringLagSeconds: 15, planningSeconds: 2, actionJitter: 0.5, taskJitter: 0.2 },
-    faults: { actionFailureRate: 0.3 * random.next(), hostUptimeSeconds: 2400, repairSeconds: 200, untilSeconds: FAULTS_END_SECONDS },
+    faults: {
+      actionFailureRate: 0.3 * random.next(),
+      hostUptimeSeconds: 2400,
+      repairSeconds: 200,
+      untilSeconds: FAULTS_END_SECONDS,
+    },
     loop: { intervalSeconds: 60 },
     planner: { iterations: 1000, solves: 0 },
   };

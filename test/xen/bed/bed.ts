@@ -24,7 +24,11 @@ export const XEN_NEEDS = {
 };
 
 const QEMU = 'qemu-system-x86_64 -accel tcg -m 1536 -nodefaults -display none -serial stdio -no-reboot';
-const BORROWED = ['/usr/sbin/sshd', ...['ssh', 'flock', 'qemu-img', 'genisoimage'].map((name) => `/usr/bin/${name}`), '/lib/x86_64-linux-gnu/libgcc_s.so.1'];
+const BORROWED = [
+  '/usr/sbin/sshd',
+  ...['ssh', 'flock', 'qemu-img', 'genisoimage'].map((name) => `/usr/bin/${name}`),
+  '/lib/x86_64-linux-gnu/libgcc_s.so.1',
+];
 const TOOLS = `usr/lib/xen-${XEN_VERSION}/bin`;
 const script = (name: string) => fileURLToPath(new URL(name, import.meta.url));
 const privateAddress = (index: number) => `192.0.2.${index + 1}`;
@@ -162,7 +166,10 @@ export const define = (bed: XenBed, host: string, vm: string, config: string) =>
 /** Waits for the guest to count on, and fails if it has booted again since `counts` last saw it. */
 export async function expectCounting(bed: XenBed, host: string, vm: string, counts: Map<string, number>) {
   const ticks = async () => {
-    const log = await bed.sh(host, `cat /dev/null $(ls -tr /var/log/xen/console/guest-${vm}.log /var/log/xen/console/guest-${vm}--*.log 2>/dev/null)`);
+    const log = await bed.sh(
+      host,
+      `cat /dev/null $(ls -tr /var/log/xen/console/guest-${vm}.log /var/log/xen/console/guest-${vm}--*.log 2>/dev/null)`,
+    );
     return [...log.matchAll(/tick (\d+)\s/g)].map(([, count]) => Number(count));
   };
   const seen = (await ticks()).length;
