@@ -65,7 +65,11 @@ export async function solve<Solution>(
   if (!budget.takeSolve()) return { complete: false };
   const limitedByWork = budget.work && workFlags(budget.work, choice.solver);
   const flags = (): string[] => [
-    ...['--output-mode', 'json', '--intermediate-solutions', '--random-seed', `${choice.seed}`],
+    '--output-mode',
+    'json',
+    '--intermediate-solutions',
+    '--random-seed',
+    `${choice.seed}`,
     ...(limitedByWork ?? timedFlags(model, budget.remainingMs, choice.solver)),
   ];
   const ending = new AbortController();
