@@ -9,6 +9,7 @@ import { type Identity, type Role, ROLES } from '../views.ts';
 import { EventStream } from './events.ts';
 import { metricsOf } from './metrics.ts';
 import { API_ROOT, openApiDocument } from './openapi.ts';
+import { servePage } from './page.ts';
 import { type Route, ROUTES } from './routes.ts';
 import type { Tokens } from './tokens.ts';
 
@@ -126,6 +127,7 @@ export async function createServer(service: Service, options: ServerOptions): Pr
       },
     });
   ROUTES.forEach(serve);
+  servePage(app);
 
   app.get(`${API_ROOT}/events`, { exposeHeadRoute: false, ...needs('reader') }, (request, reply) => {
     events.checkRoom();
