@@ -4,7 +4,7 @@ import type { Gauge, JobState, RunPicture } from '../data.ts';
 import { Chart, tooltipOf } from './chart.tsx';
 import { type Bar, Gantt, Legend } from './gantt.tsx';
 import { Plan } from './plan.tsx';
-import { clockTime, memoryText, rounded } from './wording.ts';
+import { clockTime, rounded } from './wording.ts';
 
 const [BLUE, GREEN, ORANGE, RED, GREY] = ['#2f6fdd', '#1d9a6c', '#e08a1e', '#c8453b', '#aab2bf'];
 const JOB_COLOURS: Record<JobState, string> = { waiting: GREY, running: GREEN, sleeping: ORANGE, switching: BLUE };
@@ -17,7 +17,7 @@ const CHARTS: Record<string, readonly Line[]> = {
     ['cpuDemand', 'in demand', ORANGE],
     ['cpuUsed', 'used', BLUE],
   ],
-  Memory: [
+  'Memory, in GiB': [
     ['memoryPoweredMiB', 'powered', GREY],
     ['memoryUsedMiB', 'used', BLUE],
   ],
@@ -32,11 +32,11 @@ const CHARTS: Record<string, readonly Line[]> = {
   ],
 };
 
-function gaugeOption({ seconds, gauges }: RunPicture, lines: readonly Line[], text: (value: number) => string) {
+function gaugeOption({ seconds, gauges }: RunPicture, lines: readonly Line[]) {
   const describe = (points: { seriesName: string; value: [number, number] }[]): HTMLElement =>
     tooltipOf([
       clockTime(points[0].value[0]),
-      ...points.map((point) => `${point.seriesName}: ${text(point.value[1])}`),
+      ...points.map((point) => `${point.seriesName}: ${rounded(point.value[1])}`),
     ]);
   return {
     grid: { left: 8, right: 32, top: 32, bottom: 8, containLabel: true },
@@ -48,7 +48,7 @@ function gaugeOption({ seconds, gauges }: RunPicture, lines: readonly Line[], te
       splitLine: { show: false },
       axisLabel: { formatter: clockTime, hideOverlap: true },
     },
-    yAxis: { type: 'value', minInterval: 1, splitNumber: 3, axisLabel: { formatter: text } },
+    yAxis: { type: 'value', minInterval: 1, splitNumber: 3, axisLabel: { formatter: rounded } },
     series: lines.map(([gauge, name, color]) => ({
       type: 'line',
       name,
@@ -56,7 +56,10 @@ function gaugeOption({ seconds, gauges }: RunPicture, lines: readonly Line[], te
       step: 'end',
       showSymbol: false,
       lineStyle: { width: 1.5 },
-      data: seconds.map((time, index) => [time, gauges[gauge][index] ?? gauges[gauge].at(-1)]),
+      data: seconds.map((time, index) => [
+        time,
+        (gauges[gauge][index] ?? gauges[gauge].at(-1)) / (gauge.endsWith('MiB') ? 1024 : 1),
+      ]),
     })),
   };
 }
@@ -109,11 +112,7 @@ export function Run({ run }: { readonly run: RunPicture }): VNode {
         {Object.entries(CHARTS).map(([title, lines]) => (
           <div key={title}>
             <h3>{title}</h3>
-            <Chart
-              label={title}
-              height={190}
-              option={gaugeOption(run, lines, title === 'Memory' ? memoryText : rounded)}
-            />
+            <Chart label={title} height={190} option={gaugeOption(run, lines)} />
           </div>
         ))}
       </div>
