@@ -1,9 +1,12 @@
 export type * from './core/cluster.ts';
+export type { Group, GroupTerms, Scope } from './core/groups.ts';
+export type { Lending } from './core/lending.ts';
 export type * from './core/plan.ts';
 export { DEFAULT_DURATIONS, type DurationModel } from './core/durations.ts';
 export { InputError } from './core/input-error.ts';
 export type * from './planner/options.ts';
 export type * from './plugin/backend.ts';
+export type * from './plugin/checkpointer.ts';
 export type * from './plugin/driver.ts';
 export type * from './plugin/provisioner.ts';
 export type * from './plugin/monitor.ts';

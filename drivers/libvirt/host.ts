@@ -129,7 +129,7 @@ export class HostClient {
       notes: stored ? notesOf(stored) : {},
       guarded: stored !== undefined && isGuarded(stored),
       pauseMarked: live !== undefined && hasPauseMark(live),
-      cpuFeatures: await this.#featuresOf(definition, live !== undefined),
+      cpuFeatures: await this.featuresOf(definition, live !== undefined),
       seen: 'now',
     };
   }
@@ -143,7 +143,7 @@ export class HostClient {
   }
 
   /** A feature that this host does not list is one that the hypervisor adds anywhere, so it is no need. */
-  async #featuresOf({ cpuXml, usesHostCpu, guestType }: Definition, active: boolean): Promise<readonly string[]> {
+  async featuresOf({ cpuXml, usesHostCpu, guestType }: Definition, active: boolean): Promise<readonly string[]> {
     const offered = this.facts!.cpuFeatures;
     if (usesHostCpu && active) return offered;
     if (cpuXml === undefined) return [];

@@ -1,4 +1,5 @@
 import type { Backend } from '../../src/plugin/backend.ts';
+import { createCheckpointer } from './checkpointer.ts';
 import { claim } from './claim.ts';
 import { diagnose } from './diagnose.ts';
 import { createDriver, recover } from './driver.ts';
@@ -19,6 +20,7 @@ export function createLibvirtBackend(options: LibvirtOptions): LibvirtBackend {
     monitor: { observe: async () => (await read()).cluster },
     driver: createDriver(site),
     provisioner: createProvisioner(site),
+    checkpointer: createCheckpointer(site),
     diagnose: async (signal) => diagnose(site, await read(), signal),
     claim: (holder) => claim(site, holder),
     contents: (host) => contentsOf(site, host),

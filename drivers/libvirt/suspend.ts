@@ -18,7 +18,7 @@ import {
 } from './task.ts';
 
 /** No name is used twice, so a file of this name is this image, whichever host sees it. */
-const newImage = (directory: string, uuid: string): string =>
+export const newImage = (directory: string, uuid: string): string =>
   posix.join(posix.resolve(directory), `${uuid}-${randomBytes(6).toString('hex')}.save`);
 
 /** Moves a sleeping VM's definition, and its image unless `to` sees that already. */

@@ -95,7 +95,10 @@ export async function seedImage(
 ): Promise<Buffer> {
   const directory = await mkdtemp(join(tmpdir(), 'vmshift-seed-'));
   try {
-    await writeFile(join(directory, 'meta-data'), JSON.stringify({ 'instance-id': uuid, 'local-hostname': vm }));
+    await writeFile(
+      join(directory, 'meta-data'),
+      JSON.stringify({ ...data.metaData, 'instance-id': uuid, 'local-hostname': vm }),
+    );
     await writeFile(join(directory, 'user-data'), data.userData);
     if (data.networkConfig !== undefined) await writeFile(join(directory, 'network-config'), data.networkConfig);
     const words = ['-quiet', '-volid', 'cidata', '-joliet', '-rock', directory];

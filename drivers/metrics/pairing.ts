@@ -23,16 +23,18 @@ export function withMetrics(backend: Backend, source: MetricsSource, options: Pa
     const demands = new Map<string | undefined, Map<string, number | undefined>>();
     const blind = new Set<string | undefined>();
     const hosts = cluster.hosts.map((host): Host => {
-      if (host.state !== 'online') return host;
       const name = aliases.get(host.name) ?? host.name;
       const found = find(name);
+      // A source that cannot be read says nothing about the host, so it cannot confirm its death either.
+      const mayLive = !reading.ok || (found !== undefined && found.problem === undefined);
+      if (host.state !== 'online') return host.state === 'unreachable' && mayLive ? { ...host, showsLife: true } : host;
       if (found && found.problem === undefined) {
         demands.set(host.name, new Map(found.vms.map((vm) => [vm.name, vm.cpu])));
         return host;
       }
       blind.add(host.name);
       const why = reading.ok ? (found?.problem ?? `no host is named ${name}`) : reading.message;
-      return { ...host, state: 'unreachable', unreachableBecause: `${source.name}: ${why}` };
+      return { ...host, state: 'unreachable', showsLife: true, unreachableBecause: `${source.name}: ${why}` };
     });
     const vms = cluster.vms.map((vm): Vm => {
       if (blind.has(vm.host)) return { ...vm, frozen: vm.frozen ?? `${vm.host} has no fresh metrics` };

@@ -6,6 +6,7 @@ export function extend(backend: Backend, parts: Partial<Backend>): Backend {
     monitor: backend.monitor,
     driver: backend.driver,
     provisioner: backend.provisioner,
+    checkpointer: backend.checkpointer,
     diagnose: backend.diagnose.bind(backend),
     contents: backend.contents.bind(backend),
     claim: backend.claim?.bind(backend),

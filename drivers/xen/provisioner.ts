@@ -85,7 +85,7 @@ async function create(
     ...(cloudInit
       ? [
           seedScript(seed, {
-            'meta-data': JSON.stringify({ 'instance-id': id, 'local-hostname': vm }),
+            'meta-data': JSON.stringify({ ...cloudInit.metaData, 'instance-id': id, 'local-hostname': vm }),
             'user-data': cloudInit.userData,
             'network-config': cloudInit.networkConfig,
           }),

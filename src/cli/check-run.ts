@@ -4,6 +4,7 @@ import { costOf, makespanOf, type Violation } from '../core/plan.ts';
 import type { Problem } from '../core/problem.ts';
 import { type PlanFile, readPlanFile } from '../formats/plan-file.ts';
 import { readProblemFile } from '../formats/problem-file.ts';
+import { withEvictionsOf } from '../planner/evictions.ts';
 import { relaxCpu } from '../planner/subproblems.ts';
 import type { CheckArguments } from './check.ts';
 import { EXIT } from './exit.ts';
@@ -43,7 +44,8 @@ export async function runCheck(options: CheckArguments): Promise<void> {
 }
 
 /** CPU may be exceeded on the way only by a plan that says so. */
-function judge(problem: Problem, plan: PlanFile): { violations: Violation[]; cpuExceededInPassing: boolean } {
+function judge(asked: Problem, plan: PlanFile): { violations: Violation[]; cpuExceededInPassing: boolean } {
+  const problem = withEvictionsOf(asked, plan.graph.actions);
   const strict = checkPlan(problem, plan.graph, plan);
   const relaxed = plan.cpuExceededInPassing && strict.length > 0 ? relaxCpu(problem) : undefined;
   const found = relaxed ? checkPlan(relaxed, plan.graph, plan) : strict;

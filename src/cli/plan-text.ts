@@ -3,6 +3,7 @@ import { describeChange, describeNames } from '../check/describe.ts';
 import { Replay } from '../check/replay.ts';
 import type { ActionGraph, Plan, Stage, Violation } from '../core/plan.ts';
 import { NOWHERE, type Problem, type Resource } from '../core/problem.ts';
+import { withEvictionsOf } from '../planner/evictions.ts';
 import type { Explanation, PlanResult } from '../planner/options.ts';
 import { counted, printable, table } from './terminal.ts';
 
@@ -91,6 +92,12 @@ export function violationLines(violations: readonly Violation[]): string[] {
 
 export const CPU_IN_PASSING = 'CPU is exceeded in passing: no plan was found that avoids it. Memory is never exceeded.';
 
+export function widenedLines({ widened = [] }: Plan): string[] {
+  return widened.map(({ name, to }) =>
+    printable(`${name} falls back to "${to}": no room was found at a narrower level.`),
+  );
+}
+
 function statusLines(plan: Plan): string[] {
   const { status, actions, cost, makespan, objective, score, lowerBound, foundBy, provedBy } = plan;
   if (status === 'optimal' && actions.length === 0 && score === 0)
@@ -112,8 +119,9 @@ function statusLines(plan: Plan): string[] {
 export function planText(problem: Problem, plan: Plan): string {
   const sections = [
     plan.actions.length > 0 ? ['Actions:', ...actionLines(plan)] : [],
-    loadLines(problem, plan),
+    loadLines(withEvictionsOf(problem, plan.actions), plan),
     plan.unmet.length > 0 ? ['Left unmet:', ...violationLines(plan.unmet)] : [],
+    widenedLines(plan),
     statusLines(plan),
   ];
   return `${sections

@@ -1,8 +1,10 @@
 import { describeMemory } from '../check/describe.ts';
 import type { Cluster, Host, Vm } from '../core/cluster.ts';
 import { sumOf } from '../core/collections.ts';
+import { ANYWHERE, flatten, HOST_LEVEL, isScoped } from '../core/groups.ts';
 import { InputError } from '../core/input-error.ts';
 import { suits } from '../plugin/host-loads.ts';
+import { unknown } from '../rules/fault.ts';
 import type { Planner } from './deliberation.ts';
 import type { QueuedJob } from './queue.ts';
 import { exceeds } from './smoothing.ts';
@@ -17,7 +19,7 @@ export async function whyNeverFits(
   planner: Planner,
 ): Promise<string | undefined> {
   const { hosts } = cluster;
-  const { name, vms, within, rules = [] } = job;
+  const { name, vms, within, hostLabels, groups, rules = [] } = job;
   if (vms.length === 0) return 'it has no VMs';
   // A host that has never answered may be of any size.
   if (hosts.length === 0 || hosts.some((host) => host.state === 'unreachable' && host.memoryMiB === 0))
@@ -41,12 +43,17 @@ export async function whyNeverFits(
     if (slots === 0) return `no host is large enough for ${vm.name} (${kind}) and has all that it needs`;
     if (slots < count) return `it has ${count} VMs of ${kind}, and the hosts have room for ${slots} such`;
   }
-  if (kinds.length === 1 && within === undefined && rules.length === 0) return undefined;
+  if (kinds.length === 1 && !isScoped(job) && rules.length === 0) return undefined;
+
+  const labels = new Set([HOST_LEVEL, ANYWHERE, ...hosts.flatMap((host) => Object.keys(host.labels ?? {}))]);
+  const levels = [within, ...flatten(groups).flatMap((group) => [group.within, group.apart?.by])].flat();
+  const misspelt = levels.find((level) => level !== undefined && !labels.has(level));
+  if (misspelt !== undefined) return unknown('host label', misspelt, labels);
 
   const empty: Cluster = {
-    hosts: hosts.map((host) => ({ ...host, state: 'online' })),
+    hosts: hosts.map((host) => ({ ...host, state: 'online', takenBack: undefined })),
     vms: vms.map((vm) => ({ ...vm, job: name, state: 'waiting', host: undefined, store: undefined })),
-    jobs: [{ name, within }],
+    jobs: [{ name, within, hostLabels, groups }],
   };
   try {
     const result = await planner(empty, { jobs: { [name]: 'running' }, rules }, { live: true });

@@ -1,27 +1,25 @@
-import type { Cluster, Vm, VmState } from '../core/cluster.ts';
+import type { Cluster, VmState } from '../core/cluster.ts';
 import { DEFAULT_LOOP_SETTINGS, type LoopSettings } from '../core/loop-settings.ts';
-import type { Violation } from '../core/plan.ts';
+import type { ActionGraph } from '../core/plan.ts';
 import { plan } from '../planner/plan.ts';
 import type { Decision } from '../plugin/policy.ts';
-import { withDefaultRules } from '../rules/defaults.ts';
 import { whyNeverFits } from './admission.ts';
+import { Assessor, unreachableHosts } from './assessor.ts';
+import { Checkpoints } from './checkpoints.ts';
 import { type Clock, messageOf, realClock } from './clock.ts';
 import { type Decider, deciderOf } from './decider.ts';
 import { type Conclusion, deliberate, type Planner, type Proposal } from './deliberation.ts';
 import type { Execution } from './execution.ts';
 import { execute } from './executor.ts';
+import { Fencer } from './fencer.ts';
 import { JobLedger } from './job-ledger.ts';
 import { observeWithDeadline } from './observer.ts';
 import { Operator } from './operator.ts';
-import { fits } from './policy-context.ts';
 import type { QueuedJob } from './queue.ts';
 import type { ControllerOptions, LoopMemory, PolicyFault, Round } from './round.ts';
-import { Setbacks } from './setbacks.ts';
 import type { Situation } from './situation.ts';
-import { Smoother } from './smoothing.ts';
 import { premisesOf } from './staleness.ts';
 import { faultIn } from './vetting.ts';
-import { Whereabouts } from './whereabouts.ts';
 
 /** After a failure the loop replans at once. If trouble goes on, the pause doubles from a second up to this. */
 const LONGEST_RETRY_MS = 60_000;
@@ -35,13 +33,15 @@ export class Controller {
   private readonly clock: Clock;
   private readonly decider: Decider;
   private readonly planner: Planner;
-  private readonly smoother: Smoother;
   private readonly ledger: JobLedger;
-  private readonly whereabouts = new Whereabouts();
-  private readonly setbacks = new Setbacks();
+  private readonly assessor: Assessor;
+  private readonly fencer: Fencer;
+  private readonly checkpoints?: Checkpoints;
   private readonly leftPaused: Set<string>;
   private policyState: unknown;
-  private standing: readonly Violation[] = [];
+  private whyWaiting = (_job: string): string => 'it will be considered in the next round';
+  /** Upkeep never takes two rounds in a row, so that it cannot keep the policy from deciding. */
+  private didUpkeep = false;
   private troubledRounds = 0;
   /** A search for a better placement is dear, so it is made only after a switch and once in each rest period. */
   private thoroughAtMs = -Infinity;
@@ -54,14 +54,24 @@ export class Controller {
     this.settings = { ...DEFAULT_LOOP_SETTINGS, ...options.settings };
     this.decider = deciderOf(options.policy);
     this.planner = options.planner ?? plan;
-    this.smoother = new Smoother(this.settings);
     this.ledger = new JobLedger(options.memory?.jobs);
+    this.assessor = new Assessor(this.ledger, this.settings, options);
+    this.fencer = new Fencer(this.settings.fencing);
+    const { checkpointer } = options;
+    this.checkpoints =
+      checkpointer && new Checkpoints({ checkpointer, clock: this.clock, execute: (graph) => this.execute(graph) });
     this.leftPaused = new Set(options.memory?.leftPaused);
     this.policyState = options.memory?.policyState;
   }
 
   memory(): LoopMemory {
     return { jobs: this.ledger.memory(), leftPaused: [...this.leftPaused], policyState: this.policyState };
+  }
+
+  /** Has a coming round fence the host, if it is still unreachable. */
+  fence(host: string): void {
+    this.fencer.request(host);
+    this.wake();
   }
 
   /** Asks `run` for a round as soon as the present one has ended. */
@@ -94,7 +104,7 @@ export class Controller {
     if (!reading.ok) {
       const jobs = ledger.report(() => 'the cluster cannot be observed');
       const nextAtMs = this.nextAtMs(true, Infinity);
-      return { startedAtMs, outcome: 'blind', error: reading.message, unmet: this.standing, jobs, nextAtMs };
+      return this.conclude({ startedAtMs, outcome: 'blind', error: reading.message, jobs, nextAtMs });
     }
     const observed = reading.value;
     const planner: Planner = (cluster, goal, options) => this.planner(cluster, goal, { signal, ...options });
@@ -102,7 +112,13 @@ export class Controller {
     await this.admit(queue, observed, planner);
     if (this.leftPaused.size > 0) await this.unpauseLeftovers(observed);
 
-    const { situation, overloaded, dueAtMs } = this.assess(observed);
+    const assessment = this.assessor.assess(this.fencer.applyTo(observed), clock.nowMs(), this.leftPaused);
+    const { situation, overloaded, dueAtMs, short } = assessment;
+    this.didUpkeep = !this.didUpkeep && (await this.upkeep(observed, situation, signal));
+    if (this.didUpkeep) {
+      const jobs = ledger.report(this.whyWaiting, short);
+      return this.conclude({ startedAtMs, outcome: 'upkeep', observed, jobs, nextAtMs: clock.nowMs() });
+    }
     const premises = this.options.approve && premisesOf(observed, queue, this.options.operatorGoal?.());
     const { decision, fault } = await this.consult(situation);
     const thorough = startedAtMs >= this.thoroughAtMs;
@@ -110,16 +126,26 @@ export class Controller {
     const { minGainRatio } = settings;
     const conclusion = await deliberate(situation, decision, { planner, overloaded, thorough, minGainRatio });
     const { proposal, shortfall } = conclusion;
-    this.standing = conclusion.standing;
+    this.assessor.standing = conclusion.standing;
 
     let outcome: Round['outcome'] = proposal ? 'executed' : 'idle';
     if (proposal && premises) outcome = await this.seekApproval(proposal, premises, signal);
     const execution = proposal && outcome === 'executed' ? await this.carryOut(proposal, signal) : undefined;
 
     const troubled = outcome === 'stale' || this.leftPaused.size > 0 || (execution?.status ?? 'done') !== 'done';
-    const wakeAtMs =
-      situation.nowSeconds * 1000 + Math.max(SHORTEST_WAKE_MS, (decision.wakeInSeconds ?? Infinity) * 1000);
-    return {
+    // A job that was stopped to restart can now be started.
+    const isRestartDue = execution?.status === 'done' && [...situation.duties.values()].includes('waiting');
+    const wakeInMs = isRestartDue ? 0 : (decision.wakeInSeconds ?? Infinity) * 1000;
+    const wakeAtMs = situation.nowSeconds * 1000 + Math.max(SHORTEST_WAKE_MS, wakeInMs);
+    this.whyWaiting = (job) => {
+      if (fault) return fault.message;
+      if (proposal?.goal.jobs?.[job] === 'running' && !conclusion.blocked.has(job)) {
+        return execution ? 'an action to start it failed, and it will be tried again' : `its plan was ${outcome}`;
+      }
+      const own = decision.reasons && Object.hasOwn(decision.reasons, job) ? decision.reasons[job] : undefined;
+      return conclusion.blocked.get(job) ?? own ?? `policy ${this.decider.name} has not chosen it`;
+    };
+    return this.conclude({
       startedAtMs,
       outcome,
       observed,
@@ -127,17 +153,9 @@ export class Controller {
       execution,
       policyFault: fault ?? this.blame(conclusion),
       shortfall,
-      unmet: conclusion.standing,
-      jobs: ledger.report((job) => {
-        if (fault) return fault.message;
-        if (proposal?.goal.jobs?.[job] === 'running' && !conclusion.blocked.has(job)) {
-          return execution ? 'an action to start it failed, and it will be tried again' : `its plan was ${outcome}`;
-        }
-        const own = decision.reasons && Object.hasOwn(decision.reasons, job) ? decision.reasons[job] : undefined;
-        return conclusion.blocked.get(job) ?? own ?? `policy ${this.decider.name} has not chosen it`;
-      }),
+      jobs: ledger.report(this.whyWaiting, short),
       nextAtMs: this.nextAtMs(troubled, Math.min(dueAtMs, wakeAtMs)),
-    };
+    });
   }
 
   private async admit(queue: readonly QueuedJob[], observed: Cluster, planner: Planner): Promise<void> {
@@ -164,41 +182,24 @@ export class Controller {
     await Promise.all([...this.leftPaused].map(unpause));
   }
 
-  private assess(observed: Cluster): { situation: Situation; overloaded: boolean; dueAtMs: number } {
-    const { restSeconds } = this.settings;
-    const nowMs = this.clock.nowMs();
-    const unreachable = unreachableHosts(observed);
-    this.ledger.noteStopped(this.whereabouts.update(observed, unreachable, nowMs));
-    const smoothed = this.smoother.smooth(observed, nowMs);
-    const wary = this.setbacks.applyTo(smoothed.cluster, nowMs);
-    const whyFrozen = (vm: Vm): string | undefined => {
-      if (vm.frozen !== undefined) return `${vm.name} is frozen: ${vm.frozen}`;
-      if (vm.migratingTo !== undefined) return `${vm.name} is migrating to ${vm.migratingTo}`;
-      return unreachable.has(vm.host) ? `${vm.name} is on ${vm.host}, which is unreachable` : undefined;
-    };
-    const pausedByHand = (vm: Vm): boolean => vm.paused === true && !this.leftPaused.has(vm.name);
-    const { halfRunning, ...assessment } = this.ledger.assess(wary.cluster, nowMs, whyFrozen, pausedByHand);
+  /** Fences hosts and sees to checkpoints. False if there was nothing to do. */
+  private async upkeep(observed: Cluster, situation: Situation, signal?: AbortSignal): Promise<boolean> {
+    const { mayDo = () => true } = this.options;
+    if (signal?.aborted) return false;
+    const hosts = this.fencer.due(observed, this.clock.nowMs(), mayDo('fence'));
+    const work = hosts.map((host) => () => this.fencer.fence(host, new Operator(this.options)));
+    if (work.length === 0 && this.checkpoints && mayDo('checkpoint'))
+      work.push(...this.checkpoints.due(this.ledger.entries, situation));
+    await Promise.all(work.map((begin) => begin()));
+    return work.length > 0;
+  }
 
-    const goal = this.options.operatorGoal?.() ?? {};
-    const rules = withDefaultRules([...(goal.rules ?? []), ...wary.rules]);
-    const resting = this.whereabouts.movedAfter(nowMs - restSeconds * 1000);
-    let situation: Situation = {
-      ...assessment,
-      nowSeconds: nowMs / 1000,
-      operator: { ...goal, rules },
-      resting,
-      standing: this.standing,
-    };
-    for (const name of halfRunning) {
-      if (!fits(situation, { jobs: { [name]: 'running' } })) continue;
-      const jobs = situation.jobs.map((job) => (job.name === name ? { ...job, state: 'running' as const } : job));
-      situation = { ...situation, jobs, duties: new Map(situation.duties).set(name, 'running') };
-    }
-    return {
-      situation,
-      overloaded: smoothed.overloaded.length > 0,
-      dueAtMs: Math.min(smoothed.confirmAtMs, wary.lapseAtMs),
-    };
+  private conclude(round: Omit<Round, 'unmet' | 'alarms' | 'notLent'>): Round {
+    const alarms = [
+      ...this.fencer.alarms.map((message) => ({ kind: 'fencing' as const, message })),
+      ...(this.checkpoints?.alarms ?? []).map((message) => ({ kind: 'checkpoint' as const, message })),
+    ];
+    return Object.assign(round, { unmet: this.assessor.standing, alarms, notLent: this.assessor.lender.reasons });
   }
 
   private async consult(situation: Situation): Promise<{ decision: Decision; fault?: PolicyFault }> {
@@ -235,17 +236,22 @@ export class Controller {
     return now(proposal) === before(proposal) ? 'executed' : 'stale';
   }
 
-  private async carryOut({ cluster, goal, plan }: Proposal, signal?: AbortSignal): Promise<Execution> {
+  /** A checkpoint's plans are executed too, with no `cluster`, since they start nothing. */
+  private async execute(plan: ActionGraph, cluster?: Cluster, signal?: AbortSignal): Promise<Execution> {
     const execution = await execute(plan, { ...this.options, cluster, signal });
-    const vms = new Map(cluster.vms.map((vm) => [vm.name, vm]));
+    const demands = new Map(cluster?.vms.map(({ name, cpu }) => [name, cpu]));
+    for (const result of execution.results)
+      this.assessor.record(result, 'vm' in result.action ? demands.get(result.action.vm) : undefined);
+    for (const vm of execution.leftPaused) this.leftPaused.add(vm);
+    return execution;
+  }
+
+  private async carryOut({ cluster, goal, plan }: Proposal, signal?: AbortSignal): Promise<Execution> {
+    const execution = await this.execute(plan, cluster, signal);
+    const jobs = new Map(cluster.vms.map(({ name, job }) => [name, job]));
     const switches = new Map<string, { reached: boolean; atMs: number }>();
-    for (const result of execution.results) {
-      const { action, status, endedAtMs } = result;
-      this.whereabouts.record(result);
-      this.setbacks.record(result);
-      if (!('vm' in action) || action.kind === 'migrate') continue;
-      const { job, cpu } = vms.get(action.vm)!;
-      if (action.kind === 'start' && status === 'done') this.smoother.expect(action.vm, cpu, endedAtMs);
+    for (const { action, status, endedAtMs } of execution.results) {
+      const job = 'vm' in action && action.kind !== 'migrate' ? jobs.get(action.vm) : undefined;
       if (job === undefined) continue;
       const { reached = true, atMs = endedAtMs } = switches.get(job) ?? {};
       switches.set(job, { reached: reached && status === 'done', atMs: Math.max(atMs, endedAtMs) });
@@ -255,7 +261,6 @@ export class Controller {
       if (Object.hasOwn(wanted, job)) this.ledger.noteSwitch(job, wanted[job], reached, atMs);
     }
     this.thoroughAtMs = -Infinity;
-    for (const vm of execution.leftPaused) this.leftPaused.add(vm);
     return execution;
   }
 
@@ -277,8 +282,4 @@ export class Controller {
       this.endPause = end;
     });
   }
-}
-
-function unreachableHosts({ hosts }: Cluster): Set<string | undefined> {
-  return new Set(hosts.filter((host) => host.state === 'unreachable').map((host) => host.name));
 }

@@ -1,10 +1,12 @@
 import type { Cluster, VmState } from '../core/cluster.ts';
 import { sumOf } from '../core/collections.ts';
+import { isScoped } from '../core/groups.ts';
 import type { Plan, Violation } from '../core/plan.ts';
 import type { Explanation, PlanOptions, PlanResult } from '../planner/options.ts';
 import { type Decision, type Improvement, mergeDecisions } from '../plugin/policy.ts';
 import type { Goal } from '../rules/goal.ts';
 import { isFreeOfRules, roomOf } from './policy-context.ts';
+import { withoutGatedStarts } from './readiness.ts';
 import { jobsByName, type PlanningTask, type Situation, switchesOf, taskOf } from './situation.ts';
 
 export type Planner = (cluster: Cluster, goal: Goal, options: PlanOptions) => Promise<PlanResult>;
@@ -53,10 +55,6 @@ const succeeded = ({ result }: Trial): boolean => !result || result.outcome === 
 const unmetBy = ({ result }: Trial): readonly Violation[] => result?.plan?.unmet ?? [];
 const costOf = ({ result }: Trial): number => result?.plan?.cost ?? 0;
 
-function proposalOf({ cluster, goal, result }: Trial): Proposal | undefined {
-  return result?.plan?.actions.length ? { cluster, goal, plan: result.plan } : undefined;
-}
-
 /** Plans for a decision. Where that fails it gives up the VMs' rest first, then the decision, and never a rule. */
 export async function deliberate(
   situation: Situation,
@@ -65,6 +63,10 @@ export async function deliberate(
 ): Promise<Conclusion> {
   const attempt = (what: Decision, resting: readonly string[], extra?: PlanOptions): Promise<Trial> =>
     tryPlanning(situation, what, resting, options, extra);
+  const proposalOf = ({ cluster, goal, result }: Trial): Proposal | undefined => {
+    const plan = result?.plan && withoutGatedStarts(result.plan, situation.gated);
+    return plan?.actions.length ? { cluster, goal, plan } : undefined;
+  };
   const preempts = (name: string): boolean =>
     jobsByName(situation).get(name)?.state === 'running' && ['sleeping', 'waiting'].includes(decision.jobs![name]);
 
@@ -131,7 +133,7 @@ async function tryPlanning(
   const { cluster: free, goal } = taskOf(situation, decision, wanted);
   const wantsSomething = wanted.size > 0 || goal.vms !== undefined || goal.preferences!.length > 0;
   const mayBeBroken = overloaded || !isFreeOfRules(situation, decision, wanted) || free.vms.some((vm) => vm.resources);
-  if (!wantsSomething && !mayBeBroken && !free.jobs!.some((job) => job.within !== undefined)) {
+  if (!wantsSomething && !mayBeBroken && !free.jobs!.some(isScoped)) {
     return { cluster: free, goal };
   }
   const pinned = new Set(resting);

@@ -1,4 +1,5 @@
 import { getOrCreate, memoize, sumOf } from '../core/collections.ts';
+import { isScoped } from '../core/groups.ts';
 import { quickPlan } from '../planner/quick-plan.ts';
 import { hostLoads } from '../plugin/host-loads.ts';
 import type { Decision, PolicyContext } from '../plugin/policy.ts';
@@ -42,11 +43,14 @@ export function fits(exact: Situation, decision: Decision): boolean {
   return costOf(situation, decision) < Infinity;
 }
 
+const hasHostTakenBack = memoize(({ cluster }: Situation) => cluster.hosts.some(({ takenBack }) => takenBack));
+
 export function isFreeOfRules(situation: Situation, decision: Decision, wanted: ReadonlyMap<string, string>): boolean {
   if (decision.rules?.length || !(situation.operator.rules ?? []).every(onlyPaces)) return false;
-  for (const [name, { within, rules }] of situation.terms) {
+  if (hasHostTakenBack(situation)) return false;
+  for (const [name, terms] of situation.terms) {
     const runs = (wanted.get(name) ?? jobsByName(situation).get(name)?.state) === 'running';
-    if (runs && (within !== undefined || rules?.length)) return false;
+    if (runs && (isScoped(terms) || terms.rules?.length)) return false;
   }
   return true;
 }

@@ -3,6 +3,8 @@ import type { JobState } from '../plugin/policy.ts';
 import type { Rule } from '../rules/catalogue.ts';
 import type { HostPreference } from '../rules/goal.ts';
 
+export const DEFAULT_RETRIES = 3;
+
 /** A job that the loop manages. To change one, list a new object under the same name. */
 export interface QueuedJob extends Job {
   /** As declared. What the monitor reports of a VM prevails, and one that it does not report is waiting. */
@@ -15,6 +17,14 @@ export interface QueuedJob extends Job {
   /** They hold while the job runs. */
   readonly rules?: readonly Rule[];
   readonly preferences?: readonly HostPreference[];
+  /** How often it is started again after losing a VM. Default: 3. */
+  readonly retries?: number;
+  /** It is checkpointed each time that it has run for this long. */
+  readonly checkpointSeconds?: number;
+  /** The groups that have signalled that they are ready. */
+  readonly ready?: readonly string[];
+  /** VMs that an application has given up. Keep them in `vms` until they have stopped. */
+  readonly leaving?: readonly string[];
   /** True when it is known to fit the empty cluster, so that the loop need not check. */
   readonly admitted?: boolean;
   /** Takes the job out of the policy's hands. `held` suspends it or keeps it waiting, and `terminated` stops it. */
@@ -30,6 +40,8 @@ export interface JobReport {
   readonly name: string;
   /** A job is also `terminated` once all its VMs have been stopped by their guests or by hand. */
   readonly state: JobState | 'terminated' | 'refused';
-  /** Why it is not running. */
+  /** Why it, or a part of it, is not running. */
   readonly reason?: string;
+  /** True when it waits because its retries are spent. */
+  readonly spent?: boolean;
 }

@@ -22,7 +22,8 @@ export class Room {
     this.reserve = reserve;
     this.cluster = withReservations(situation.cluster, reserve);
     this.cluster.hosts.forEach((host, index) => {
-      const usable = host.state !== 'unreachable';
+      const isOffForGood = host.state === 'offline' && host.powerControl === false;
+      const usable = host.state !== 'unreachable' && !isOffForGood && !host.takenBack;
       if (usable) this.hostIndex.set(host.name, index);
       this.spareCpu += this.freeCpu[index] = usable ? milli(host.cpu) : 0;
       this.spareMiB += this.freeMiB[index] = usable ? host.memoryMiB : 0;
@@ -40,6 +41,7 @@ export class Room {
     const { leaving, arriving } = this.traffic(wanted);
     let { spareCpu, spareMiB } = this;
     for (const vm of leaving) {
+      if (!this.hostIndex.has(vm.host)) continue;
       spareCpu += milli(vm.cpu);
       spareMiB += vm.memoryMiB;
     }

@@ -1,13 +1,14 @@
 import type { Cluster } from '../core/cluster.ts';
 import type { LoopSettings } from '../core/loop-settings.ts';
 import type { Violation } from '../core/plan.ts';
+import type { Checkpointer } from '../plugin/checkpointer.ts';
 import type { Monitor } from '../plugin/monitor.ts';
 import type { Policy } from '../plugin/policy.ts';
 import type { Goal } from '../rules/goal.ts';
 import type { Decider } from './decider.ts';
 import type { Planner, Proposal, Shortfall } from './deliberation.ts';
 import type { ExecuteOptions, Execution } from './execution.ts';
-import type { JobMemory } from './job-ledger.ts';
+import type { JobMemory } from './job-entry.ts';
 import type { JobQueue, JobReport } from './queue.ts';
 
 /** What a loop must be told after a restart, because it cannot be observed. Structured cloning keeps it whole. */
@@ -33,6 +34,12 @@ export interface ControllerOptions extends Omit<ExecuteOptions, 'cluster' | 'sig
    */
   readonly approve?: (proposal: Proposal, signal?: AbortSignal) => boolean | 'fresh' | Promise<boolean | 'fresh'>;
   readonly memory?: LoopMemory;
+  /** Without one, no job is checkpointed. */
+  readonly checkpointer?: Checkpointer;
+  /** Whether the loop may now do these, which are no part of a plan and so await no approval. Default: yes. */
+  readonly mayDo?: (upkeep: 'fence' | 'checkpoint') => boolean;
+  /** The date, in milliseconds from 1970, at which the clock reads zero. Default: 0. */
+  readonly epochMs?: number;
 }
 
 export interface PolicyFault {
@@ -43,8 +50,11 @@ export interface PolicyFault {
 
 export interface Round {
   readonly startedAtMs: number;
-  /** `blind` could not observe, `idle` found nothing to do, and `stale` dropped an approved plan that was out of date. */
-  readonly outcome: 'blind' | 'idle' | 'rejected' | 'stale' | 'executed';
+  /**
+   * `blind` could not observe, `idle` found nothing to do, and `stale` dropped an approved plan that was out of date.
+   * `upkeep` fenced hosts, or took or put back checkpoints, and left the deciding to the next round.
+   */
+  readonly outcome: 'blind' | 'idle' | 'upkeep' | 'rejected' | 'stale' | 'executed';
   /** Why the round was blind. */
   readonly error?: string;
   /** As it was read at the start, unsmoothed. */
@@ -56,6 +66,10 @@ export interface Round {
   readonly shortfall?: Shortfall;
   /** Overloads and broken rules that no plan was found to mend. */
   readonly unmet: readonly Violation[];
+  /** Fencing that is held back or has failed, and checkpoints that have failed. */
+  readonly alarms: readonly { readonly kind: 'fencing' | 'checkpoint'; readonly message: string }[];
+  /** Why each host that its owner is not lending is not lent. */
+  readonly notLent: ReadonlyMap<string, string>;
   /** Every queued job, as the round left it. */
   readonly jobs: readonly JobReport[];
   /** When the next round is due, if nothing wakes the loop before. */

@@ -9,7 +9,7 @@ import type { Goal } from '../rules/goal.ts';
 import type { QueuedJob } from './queue.ts';
 import { exceeds, wholeMillicores } from './smoothing.ts';
 
-export type JobTerms = Pick<QueuedJob, 'within' | 'after' | 'rules' | 'preferences'>;
+export type JobTerms = Pick<QueuedJob, 'within' | 'hostLabels' | 'groups' | 'after' | 'rules' | 'preferences'>;
 
 /** All that one round decides on. It is plain data, so a policy can be asked in another thread. */
 export interface Situation {
@@ -22,6 +22,11 @@ export interface Situation {
   readonly held: ReadonlySet<string>;
   /** What is due whatever the policy says: jobs that end, that are held, or that were left half switched. */
   readonly duties: ReadonlyMap<string, VmState>;
+  /** For each running application, the VMs that are to start beside the others. */
+  readonly joining: ReadonlyMap<string, readonly Vm[]>;
+  /** VMs whose start awaits a group's signal, and the jobs that have such a signal to give. */
+  readonly gated: ReadonlySet<string>;
+  readonly unready: ReadonlySet<string>;
   /** The operator's rules and wishes, and the bans on pairs that have failed. */
   readonly operator: Omit<Goal, 'jobs'>;
   readonly resting: readonly string[];
@@ -61,7 +66,7 @@ export function switchesOf(situation: Situation, decision: Decision): Switches {
   // A job that is no longer in the queue has had its run.
   const isDue = (name: string): boolean => {
     const state = decision.jobs?.[name] === 'terminated' ? 'terminated' : (wanted.get(name) ?? byName.get(name)?.state);
-    return situation.held.has(name) || state === 'waiting' || state === 'sleeping';
+    return situation.held.has(name) || situation.unready.has(name) || state === 'waiting' || state === 'sleeping';
   };
   for (let settled = situation.terms.size === 0; !settled;) {
     settled = true;
@@ -69,7 +74,10 @@ export function switchesOf(situation: Situation, decision: Decision): Switches {
       const earlier = state === 'running' ? situation.terms.get(name)?.after?.find(isDue) : undefined;
       if (earlier === undefined || byName.get(name)?.state === 'running') continue;
       wanted.delete(name);
-      blocked.set(name, `it starts after ${earlier}, which is not running`);
+      blocked.set(
+        name,
+        `it starts after ${earlier}, which is not ${byName.get(earlier)?.state === 'running' ? 'ready' : 'running'}`,
+      );
       settled = false;
     }
   }
@@ -118,6 +126,7 @@ export function taskOf(situation: Situation, decision: Decision, wanted: Switche
   const { reserve } = decision;
   const byName = jobsByName(situation);
   const starts = (name: string | undefined): boolean => name !== undefined && wanted.get(name) === 'running';
+  const stops = (name: string): boolean => wanted.get(name) === 'waiting' || wanted.get(name) === 'terminated';
   const reserved = (vm: Vm): Vm => (reservedCpu(vm, reserve) > vm.cpu ? { ...vm, cpu: reservedCpu(vm, reserve) } : vm);
 
   const present = withReservations(situation.cluster, reserve);
@@ -132,17 +141,24 @@ export function taskOf(situation: Situation, decision: Decision, wanted: Switche
   const rules = [...(operator.rules ?? []), ...(decision.rules ?? [])];
   if (decision.rules?.length) rules.push(...drainedStayOn(situation));
   const preferences = [...(operator.preferences ?? []), ...(decision.preferences ?? [])];
-  for (const [name, own] of terms) {
+  const joiners: [string, VmState][] = [];
+  for (const [name, { within, hostLabels, groups, after, ...own }] of terms) {
+    if (stops(name)) jobs.set(name, { name, groups, after: after?.filter(stops) });
     if ((wanted.get(name) ?? byName.get(name)?.state) !== 'running') continue;
-    jobs.set(name, { name, within: own.within, after: own.after?.filter(starts) });
+    jobs.set(name, { name, within, hostLabels, groups, after: starts(name) ? after?.filter(starts) : undefined });
     rules.push(...(own.rules ?? []));
     preferences.push(...(own.preferences ?? []));
+    for (const vm of situation.joining.get(name) ?? []) {
+      vms.push(reserved(vm));
+      joiners.push([vm.name, 'running']);
+    }
   }
+  const wishes = joiners.length > 0 ? { ...operator.vms, ...Object.fromEntries(joiners) } : operator.vms;
 
   const known = decision.example && new Set(vms.map((vm) => vm.name));
   const example = known && Object.fromEntries(Object.entries(decision.example).filter(([vm]) => known.has(vm)));
   return {
     cluster: { ...present, vms, jobs: [...jobs.values()] },
-    goal: { jobs: Object.fromEntries(wanted), vms: operator.vms, rules, preferences, example },
+    goal: { jobs: Object.fromEntries(wanted), vms: wishes, rules, preferences, example },
   };
 }

@@ -1,4 +1,6 @@
 import type { DurationModel } from './durations.ts';
+import type { Group, Scope } from './groups.ts';
+import type { Lending } from './lending.ts';
 
 export type Labels = Readonly<Record<string, string>>;
 
@@ -13,6 +15,8 @@ export interface Host {
   readonly state: HostState;
   /** What a monitor saw that made the host unreachable. */
   readonly unreachableBecause?: string;
+  /** True when it is unreachable, but not all of its monitors find it silent. The loop does not fence such a host. */
+  readonly showsLife?: boolean;
   /** Cores' worth of demand that guests may place on the host. */
   readonly cpu: number;
   /** Memory that guests may use. */
@@ -29,6 +33,12 @@ export interface Host {
   readonly imageCapacityMiB?: number;
   /** False when there is no way to power the host on or off. */
   readonly powerControl?: boolean;
+  /** When its owner lends it. Default: always. */
+  readonly lend?: Lending;
+  /** Cores that its owner is using, where that is measured. */
+  readonly ownerCpu?: number;
+  /** Its owner wants it back, so its VMs leave: within this time of the plan's start, if there is one. */
+  readonly takenBack?: { readonly withinSeconds?: number };
   /** Seconds that replace the duration model's for this host. */
   readonly durations?: { readonly powerOn?: number; readonly powerOff?: number };
 }
@@ -77,12 +87,12 @@ export interface Vm {
 }
 
 /** VMs that are always in the same state. A VM names its job; a job that is not listed has no settings. */
-export interface Job {
+export interface Job extends Scope {
   readonly name: string;
-  /** A label: the job stays on hosts that share one value of it. */
-  readonly within?: string;
-  /** Jobs that must run before this one starts or resumes. */
+  /** Jobs that must run before this one starts or resumes. It stops before them. */
   readonly after?: readonly string[];
+  /** They make it an application. */
+  readonly groups?: readonly Group[];
 }
 
 /** Image storage that every host reaches. Its name differs from every host's. */

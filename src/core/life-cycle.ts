@@ -4,7 +4,7 @@ import type { VmActionKind } from './plan.ts';
 const TRANSITIONS: Readonly<Record<VmState, Partial<Record<VmState, VmActionKind>>>> = {
   waiting: { running: 'start', terminated: 'stop' },
   running: { waiting: 'stop', sleeping: 'suspend', terminated: 'stop' },
-  sleeping: { running: 'resume', terminated: 'stop' },
+  sleeping: { running: 'resume', waiting: 'stop', terminated: 'stop' },
   terminated: {},
 };
 

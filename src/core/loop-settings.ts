@@ -1,3 +1,10 @@
+export interface Fencing {
+  /** How long a host stays silent before it is fenced. */
+  readonly afterSeconds: number;
+  /** When more hosts than this fall silent together, the fault may be the network's, and none is fenced. */
+  readonly mostAtOnce: number;
+}
+
 export interface LoopSettings {
   /** The longest pause between rounds. Infinity leaves the loop to be woken. */
   readonly intervalSeconds: number;
@@ -11,6 +18,8 @@ export interface LoopSettings {
   readonly minGainRatio: number;
   /** Real time, also in a simulation. */
   readonly policyTimeoutSeconds: number;
+  /** Without it, no host is fenced unless an operator asks. */
+  readonly fencing?: Fencing;
 }
 
 export const DEFAULT_LOOP_SETTINGS: LoopSettings = {

@@ -82,6 +82,8 @@ export interface Plan extends ActionGraph {
   /** No plan was found that keeps CPU demand within capacity at every step, so this one does only at its end. */
   readonly cpuExceededInPassing: boolean;
   readonly unmet: readonly Violation[];
+  /** The jobs and groups that fell back to a wider level of their `within`. */
+  readonly widened?: readonly { readonly name: string; readonly to: string }[];
 }
 
 export function costOf(actions: readonly { readonly end: number }[]): number {

@@ -1,7 +1,7 @@
 import type { Cluster, VmState } from './cluster.ts';
 import type { DurationKind } from './durations.ts';
 import type { ActionKind, Objective } from './plan.ts';
-import type { Primitive, Weights } from './primitives.ts';
+import type { Primitive, SameGroup, Weights } from './primitives.ts';
 
 /** The place of a VM that is on no host and has no image. */
 export const NOWHERE = -1;
@@ -50,8 +50,18 @@ export interface Problem {
   readonly seconds: Readonly<Record<DurationKind, Int32Array>>;
   readonly network: Network;
   readonly primitives: readonly Primitive[];
+  readonly ladders?: readonly Ladder[];
+  /** Jobs that a plan may suspend unasked, because they run on a host that is taken back. */
+  readonly evictable?: readonly { readonly name: string; readonly vms: readonly number[]; readonly host: string }[];
   /** The host that the goal's example gives each VM, or NOWHERE. It seeds the search and binds nothing. */
   readonly example?: Int32Array;
+}
+
+/** The levels that a job or a group would rather stay within, narrowest first. Only `widest` is among the primitives. */
+export interface Ladder {
+  readonly name: string;
+  readonly rungs: readonly { readonly level: string; readonly primitive: SameGroup }[];
+  readonly widest: string;
 }
 
 export interface Network {

@@ -19,6 +19,9 @@ export const loopSchema = z
     rest: secondsSchema,
     minGainRatio: z.number().min(0),
     policyTimeout: positiveSecondsSchema.refine((seconds) => seconds <= 86_400, 'expected at most 1d'),
+    fencing: z
+      .strictObject({ after: positiveSecondsSchema, mostAtOnce: z.int().min(1).default(1) })
+      .transform(({ after, mostAtOnce }) => ({ afterSeconds: after, mostAtOnce })),
   })
   .partial()
   .transform((loop): Partial<LoopSettings> =>
@@ -29,6 +32,7 @@ export const loopSchema = z
       restSeconds: loop.rest,
       minGainRatio: loop.minGainRatio,
       policyTimeoutSeconds: loop.policyTimeout,
+      fencing: loop.fencing,
     }),
   );
 

@@ -9,6 +9,13 @@ import { asLabels, asName, asNames, asNumber, asRecord, valueOf } from '../rules
 import { checked } from './validate.ts';
 
 export const nameSchema = checked(asName);
+/** It becomes a part of VMs' names and of a URL's path. */
+export const plainNameSchema = nameSchema
+  .refine((name) => name.length <= 200, 'this name has at most 200 characters')
+  .refine(
+    (name) => !/[/\p{Cs}]|^[-.]/u.test(name),
+    'expected a name that holds no "/", and begins with neither "-" nor "."',
+  );
 export const namesSchema = checked(asNames);
 export const labelsSchema = checked(asLabels);
 export const ruleSchema = checked(validateRule);

@@ -6,8 +6,10 @@ import { compile } from '../rules/compile.ts';
 import type { Goal } from '../rules/goal.ts';
 import { validateGoal } from '../rules/validate.ts';
 import { Budget } from './budget.ts';
+import { withNeededEvictions } from './evictions.ts';
 import { inPlanOrder } from './graph.ts';
 import type { CheckedPlan, Incumbent } from './incumbent.ts';
+import { solveNarrowly } from './narrowing.ts';
 import type { PlanOptions, PlanResult } from './options.ts';
 import { reasonsFor } from './reasons.ts';
 import { solve } from './solve.ts';
@@ -68,19 +70,36 @@ export async function planProblem(problem: Problem, options: PlanOptions = {}): 
   );
 }
 
-async function planWithin(problem: Problem, budget: Budget, options: PlanOptions): Promise<PlanResult> {
+async function planWithin(asked: Problem, budget: Budget, options: PlanOptions): Promise<PlanResult> {
   // A solver that is not there is refused even when the first plan would have been enough.
   if (options.solver !== undefined) await (await import('./minizinc/native.ts')).requireNativeSolver(options.solver);
+  const problem = withNeededEvictions(asked, budget);
+  // That a job had to be suspended is not proved.
+  const mayBeOptimal = problem === asked;
+  if (!problem.ladders?.length) return planAsItIs(problem, budget, options, mayBeOptimal);
+  const { incumbent, widened, isProved } = await solveNarrowly(problem, budget, options);
+  const result = incumbent
+    ? fullPlan(incumbent, false, mayBeOptimal && isProved)
+    : await planAsItIs(problem, budget, options, mayBeOptimal && isProved);
+  return result.outcome === 'planned' && widened.length > 0 ? { ...result, plan: { ...result.plan, widened } } : result;
+}
+
+async function planAsItIs(
+  problem: Problem,
+  budget: Budget,
+  options: PlanOptions,
+  mayBeOptimal: boolean,
+): Promise<PlanResult> {
   const lastPatience = options.bestEffort ? PATIENCE : 1;
   const mayRelax = problem.resources.some(({ elastic }) => elastic);
   const strict = await solve(problem, budget, options, mayRelax ? PATIENCE * lastPatience : lastPatience);
-  if (strict.best) return fullPlan(strict, false, true);
+  if (strict.best) return fullPlan(strict, false, mayBeOptimal);
 
   const relaxed = relaxCpu(problem);
   const last = relaxed ? await solve(relaxed, budget, options, lastPatience) : strict;
   if (last.best) {
     const exceeds = checkPlan(problem, last.best.graph).length > 0;
-    return fullPlan(last, exceeds, strict.settled || !exceeds);
+    return fullPlan(last, exceeds, mayBeOptimal && (strict.settled || !exceeds));
   }
 
   const outcome = last.settled ? 'impossible' : 'unsolved';

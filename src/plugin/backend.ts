@@ -1,3 +1,4 @@
+import type { Checkpointer } from './checkpointer.ts';
 import type { Driver } from './driver.ts';
 import type { Monitor } from './monitor.ts';
 import type { Provisioner } from './provisioner.ts';
@@ -63,6 +64,7 @@ export interface Backend {
    */
   setPoweredOff?(host: string, off: boolean): void;
   readonly provisioner?: Provisioner;
+  readonly checkpointer?: Checkpointer;
   /** Closes the monitor and the driver too. */
   close(): Promise<void>;
 }

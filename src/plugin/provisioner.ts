@@ -22,7 +22,11 @@ export interface CreateRequest {
   readonly vcpus?: number;
   readonly memoryMiB?: number;
   /** Given to the guest as a NoCloud data source. The instance's id and host name are filled in. */
-  readonly cloudInit?: { readonly userData: string; readonly networkConfig?: string };
+  readonly cloudInit?: {
+    readonly userData: string;
+    readonly networkConfig?: string;
+    readonly metaData?: Readonly<Record<string, unknown>>;
+  };
 }
 
 /** Exactly what was made for a VM. The back end also keeps this with the VM, so that it outlives the controller. */

@@ -9,6 +9,7 @@ import type { Goal } from './goal.ts';
 import { addJobs, checkJobStates } from './jobs.ts';
 import type { OnIgnored } from './names.ts';
 import { imageCapacityOf } from './places.ts';
+import { addTakenBack, evictableJobs } from './taken-back.ts';
 import { networkOf, secondsOf } from './times.ts';
 
 export interface CompileOptions {
@@ -44,6 +45,7 @@ export function compile(
   if (!live) checkJobStates(draft);
   addJobs(draft);
   addFacts(draft);
+  addTakenBack(draft);
   addPreferences(draft, goal);
   return {
     cluster,
@@ -57,6 +59,9 @@ export function compile(
     seconds: secondsOf(draft),
     network: networkOf(draft),
     primitives,
+    ladders: draft.ladders,
+    // The loop chooses for itself, and a job that is asking to start must not find room that way.
+    evictable: live ? undefined : evictableJobs(draft),
     ...(goal.example && { example: exampleOf(draft, goal.example) }),
   };
 }

@@ -2,7 +2,7 @@ import type { Cluster, VmState } from '../core/cluster.ts';
 import { append, getOrCreate } from '../core/collections.ts';
 import { transition } from '../core/life-cycle.ts';
 import type { Primitive, Weights } from '../core/primitives.ts';
-import type { Resource } from '../core/problem.ts';
+import type { Ladder, Resource } from '../core/problem.ts';
 import { Fault, shown } from './fault.ts';
 import { checkCount } from './limits.ts';
 import { Names, type OnIgnored } from './names.ts';
@@ -19,6 +19,7 @@ export class Draft {
   /** Who asked for a VM's state, even if it is the present one. */
   readonly askedBy = new Map<number, string>();
   readonly primitives: Primitive[] = [];
+  readonly ladders: Ladder[] = [];
   private readonly notes = new Map<unknown, unknown>();
 
   constructor(cluster: Cluster, onIgnored?: OnIgnored) {
@@ -41,7 +42,9 @@ export class Draft {
       if (earlier !== undefined && this.wanted[vm] !== state) {
         throw new Fault([], `VM ${shown(name)} cannot be both ${this.wanted[vm]} (${earlier}) and ${state} (${by})`);
       }
-      if (present !== state && !transition(present, state)) {
+      // Only a job's restart discards an image and keeps the VM. In a file it would be a slip that loses work.
+      const discardsImage = present === 'sleeping' && state === 'waiting' && !this.names.onIgnored;
+      if (discardsImage || (present !== state && !transition(present, state))) {
         throw new Fault(
           [],
           `${by}, but VM ${shown(name)} is ${present}, and no action takes it from there to ${state}`,

@@ -1,7 +1,10 @@
 import type { Job } from '../core/cluster.ts';
 import { append } from '../core/collections.ts';
+import { isScoped } from '../core/groups.ts';
+import { addGroups, addOrder, stopping } from './applications.ts';
 import type { Draft } from './draft.ts';
 import { brief, Fault, shown, under } from './fault.ts';
+import { addScope } from './scopes.ts';
 
 /** A job's VMs are in one state now, and are wanted in one. */
 export function checkJobStates({ cluster, names, wanted, askedBy }: Draft): void {
@@ -19,16 +22,15 @@ export function checkJobStates({ cluster, names, wanted, askedBy }: Draft): void
   }
 }
 
-/** Adds `within` and `after`. Wanted states must be settled by now. */
+/** Adds what the jobs say of their places and their order. Wanted states must be settled by now. */
 export function addJobs(draft: Draft): void {
-  const { cluster, names, wanted } = draft;
-  const jobs = cluster.jobs ?? [];
-  jobs.forEach(({ name, within }, index) => {
-    if (within === undefined) return;
-    const groups = under(['jobs', index, 'within'], () => names.partition(within));
-    const vms = names.vmsOfJob(name).filter((vm) => wanted[vm] === 'running');
-    if (vms.length > 0)
-      draft.add({ kind: 'sameGroup', rule: `within(${name}: ${within})`, vms, groups, continuous: false });
+  const jobs = draft.cluster.jobs ?? [];
+  jobs.forEach((job, index) => {
+    if (!isScoped(job)) return;
+    under(['jobs', index], () => {
+      addScope(draft, job.name, job, draft.names.vmsOfJob(job.name));
+      if (job.groups) addGroups(draft, job.name, job.groups);
+    });
   });
   if (jobs.some((job) => job.after?.length)) addAfter(draft, jobs);
 }
@@ -42,15 +44,15 @@ function addAfter(draft: Draft, jobs: readonly Job[]): void {
   const starts = (job: string): boolean =>
     willRun(job) && names.vmsOfJob(job).some((vm) => cluster.vms[vm].state !== 'running');
   for (const { name, after = [] } of inDependencyOrder(draft, jobs)) {
-    if (!starts(name)) continue;
     const vms = names.vmsOfJob(name);
     for (const earlier of after) {
-      if (!willRun(earlier)) {
+      if (!starts(name)) {
+        addOrder(draft, `after(${name}: ${earlier})`, stopping(draft, vms), stopping(draft, names.vmsOfJob(earlier)));
+      } else if (!willRun(earlier)) {
         blocked.add(name);
         draft.add({ kind: 'pinned', rule: `after(${name}: ${earlier}, which will not run)`, vms, frozen: true });
       } else if (starts(earlier)) {
-        const stages = [names.vmsOfJob(earlier), vms];
-        draft.add({ kind: 'order', rule: `after(${name}: ${earlier})`, stages, actions: 'stateChanges' });
+        addOrder(draft, `after(${name}: ${earlier})`, names.vmsOfJob(earlier), vms);
       }
     }
   }

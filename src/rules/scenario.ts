@@ -1,4 +1,5 @@
 import type { Cluster, Job, Vm } from '../core/cluster.ts';
+import { leavesOf, type Tree } from '../core/groups.ts';
 import type { LoopSettings } from '../core/loop-settings.ts';
 import type { Task } from '../core/task-graphs.ts';
 import type { Rule } from './catalogue.ts';
@@ -10,10 +11,19 @@ export type VmGroup = Omit<Vm, 'name' | 'state' | 'job' | 'host' | 'store' | 'cp
   readonly cpu?: number;
 };
 
-/** Its VMs are named `JOB-1`, `JOB-2` and so on, through all its groups. */
-export interface ScenarioJob extends Job {
+/** Its VMs are named `JOB-1`, `JOB-2` and so on, through all of `vms`, or else `JOB-GROUP-1` and so on. */
+export interface ScenarioJob extends Omit<Job, 'groups'> {
   readonly submitSeconds: number;
+  /** Empty for an application. */
   readonly vms: readonly VmGroup[];
+  /** An application's work is done by the first VM of each group. The others keep to their declared demand. */
+  readonly groups?: readonly Tree<{ readonly vms: VmGroup }>[];
+  /** From when all the VMs of a group that signals run, to its signal. */
+  readonly readySeconds?: number;
+  /** Times count from the submission. */
+  readonly resizes?: readonly { readonly afterSeconds: number; readonly group: string; readonly count: number }[];
+  readonly retries?: number;
+  readonly checkpointSeconds?: number;
   /** A task graph or, as a number, the seconds for which every VM computes. Policies never see it. */
   readonly work: readonly Task[] | number;
   /** Cores that a VM demands while it has no task. Default: 0.05. */
@@ -59,6 +69,8 @@ export interface Hardware {
   readonly speed?: number;
   /** Its power at evenly spaced loads, from idle to full. Default: 100 W to 200 W. A host that is off draws none. */
   readonly watts?: readonly number[];
+  /** The mean lengths of its owner's absences, and of the spells in which the owner's load is all its cores. */
+  readonly owner?: { readonly awaySeconds: number; readonly busySeconds: number };
 }
 
 export interface Physics {
@@ -110,20 +122,15 @@ export interface Scenario {
   readonly policies?: readonly PolicyChoice[];
 }
 
+export function groupVm(job: string, suffix: string | number, { count: _count, cpu, ...needs }: VmGroup): Vm {
+  return { name: `${job}-${suffix}`, job, state: 'waiting', host: undefined, cpu: cpu ?? needs.vcpus, ...needs };
+}
+
 /** The job's VMs as its submitter declares them. */
-export function vmsOf({ name: job, vms: groups }: Pick<ScenarioJob, 'name' | 'vms'>): Vm[] {
+export function vmsOf({ name: job, vms: kinds, groups }: Pick<ScenarioJob, 'name' | 'vms' | 'groups'>): Vm[] {
   const vms: Vm[] = [];
-  for (const { count, cpu, ...needs } of groups) {
-    for (let made = 0; made < count; made++) {
-      vms.push({
-        name: `${job}-${vms.length + 1}`,
-        job,
-        state: 'waiting',
-        host: undefined,
-        cpu: cpu ?? needs.vcpus,
-        ...needs,
-      });
-    }
-  }
+  for (const kind of kinds) for (let made = 0; made < kind.count; made++) vms.push(groupVm(job, vms.length + 1, kind));
+  for (const { name, vms: kind } of leavesOf(groups))
+    for (let made = 1; made <= kind!.count; made++) vms.push(groupVm(job, `${name}-${made}`, kind!));
   return vms;
 }

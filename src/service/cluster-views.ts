@@ -42,6 +42,7 @@ function hostViewOf(leader: Leader, seen: Sighting, host: Host): HostView {
     state,
     unreachableBecause,
     maintenance: maintenanceOf(leader, seen, host, running.length),
+    notLentBecause: leader.loop.last?.notLent.get(name),
     labels,
     cpu,
     cpuUsed: +sumOf(running, (vm) => vm.cpu).toFixed(3),
@@ -91,6 +92,7 @@ function alarmsOf({ context, authority, sight, loop, provisioning }: Leader): St
   const alarms = Object.entries(problems).flatMap(([kind, message]) =>
     message === undefined ? [] : [{ kind, message }],
   );
+  alarms.push(...(loop.last?.alarms ?? []));
   for (const { name, state, unreachableBecause = 'it does not answer' } of hosts) {
     if (state === 'unreachable')
       alarms.push({ kind: 'host', message: `${name} is unreachable: ${unreachableBecause}` });

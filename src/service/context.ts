@@ -44,6 +44,8 @@ export interface Context {
   readonly clock: Clock;
   readonly planner: Planner;
   readonly log: Log;
+  /** Where this controller is reached. */
+  readonly url: string;
   setup(): Setup;
   /** The back end in use. It follows `setup` only between rounds. */
   backend(): Backend;

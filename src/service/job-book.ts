@@ -1,14 +1,17 @@
 import { isDeepStrictEqual } from 'node:util';
 import { shown } from '../rules/fault.ts';
 import { type Context, Refusal } from './context.ts';
+import { digest, newJobToken } from './http/tokens.ts';
 import type { JobSpec } from './job-spec.ts';
 import type { Sight } from './sight.ts';
 import type { Change, JobRecord } from './store/records.ts';
-import { checkFit, checkOrder, checkTraffic, isSurprising, membersOf } from './submission.ts';
+import { checkFit, checkNeighbours, checkOrder, checkTraffic, isSurprising, membersOf } from './submission.ts';
+import { markTask } from './task-marks.ts';
 import type { Identity } from './views.ts';
 
 /** What storing does to a value, so that a request can be compared with a record. */
 const stored = (value: unknown): unknown => JSON.parse(JSON.stringify(value));
+export const isSameSpec = (a: object, b: object): boolean => isDeepStrictEqual(stored(a), stored(b));
 const keyOf = (owner: string, key: string): string => JSON.stringify([owner, key]);
 
 /** The jobs, and every change to them. */
@@ -23,6 +26,7 @@ export class JobBook {
   /** Hints, which are checked against the records because a commit can be taken back. */
   private readonly jobOfVm = new Map<string, string>();
   private readonly jobOfKey = new Map<string, { readonly name: string; readonly id: number }>();
+  private readonly jobOfToken = new Map<string, string>();
   private lastId = 0;
 
   constructor(context: Context, sight: Sight, onChange: (job: JobRecord) => void) {
@@ -54,50 +58,68 @@ export class JobBook {
     return job?.members.some(({ name }) => name === vm) ? job : undefined;
   }
 
+  /** The application whose guests have this token. */
+  ofToken(token: string): JobRecord | undefined {
+    const job = this.context.state.table('jobs').get(this.jobOfToken.get(digest(token))!);
+    return job?.token === token && !job.ending ? job : undefined;
+  }
+
   /** A repeat of an earlier submission, by its key or as the same file while the job lasts, gives the earlier job. */
   async submit(spec: JobSpec, who: Identity, key?: string): Promise<{ job: JobRecord; created: boolean }> {
-    const { state, clock } = this.context;
     let earlier = this.repeated(spec, who, key);
     if (!earlier) {
-      const { latest } = this.sight;
-      const seen = latest && isSurprising(spec, latest) ? await this.sight.look() : latest;
-      const draft: JobRecord = {
-        id: 0,
-        spec,
-        members: membersOf(this.context, spec, who, seen),
-        owner: who.name,
-        key,
-        submittedAtMs: 0,
-        admitted: seen !== undefined && seen.unreachable.size === 0,
-        priority: spec.priority ?? 0,
-        held: spec.held ?? false,
-        ending: undefined,
-        ended: undefined,
-      };
-      checkTraffic(draft);
-      if (seen) await checkFit(this.context, draft, seen);
+      const draft = await this.draft(spec, who, key);
       // From here to the commit nothing is awaited, so two submissions cannot both pass.
       earlier = this.repeated(spec, who, key);
       if (!earlier) {
         this.checkRoomFor(draft);
-        const job = { ...draft, id: this.lastId + 1, submittedAtMs: Math.round(clock.nowMs()) };
-        this.index(job);
-        await this.save(job).catch((error: unknown) => {
-          this.unindex(job);
-          throw error;
-        });
+        const job = await this.add(draft);
         this.context.wake();
         return { job, created: true };
       }
     }
-    await state.commit();
+    await this.context.state.commit();
     return { job: earlier, created: false };
+  }
+
+  /** The job that a file describes, checked against the cluster, and not yet stored. */
+  async draft(spec: JobSpec, who: Identity, key?: string): Promise<JobRecord> {
+    const { latest } = this.sight;
+    const seen = latest && isSurprising(spec, latest) ? await this.sight.look() : latest;
+    const draft: JobRecord = {
+      id: 0,
+      spec,
+      members: membersOf(this.context, spec, who, seen),
+      owner: who.name,
+      key,
+      token: spec.groups && newJobToken(),
+      submittedAtMs: 0,
+      admitted: seen !== undefined && seen.unreachable.size === 0,
+      priority: spec.priority ?? 0,
+      held: spec.held ?? false,
+      ending: undefined,
+      ended: undefined,
+    };
+    checkTraffic(draft);
+    checkNeighbours(spec, who, seen, (vm) => this.owning(vm));
+    if (seen) await checkFit(this.context, draft, seen);
+    return draft;
+  }
+
+  /** Queues a draft, in one commit with the other changes. */
+  async add(draft: JobRecord, ...others: Change[]): Promise<JobRecord> {
+    const job = { ...draft, id: this.lastId + 1, submittedAtMs: Math.round(this.context.clock.nowMs()) };
+    await this.save(job, ...others).catch((error: unknown) => {
+      this.unindex(job);
+      throw error;
+    });
+    return job;
   }
 
   /** The job, if `who` may change it. */
   changeable(name: string, who: Identity): JobRecord {
     const job = this.get(name);
-    if (who.role !== 'operator' && job.owner !== who.name)
+    if (who.job === undefined ? who.role !== 'operator' && job.owner !== who.name : who.job !== name)
       throw new Refusal(403, `${shown(name)} belongs to ${job.owner}`);
     return job;
   }
@@ -105,7 +127,8 @@ export class JobBook {
   async amend(name: string, who: Identity, change: Partial<Pick<JobRecord, 'held' | 'priority'>>): Promise<JobRecord> {
     const job = this.changeable(name, who);
     if (job.ending) throw new Refusal(409, `${shown(name)} has ended: ${job.ending.reason}`);
-    const amended = { ...job, ...change };
+    const restarts = change.held === false ? this.context.state.table('runs').get(name)?.restarts : undefined;
+    const amended = { ...job, ...change, ...(restarts && { forgiven: restarts }) };
     await this.save(amended);
     this.context.wake(isDeepStrictEqual(job, amended) ? undefined : `job ${name} was changed`);
     return amended;
@@ -119,7 +142,8 @@ export class JobBook {
 
   /** Call it once none of the job's VMs runs or sleeps. */
   close(job: JobRecord, ending: NonNullable<JobRecord['ending']>, ranMs: number): Promise<void> {
-    const closed = { ...job, ending, ended: { atMs: Math.round(this.context.clock.nowMs()), ranMs } };
+    const restarts = this.context.state.table('runs').get(job.spec.name)?.restarts;
+    const closed = { ...job, ending, ended: { atMs: Math.round(this.context.clock.nowMs()), ranMs, restarts } };
     const hasVms = job.members.some(({ name }) => this.context.state.table('vms').has(name));
     return hasVms ? this.save(closed) : this.archive(closed);
   }
@@ -128,7 +152,15 @@ export class JobBook {
   async archive(job: JobRecord): Promise<void> {
     const { state, log } = this.context;
     const { name } = job.spec;
-    await state.commit(['ended', String(job.id), job], ['jobs', name], ['runs', name]);
+    const marks = job.task ? [markTask(state, job.task, job.ending!.outcome)] : [];
+    await state.commit(
+      ['ended', String(job.id), { ...job, token: undefined }],
+      ['jobs', name],
+      ['runs', name],
+      ...marks,
+    );
+    if (job.token) this.jobOfToken.delete(digest(job.token));
+    if (job.task) this.context.wake();
     for (const member of job.members) if (!this.owning(member.name)) this.jobOfVm.delete(member.name);
     log.info({ job: name, ...job.ending }, 'job ended');
     this.onChange(job);
@@ -137,8 +169,12 @@ export class JobBook {
     await state.commitEach(surplus.map(({ id }): Change => ['ended', String(id)]));
   }
 
-  private async save(job: JobRecord): Promise<void> {
-    await this.context.state.commit(['jobs', job.spec.name, job]);
+  async save(job: JobRecord, ...others: Change[]): Promise<void> {
+    const before = this.context.state.table('jobs').get(job.spec.name);
+    if (job.members !== before?.members) this.index(job);
+    await this.context.state.commit(['jobs', job.spec.name, job], ...others);
+    if (job.members !== before?.members)
+      for (const { name } of before?.members ?? []) if (!this.owning(name)) this.jobOfVm.delete(name);
     this.onChange(job);
   }
 
@@ -149,13 +185,13 @@ export class JobBook {
     const keyed = candidates?.find((job) => job?.id === hint!.id);
     const job = keyed ?? state.table('jobs').get(spec.name);
     if (!job) return undefined;
-    const isSame = job.owner === who.name && isDeepStrictEqual(stored(job.spec), stored(spec));
+    const isSame = job.owner === who.name && isSameSpec(job.spec, spec);
     if (keyed && !isSame) throw new Refusal(409, `the key ${shown(key)} was used for another submission`);
     if (keyed || (isSame && !job.ending)) return job;
     throw new Refusal(409, `a job named ${shown(spec.name)} ${job.ending ? 'is still ending' : 'exists already'}`);
   }
 
-  private checkRoomFor({ spec, members }: JobRecord): void {
+  checkRoomFor({ spec, members }: JobRecord): void {
     const { jobs: most } = this.context.setup().limits;
     if (this.context.state.table('jobs').size >= most)
       throw new Refusal(429, `the queue is full: it holds ${most} jobs`);
@@ -166,9 +202,10 @@ export class JobBook {
     checkOrder(spec, (name) => this.find(name));
   }
 
-  private index({ id, spec, members, owner, key }: JobRecord): void {
+  private index({ id, spec, members, owner, key, token }: JobRecord): void {
     this.lastId = Math.max(this.lastId, id);
     if (key !== undefined) this.jobOfKey.set(keyOf(owner, key), { name: spec.name, id });
+    if (token) this.jobOfToken.set(digest(token), spec.name);
     if (!this.context.state.table('ended').has(String(id)))
       for (const { name } of members) this.jobOfVm.set(name, spec.name);
   }

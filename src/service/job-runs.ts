@@ -1,24 +1,34 @@
-import type { JobMemory } from '../controller/job-ledger.ts';
+import type { JobMemory } from '../controller/job-entry.ts';
 import type { JobQueue, QueuedJob } from '../controller/queue.ts';
 import type { Round } from '../controller/round.ts';
-import type { Vm } from '../core/cluster.ts';
+import { flatten, leavesOf } from '../core/groups.ts';
 import type { Context } from './context.ts';
 import type { JobBook } from './job-book.ts';
-import type { Sight, Sighting } from './sight.ts';
+import { placeOf, type Sight, type Sighting } from './sight.ts';
 import type { Change, JobRecord, VmRecord } from './store/records.ts';
 import { queuedJobOf } from './submission.ts';
-
-function placeOf(vm: Vm | undefined): VmRecord['place'] {
-  return vm?.state === 'running' || vm?.state === 'sleeping'
-    ? { state: vm.state, host: vm.host, store: vm.store }
-    : undefined;
-}
 
 const isSamePlace = (a: VmRecord['place'], b: VmRecord['place']): boolean =>
   a?.state === b?.state && a?.host === b?.host && a?.store === b?.store;
 
 const isSameMemory = (a: JobMemory | undefined, b: JobMemory): boolean =>
-  a?.state === b.state && a.sinceMs === b.sinceMs && a.heading === b.heading && a.stopped.length === b.stopped.length;
+  a?.state === b.state &&
+  a.stopped.length === b.stopped.length &&
+  a.checkpoint?.slot === b.checkpoint?.slot &&
+  (['sinceMs', 'heading', 'restarts', 'restarting', 'securedAtRanMs'] as const).every((key) => a[key] === b[key]);
+
+/** A group whose VMs have all gone has to signal again, unless a checkpoint will bring them back as they were. */
+function stillReady(
+  { spec, members, ready = [] }: JobRecord,
+  seen: Sighting,
+  hasCheckpoint: boolean,
+): readonly string[] {
+  if (hasCheckpoint) return ready;
+  const live = new Set(members.filter(({ name }) => placeOf(seen.vms.get(name))).map(({ group }) => group));
+  return flatten(spec.groups)
+    .filter((group) => ready.includes(group.name) && leavesOf([group]).some(({ name }) => live.has(name)))
+    .map(({ name }) => name);
+}
 
 /** The loop's side of the jobs: it lists them for each round, and stores what became of them. */
 export class JobRuns implements JobQueue {
@@ -106,6 +116,9 @@ export class JobRuns implements JobQueue {
       }
       const isUnstarted = (state.table('runs').get(job.spec.name)?.state ?? 'waiting') === 'waiting';
       if (deleted !== undefined && isUnstarted && !job.ending) fail(job, `${deleted} no longer exists`);
+      if (!job.ready?.length) continue;
+      const ready = stillReady(job, seen, state.table('runs').get(job.spec.name)?.checkpoint !== undefined);
+      if (ready.length < job.ready.length) writes.push(this.book.save({ ...job, ready }));
     }
     await Promise.all(writes);
   }
@@ -145,15 +158,24 @@ export class JobRuns implements JobQueue {
     };
 
     const changes = memories.filter(([name, memory]) => jobOf(name) && !isSameMemory(runs.get(name), memory));
-    const writes = [state.commitEach(changes.map(([name, memory]): Change => ['runs', name, memory]))];
+    // A restart runs again the VMs that had finished.
+    const revived = changes
+      .filter(([name, { restarts }]) => restarts !== runs.get(name)?.restarts || runs.get(name)?.restarting)
+      .flatMap(([name]) => jobOf(name)!.members)
+      .flatMap(({ name }): Change[] => {
+        const record = state.table('vms').get(name);
+        return record?.stopped ? [['vms', name, { ...record, stopped: false }]] : [];
+      });
+    const writes = [state.commitEach([...revived, ...changes.map(([name, memory]): Change => ['runs', name, memory])])];
     this.reasons = new Map();
-    for (const { name, state: reached, reason } of round.jobs) {
+    for (const { name, state: reached, reason, spent } of round.jobs) {
       const job = jobOf(name);
       if (!job) continue;
       if (reached === 'refused' || reached === 'terminated') {
         const ending = job.ending ?? endingOf(reason, wanted.get(name) === 'terminated');
         writes.push(this.book.close(job, ending, this.ranMs(name)));
-      } else if (reason !== undefined) {
+      } else if (spent) this.reasons.set(name, `${reason}; release it to try again`);
+      else if (reason !== undefined) {
         this.reasons.set(name, failures.get(name) ?? (wanted.has(name) ? notExecuted : undefined) ?? reason);
       }
     }

@@ -1,5 +1,7 @@
 import type { Vm } from '../core/cluster.ts';
 import { sumOf } from '../core/collections.ts';
+import { flatten, leavesOf } from '../core/groups.ts';
+import { activeMembers } from './applications.ts';
 import type { Leader } from './leader.ts';
 import { declared } from './sight.ts';
 import type { JobRecord } from './store/records.ts';
@@ -79,7 +81,7 @@ function reasonOf(leader: Leader, job: JobRecord, state: JobView['state']): stri
   if (job.ending) return planned ? `${job.ending.reason}; ${planned}` : job.ending.reason;
   if (planned) return planned;
   if (job.held) return state === 'running' ? 'it is held, and has yet to be suspended' : 'it is held';
-  if (state === 'running') return undefined;
+  if (state === 'running') return runs.reasons.get(name);
   const template = runs.lostTemplate(job);
   if (template !== undefined) return `its template ${template} is no longer in the configuration`;
   const trouble = authority.problem ?? sight.problem ?? loop.problem;
@@ -106,6 +108,7 @@ export function jobViewOf(leader: Leader, job: JobRecord): JobView {
     vcpus: sumOf(members, ({ vcpus }) => vcpus),
     memoryMiB: sumOf(members, ({ memoryMiB }) => memoryMiB),
     ranSeconds: Math.round((ended?.ranMs ?? leader.runs.ranMs(spec.name)) / 1000),
+    restarts: ended?.restarts ?? leader.context.state.table('runs').get(spec.name)?.restarts ?? 0,
     wallTimeSeconds: spec.wallTime,
     submittedAt: timeOf(job.submittedAtMs),
     endedAt: timeOf(ended?.atMs),
@@ -128,7 +131,13 @@ export function jobDetailOf(leader: Leader, job: JobRecord): JobDetailView {
       job: name,
     });
   });
-  return { vms, ...jobViewOf(leader, job) };
+  const groups = flatten(job.spec.groups).map((group) => {
+    const own = leavesOf([group]).flatMap((leaf) => activeMembers(leader, job, leaf.name).map((member) => member.name));
+    const ready = group.signalsReady ? job.ready?.includes(group.name) === true : undefined;
+    return { name: group.name, count: own.length, vms: own, ready };
+  });
+  const checkpointed = !job.ended && leader.context.state.table('runs').get(name)?.checkpoint !== undefined;
+  return { vms, groups: job.spec.groups && groups, checkpointed, ...jobViewOf(leader, job) };
 }
 
 export function jobListOf(leader: Leader, { offset, limit, search }: Page, states?: readonly string[]): JobListView {

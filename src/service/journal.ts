@@ -4,6 +4,7 @@ import type { Operation, Outcome } from '../plugin/driver.ts';
 import type { Context } from './context.ts';
 import type { JobBook } from './job-book.ts';
 import type { Plans } from './plans.ts';
+import type { Sight } from './sight.ts';
 import type { Change, JournalEntry, VmRecord } from './store/records.ts';
 
 /** An action also carries its estimates and its reason, which recovery has no use for. */
@@ -22,14 +23,16 @@ export function placeAfter(operation: Operation, isStore: (name: string) => bool
 /** No operation is sent before its entry is durable, so a successor knows of everything that may have been done. */
 export class Journal implements OperationHooks {
   private readonly context: Context;
+  private readonly sight: Sight;
   private readonly book: JobBook;
   private readonly plans: Plans;
   private readonly guard: () => void;
   private readonly open = new WeakMap<Operation, string>();
   private sequence = 0;
 
-  constructor(context: Context, book: JobBook, plans: Plans, guard: () => void) {
+  constructor(context: Context, sight: Sight, book: JobBook, plans: Plans, guard: () => void) {
     this.context = context;
+    this.sight = sight;
     this.book = book;
     this.plans = plans;
     this.guard = guard;
@@ -76,7 +79,7 @@ export class Journal implements OperationHooks {
     const moves = outcome.ok && 'vm' in operation && operation.kind !== 'pause' && operation.kind !== 'unpause';
     const job = moves ? this.book.owning(operation.vm) : undefined;
     if (moves && job) {
-      const stores = this.plans.current?.proposal.cluster.stores ?? [];
+      const stores = this.sight.latest?.cluster.stores ?? [];
       const place = placeAfter(operation, (place) => stores.some(({ name }) => name === place));
       const { madeOn } = state.table('vms').get(operation.vm) ?? {};
       changes.push(['vms', operation.vm, { job: job.spec.name, place, madeOn }]);

@@ -1,4 +1,5 @@
 import { Approval } from './approval.ts';
+import { Arrays } from './arrays.ts';
 import { Authority, type AuthorityOptions } from './authority.ts';
 import type { Context } from './context.ts';
 import { JobBook } from './job-book.ts';
@@ -21,6 +22,7 @@ export class Leader {
   readonly authority: Authority;
   readonly sight: Sight;
   readonly book: JobBook;
+  readonly arrays: Arrays;
   readonly runs: JobRuns;
   readonly rules: RuleBook;
   readonly plans: Plans;
@@ -47,11 +49,12 @@ export class Leader {
     this.authority = new Authority(context, { ...options, onLost: interrupt });
     this.sight = new Sight(context);
     this.book = new JobBook(context, this.sight, (job) => context.emit({ type: 'job', data: jobViewOf(this, job) }));
+    this.arrays = new Arrays(this);
     this.runs = new JobRuns(context, this.sight, this.book);
     this.rules = new RuleBook(context, this.sight, interrupt);
     this.plans = new Plans(context);
     this.approval = new Approval(context, this.sight, this.runs, this.plans);
-    this.journal = new Journal(context, this.book, this.plans, this.authority.guard);
+    this.journal = new Journal(context, this.sight, this.book, this.plans, this.authority.guard);
     this.provisioning = new Provisioning(context, this.sight, this.book, this.authority.guard);
     this.loop = new Loop(this, options);
   }

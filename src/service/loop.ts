@@ -6,7 +6,7 @@ import type { Round } from '../controller/round.ts';
 import { DEFAULT_DURATIONS, estimateSeconds } from '../core/durations.ts';
 import { DEFAULT_LOOP_SETTINGS } from '../core/loop-settings.ts';
 import type { Operation } from '../plugin/driver.ts';
-import type { Setup } from './context.ts';
+import { Refusal, type Setup } from './context.ts';
 import { durationKindOf, measure } from './durations.ts';
 import type { Leader } from './leader.ts';
 import { recover } from './recovery.ts';
@@ -28,7 +28,7 @@ export interface LoopHooks {
 
 /** Runs the control loop for a leader: recovery first, then rounds, with what each one learnt stored after it. */
 export class Loop {
-  last?: Pick<Round, 'unmet' | 'shortfall' | 'policyFault'>;
+  last?: Pick<Round, 'unmet' | 'shortfall' | 'policyFault' | 'alarms' | 'notLent'>;
   /** What made the last round fail, if anything did. */
   problem?: string;
   private phase: 'recovering' | 'idle' | 'deciding' = 'recovering';
@@ -51,6 +51,14 @@ export class Loop {
 
   wake(): void {
     this.alarm.abort(null);
+  }
+
+  fence(host: string): void {
+    const { context } = this.leader;
+    if (context.mode() === 'observe') throw new Refusal(409, 'the mode is observe');
+    if (!this.running) throw new Refusal(503, 'the loop is not running yet');
+    this.running.controller.fence(host);
+    context.wake(`${host} is to be fenced`);
   }
 
   /** Ends the present round early: no further action starts, and those under way end. */
@@ -91,7 +99,7 @@ export class Loop {
 
   /** Returns when the next step is due. */
   private async step(signal: AbortSignal): Promise<number> {
-    const { context, authority, approval, plans, sight, provisioning } = this.leader;
+    const { context, authority, approval, plans, sight, provisioning, arrays } = this.leader;
     if (this.running && this.running.setup !== context.setup()) {
       await this.storePolicyState();
       this.running = undefined;
@@ -110,6 +118,7 @@ export class Loop {
 
     this.phase = 'deciding';
     approval.whyNot = undefined;
+    await arrays.queueTasks();
     const round = await this.running.controller.round(signal);
     await this.settle(round, this.running.controller);
     if (authority.mayAct) await provisioning.clearAway();
@@ -131,6 +140,8 @@ export class Loop {
       clock,
       monitor: sight,
       driver: provisioning,
+      checkpointer: provisioning.checkpointer(),
+      mayDo: (upkeep) => context.mode() === 'auto' || (upkeep === 'checkpoint' && context.mode() === 'recommend'),
       queue: runs,
       hooks: journal,
       policy: setup.policy,
@@ -139,7 +150,7 @@ export class Loop {
         planner(cluster, goal, options.work ? options : { timeLimitMs: setup.timeLimitMs, ...options }),
       operatorGoal: () => ({ rules: rules.list().map(({ rule }) => rule) }),
       approve: async (proposal: Proposal, round) => (await approval.consider(proposal, round!)) && 'fresh',
-      onEvent: (event) => plans.note(event),
+      onEvent: (event) => plans.current && plans.note(event),
       deadlineMs: (operation, estimate) => this.deadlineMs(operation, estimate),
       memory: { jobs: runs.recall(sight.latest!), leftPaused: state.single('leftPaused'), policyState },
     });
@@ -167,13 +178,16 @@ export class Loop {
   private async settle(round: Round, controller: Controller): Promise<void> {
     const { context, plans, runs, approval, journal } = this.leader;
     const { state, log } = context;
-    const { unmet, shortfall, policyFault, execution } = round;
+    const { unmet, shortfall, policyFault, execution, alarms, notLent } = round;
     if (policyFault && policyFault.message !== this.last?.policyFault?.message)
       log.error({ kind: policyFault.kind }, policyFault.message);
     if (shortfall && shortfall.explanation.summary !== this.last?.shortfall?.explanation.summary) {
       log.warn({ reason: shortfall.explanation.summary }, 'the goal cannot be met in full');
     }
-    this.last = { unmet, shortfall, policyFault };
+    for (const { kind, message } of alarms)
+      if (!this.last?.alarms.some((known) => known.message === message)) log.warn({ kind }, message);
+    const decided = round.outcome === 'upkeep' ? this.last : { shortfall, policyFault };
+    this.last = { ...decided, unmet, alarms, notLent };
     if (round.outcome === 'blind') this.leader.sight.problem = round.error;
 
     const { jobs = [], leftPaused = [] } = controller.memory();

@@ -1,6 +1,10 @@
+import { checkpointIdsOf } from '../controller/checkpoints.ts';
 import { withDeadline } from '../controller/clock.ts';
+import { leavesOf } from '../core/groups.ts';
+import type { Checkpointer } from '../plugin/checkpointer.ts';
 import type { Driver, Operation, OperationContext, Outcome } from '../plugin/driver.ts';
-import type { Context } from './context.ts';
+import type { CreateRequest } from '../plugin/provisioner.ts';
+import type { Context, VmTemplate } from './context.ts';
 import type { JobBook } from './job-book.ts';
 import type { Sight } from './sight.ts';
 import type { JobRecord, Member } from './store/records.ts';
@@ -8,6 +12,25 @@ import type { JobRecord, Member } from './store/records.ts';
 const DELETION = { deadlineMs: 120_000, graceMs: 5000 };
 const DELETION_RETRY_MS = 10_000;
 const JOBS_AT_ONCE = 8;
+
+/** The guests of an application or of an array's task learn who they are from their cloud-init meta-data. */
+function cloudInitOf(
+  { spec, token, task }: JobRecord,
+  { group }: Member,
+  template: VmTemplate,
+  url: string,
+): CreateRequest['cloudInit'] {
+  const own = Array.isArray(spec.vms)
+    ? undefined
+    : (spec.vms ?? leavesOf(spec.groups).find(({ name }) => name === group));
+  const about = task ? { task: task.index + 1, parameters: task.parameters } : token && { url, token, group };
+  if (own?.userData === undefined && !about) return template.cloudInit;
+  return {
+    ...template.cloudInit,
+    userData: own?.userData ?? template.cloudInit?.userData ?? '',
+    metaData: about ? { vmshift: { job: spec.name, ...about } } : undefined,
+  };
+}
 
 /** The back end's driver. A templated VM is created when it first starts, so a queued job takes nothing on any host. */
 export class Provisioning implements Driver {
@@ -39,12 +62,28 @@ export class Provisioning implements Driver {
     return this.context.backend().driver.execute(sent, context);
   }
 
-  /** Deletes what was created for the jobs that have ended, and moves them to the history. */
+  /** The back end's, which does nothing once this controller may not act. */
+  checkpointer(): Checkpointer | undefined {
+    const { checkpointer } = this.context.backend();
+    const guarded =
+      (step: keyof Checkpointer): Checkpointer['keep'] =>
+      async (...request) => {
+        this.guard();
+        return checkpointer![step](...request);
+      };
+    return checkpointer && { keep: guarded('keep'), revert: guarded('revert'), discard: guarded('discard') };
+  }
+
+  /** Deletes what was created for the VMs that were given up and the jobs that have ended, which become history. */
   async clearAway(): Promise<void> {
     const nowMs = this.context.clock.nowMs();
     const due = this.book
       .active()
-      .filter(({ ended, spec }) => ended && (this.leftovers.get(spec.name)?.retryAtMs ?? 0) <= nowMs);
+      .filter(
+        ({ ended, spec, members }) =>
+          (ended ?? (spec.groups && members.some(({ leaving }) => leaving))) &&
+          (this.leftovers.get(spec.name)?.retryAtMs ?? 0) <= nowMs,
+      );
     const next = due.values();
     const work = async (): Promise<void> => {
       for (const job of next) await this.clear(job);
@@ -67,8 +106,7 @@ export class Provisioning implements Driver {
     if (!record && this.sight.latest?.vms.has(vm)) return { ok: false, message: `the name ${vm} has been taken` };
     if (!record) await state.commit(['vms', vm, { job: job.spec.name, madeOn: host }]);
 
-    const userData = Array.isArray(job.spec.vms) ? undefined : job.spec.vms.userData;
-    const cloudInit = userData === undefined ? template.cloudInit : { ...template.cloudInit, userData };
+    const cloudInit = cloudInitOf(job, member, template, this.context.url);
     this.guard();
     const outcome = await provisioner.create(
       { vm, job: job.spec.name, template, host, vcpus, memoryMiB, cloudInit },
@@ -86,16 +124,38 @@ export class Provisioning implements Driver {
 
   private async clear(job: JobRecord): Promise<void> {
     const { state, clock } = this.context;
+    const gone = new Set<string>();
     let message: string | undefined;
-    for (const { name } of job.members) {
+    for (const { name, leaving } of job.members) {
       const record = state.table('vms').get(name);
-      const obstacle = record?.madeOn === undefined ? undefined : await this.delete(name, record.madeOn);
+      if (!job.ended && (!leaving || record?.place)) continue;
+      const obstacle =
+        record?.madeOn === undefined
+          ? undefined
+          : ((await this.discardCheckpoints(job, name)) ?? (await this.delete(name, record.madeOn)));
       if (record && obstacle === undefined) await state.commit(['vms', name]);
+      if (obstacle === undefined) gone.add(name);
       message ??= obstacle;
     }
     this.leftovers.delete(job.spec.name);
-    if (message === undefined) await this.book.archive(job);
-    else this.leftovers.set(job.spec.name, { message, retryAtMs: clock.nowMs() + DELETION_RETRY_MS });
+    if (message !== undefined)
+      this.leftovers.set(job.spec.name, { message, retryAtMs: clock.nowMs() + DELETION_RETRY_MS });
+    if (job.ended) return message === undefined ? this.book.archive(job) : undefined;
+    const now = state.table('jobs').get(job.spec.name);
+    if (now?.id === job.id && gone.size > 0)
+      await this.book.save({ ...now, members: now.members.filter(({ name }) => !gone.has(name)) });
+  }
+
+  private async discardCheckpoints(job: JobRecord, vm: string): Promise<string | undefined> {
+    const checkpointer = job.spec.checkpoint === undefined ? undefined : this.checkpointer();
+    for (const id of checkpointer ? checkpointIdsOf(job) : []) {
+      const attempt = await withDeadline(this.context.clock, DELETION, ({ signal }) =>
+        checkpointer!.discard(vm, id, signal),
+      );
+      const outcome: Outcome = attempt.ok ? attempt.value : attempt;
+      if (!outcome.ok) return outcome.message;
+    }
+    return undefined;
   }
 
   /** Resolves to why the VM is still there, if it is and if that may change. */

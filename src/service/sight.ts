@@ -1,6 +1,6 @@
 import { messageOf } from '../controller/clock.ts';
 import { observeWithDeadline } from '../controller/observer.ts';
-import type { Cluster, Vm } from '../core/cluster.ts';
+import type { Cluster, Host, Vm } from '../core/cluster.ts';
 import type { DurationModel } from '../core/durations.ts';
 import type { Monitor } from '../plugin/monitor.ts';
 import type { Context } from './context.ts';
@@ -16,6 +16,12 @@ export interface Sighting {
 
 export function declared({ name, vcpus, memoryMiB, resources, labels }: Member, job: string): Vm {
   return { name, job, state: 'waiting', vcpus, cpu: vcpus, memoryMiB, resources, labels };
+}
+
+export function placeOf(vm: Vm | undefined): VmRecord['place'] {
+  return vm?.state === 'running' || vm?.state === 'sleeping'
+    ? { state: vm.state, host: vm.host, store: vm.store }
+    : undefined;
 }
 
 /** The back end's monitor, completed with what the store knows. It keeps the last observation for the API. */
@@ -44,6 +50,18 @@ export class Sight implements Monitor {
     return sighting;
   }
 
+  /** A host that was taken out of the configuration with a job's VM on it may be running that VM still. */
+  private removedHosts({ hosts }: Cluster, vms: ReadonlyMap<string, Vm>): Host[] {
+    const missing = new Map<string, Host>();
+    for (const [vm, { place }] of this.context.state.table('vms')) {
+      const name = place?.host;
+      if (name === undefined || placeOf(vms.get(vm)) || hosts.some((host) => host.name === name)) continue;
+      const unreachableBecause = `it was removed from the configuration while it held ${vm}; put it back, and drain or fence it`;
+      missing.set(name, { name, state: 'unreachable', unreachableBecause, showsLife: true, cpu: 0, memoryMiB: 0 });
+    }
+    return [...missing.values()];
+  }
+
   private async sight(signal?: AbortSignal): Promise<Sighting> {
     const { clock, state } = this.context;
     const atMs = clock.nowMs();
@@ -56,9 +74,10 @@ export class Sight implements Monitor {
       });
     const vms = new Map<string, Vm>();
     for (const vm of seen.vms) vms.set(vm.name, vm);
+    const hosts = [...seen.hosts, ...this.removedHosts(seen, vms)];
     const down = new Map<string | undefined, string>();
     const unreachable = new Set<string | undefined>();
-    for (const host of seen.hosts) {
+    for (const host of hosts) {
       if (host.state !== 'online') down.set(host.name, host.state);
       if (host.state === 'unreachable') unreachable.add(host.name);
     }
@@ -81,7 +100,7 @@ export class Sight implements Monitor {
     }
 
     const durations = { ...this.measured(), ...seen.durations };
-    const cluster = { ...seen, vms: recalled ? [...vms.values()] : seen.vms, durations };
+    const cluster = { ...seen, hosts, vms: recalled ? [...vms.values()] : seen.vms, durations };
     const sighting = { cluster, vms, unreachable, atMs };
     if (atMs >= (this.latest?.atMs ?? 0)) this.latest = sighting;
     this.problem = undefined;

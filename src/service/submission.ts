@@ -1,11 +1,14 @@
 /** Turns a job file into a job, or says why it cannot be one. */
 import { whyNeverFits } from '../controller/admission.ts';
 import type { Planner } from '../controller/deliberation.ts';
-import type { QueuedJob } from '../controller/queue.ts';
-import { range } from '../core/collections.ts';
+import { DEFAULT_RETRIES, type QueuedJob } from '../controller/queue.ts';
+import { range, sumOf } from '../core/collections.ts';
+import { flatten, leavesOf, withVms } from '../core/groups.ts';
+import { checkGroups } from '../rules/applications.ts';
 import { compile } from '../rules/compile.ts';
 import { shown, unknown } from '../rules/fault.ts';
 import { trafficRulesOf } from '../rules/job-traffic.ts';
+import { LIMITS } from '../rules/limits.ts';
 import { isMapping } from '../rules/values.ts';
 import { type Context, Refusal } from './context.ts';
 import type { JobSpec } from './job-spec.ts';
@@ -16,38 +19,99 @@ import type { Identity } from './views.ts';
 const ADMISSION_MS = 2000;
 
 export function queuedJobOf(job: JobRecord, want?: QueuedJob['want']): QueuedJob {
-  const { spec, members, submittedAtMs, priority, owner, admitted } = job;
+  const { spec, members, submittedAtMs, priority, owner, admitted, ready, forgiven = 0 } = job;
   const { name, within, after, spread, hostLabels } = spec;
-  const vms = members.map((member) => declared(member, name));
   const rules = trafficRulesOf(name, spec.traffic);
-  if (spread && vms.length > 1) rules.push({ spread: { vms: { job: name } } });
-  if (hostLabels) rules.push({ fence: { vms: { job: name }, hosts: { labels: hostLabels } } });
-  const estimateSeconds = spec.estimate ?? spec.wallTime;
-  const own = rules.length > 0 ? rules : undefined;
-  return { name, vms, submittedAtMs, priority, owner, estimateSeconds, within, after, rules: own, want, admitted };
+  if (spread) rules.push({ spread: { vms: { job: name } } });
+  const vmsOf = (group: string): string[] =>
+    members.filter((member) => member.group === group && !member.leaving).map((member) => member.name);
+  return {
+    name,
+    vms: members.map((member) => declared(member, name)),
+    submittedAtMs,
+    priority,
+    owner,
+    estimateSeconds: spec.estimate ?? spec.wallTime,
+    within,
+    hostLabels,
+    groups: spec.groups && withVms(spec.groups, vmsOf),
+    leaving: spec.groups && members.filter(({ leaving }) => leaving).map((member) => member.name),
+    ready,
+    after,
+    rules: rules.length > 0 ? rules : undefined,
+    retries: forgiven + (spec.retries ?? DEFAULT_RETRIES),
+    checkpointSeconds: spec.checkpoint,
+    want,
+    admitted,
+  };
+}
+
+/** For each kind of VM that is to be created: how their names begin, how many there are, and of what. */
+function batchesOf({
+  name,
+  vms,
+  groups,
+}: JobSpec): { stem: string; count: number; template: string; group?: string }[] {
+  if (vms) return Array.isArray(vms) ? [] : [{ stem: name, ...vms }];
+  return leavesOf(groups).map(({ name: group, count = 1, template, min = 0, max = Infinity }) => {
+    if (count < min || count > max)
+      throw new Refusal(422, `the count of ${shown(group)} is outside its "min" and "max"`);
+    return { stem: `${name}-${group}`, count, template: template!, group };
+  });
 }
 
 /** True when an observation would have the job refused, and may only be out of date. */
-export function isSurprising({ name, vms }: JobSpec, seen: Sighting): boolean {
-  if (Array.isArray(vms)) return vms.some((vm) => !seen.vms.has(vm));
-  return range(Math.min(vms.count, seen.vms.size + 1)).some((index) => seen.vms.has(`${name}-${index + 1}`));
+export function isSurprising(spec: JobSpec, seen: Sighting): boolean {
+  if (Array.isArray(spec.vms)) return spec.vms.some((vm) => !seen.vms.has(vm));
+  return batchesOf(spec).some(({ stem, count }) =>
+    range(Math.min(count, seen.vms.size + 1)).some((index) => seen.vms.has(`${stem}-${index + 1}`)),
+  );
 }
 
-export function membersOf(context: Context, { name, vms }: JobSpec, who: Identity, seen?: Sighting): Member[] {
-  const { templates, limits, backend } = context.setup();
-  const count = Array.isArray(vms) ? vms.length : vms.count;
-  if (count > limits.vmsPerJob) throw new Refusal(422, `it has ${count} VMs, and the limit is ${limits.vmsPerJob}`);
-  if (Array.isArray(vms)) return existingMembers(vms, who, seen);
-
-  const template = templates.get(vms.template);
-  if (!template) throw new Refusal(422, unknown('template', vms.template, templates.keys()));
+export function memberFrom(context: Context, templateName: string, vm: string, seen?: Sighting): Member {
+  const { templates, backend } = context.setup();
+  const template = templates.get(templateName);
+  if (!template) throw new Refusal(422, unknown('template', templateName, templates.keys()));
   if (!backend.provisioner) throw new Refusal(422, "this cluster's driver cannot create VMs; name existing ones");
+  if (vm.length > LIMITS.nameLength) throw new Refusal(422, `${shown(vm)} is too long a name for a VM`);
+  if (seen?.vms.has(vm)) throw new Refusal(409, `a VM named ${shown(vm)} exists already; choose another job name`);
   const { vcpus, memoryMiB, resources, labels } = template;
-  return range(count).map((index) => {
-    const vm = `${name}-${index + 1}`;
-    if (seen?.vms.has(vm)) throw new Refusal(409, `a VM named ${shown(vm)} exists already; choose another job name`);
-    return { name: vm, template: vms.template, vcpus, memoryMiB, resources, labels };
+  return { name: vm, template: templateName, vcpus, memoryMiB, resources, labels };
+}
+
+export function membersOf(context: Context, spec: JobSpec, who: Identity, seen?: Sighting): Member[] {
+  const { limits, backend, templates } = context.setup();
+  const { vms, groups, checkpoint } = spec;
+  if (groups) checkGroups(groups);
+  const batches = batchesOf(spec);
+  const count = Array.isArray(vms) ? vms.length : sumOf(batches, (batch) => batch.count);
+  if (count > limits.vmsPerJob) throw new Refusal(422, `it has ${count} VMs, and the limit is ${limits.vmsPerJob}`);
+  if (count === 0) throw new Refusal(422, 'it has no VMs');
+  if (checkpoint !== undefined && Array.isArray(vms))
+    throw new Refusal(422, 'a restart from a checkpoint replaces disks, so only VMs from templates can have one');
+  if (checkpoint !== undefined && !backend.checkpointer)
+    throw new Refusal(422, 'checkpoints need the libvirt driver and a shared store');
+  if (Array.isArray(vms)) return existingMembers(vms, who, seen);
+  return batches.flatMap(({ stem, count: size, template, group }) => {
+    if (!templates.has(template)) throw new Refusal(422, unknown('template', template, templates.keys()));
+    return range(size).map((index) => ({ ...memberFrom(context, template, `${stem}-${index + 1}`, seen), group }));
   });
+}
+
+/** Being beside a VM ties that VM too, so a submitter may name only their own. */
+export function checkNeighbours(
+  { groups }: JobSpec,
+  who: Identity,
+  seen: Sighting | undefined,
+  owning: (vm: string) => JobRecord | undefined,
+): void {
+  for (const { beside } of flatten(groups)) {
+    if (beside === undefined) continue;
+    const job = owning(beside);
+    if (who.role !== 'operator' && job?.owner !== who.name)
+      throw new Refusal(403, `"beside" names ${shown(beside)}, which is not a VM of one of your jobs`);
+    if (!job && !seen?.vms.has(beside)) throw new Refusal(422, `"beside" names ${shown(beside)}, which is no VM`);
+  }
 }
 
 function existingMembers(names: readonly string[], who: Identity, seen?: Sighting): Member[] {
@@ -64,12 +128,13 @@ function existingMembers(names: readonly string[], who: Identity, seen?: Sightin
 }
 
 export function checkOrder({ name, after = [] }: JobSpec, find: (name: string) => JobRecord | undefined): void {
-  const visited = new Set(after);
-  for (const earlier of visited) {
-    if (earlier === name) throw new Refusal(422, `${shown(name)} would wait for itself through "after"`);
+  const visited = new Map(after.map((earlier) => [earlier, `${name} after ${earlier}`]));
+  for (const [earlier, trail] of visited) {
+    if (earlier === name) throw new Refusal(422, `${shown(name)} would wait for itself: ${trail}`);
     const job = find(earlier);
     if (!job && after.includes(earlier)) throw new Refusal(422, `"after" names ${shown(earlier)}, which is no job`);
-    if (job && !job.ended) for (const next of job.spec.after ?? []) visited.add(next);
+    if (job && !job.ended)
+      for (const next of job.spec.after ?? []) if (!visited.has(next)) visited.set(next, `${trail} after ${next}`);
   }
 }
 

@@ -12,7 +12,7 @@ export const jobView = z.object({
   id: z.int(),
   name: text,
   state: jobStateSchema,
-  reason: text.optional().describe('Why it is not running, or why it ends'),
+  reason: text.optional().describe('Why it, or a part of it, is not running, or why it ends'),
   held: z.boolean(),
   outcome: z
     .enum(['completed', 'cancelled', 'timedOut', 'failed'])
@@ -24,6 +24,7 @@ export const jobView = z.object({
   vcpus: z.int(),
   memoryMiB: z.number(),
   ranSeconds: z.number(),
+  restarts: z.int().describe('How often it has lost a VM and had to start again'),
   wallTimeSeconds: z.number().optional(),
   submittedAt: time,
   endedAt: time.optional(),
@@ -43,14 +44,31 @@ export const vmView = z.object({
   frozen: text.optional().describe('Why no action may touch it'),
 });
 
-export const jobDetailView = jobView.extend({ vms: z.array(vmView) });
+export const jobDetailView = jobView.extend({
+  vms: z.array(vmView),
+  groups: z
+    .array(z.object({ name: text, count: z.int(), vms: z.array(text), ready: z.boolean().optional() }))
+    .optional()
+    .describe("An application's. Only a group that signals has `ready`"),
+  checkpointed: z.boolean().describe('True once there is a checkpoint to restart from'),
+});
+
 export const jobListView = z.object({ total: z.int(), jobs: z.array(jobView) });
+
+const taskState = z.enum(['waiting', 'running', 'sleeping', 'completed', 'cancelled', 'timedOut', 'failed']);
+export const arrayView = z.object({ name: text, owner: text, submittedAt: time, counts: z.record(taskState, z.int()) });
+export const arrayDetailView = arrayView.extend({
+  tasks: z.array(
+    z.object({ task: z.int(), job: text, state: taskState, parameters: z.record(text, text), reason: text.optional() }),
+  ),
+});
 
 export const hostView = z.object({
   name: text,
   state: z.enum(['online', 'offline', 'unreachable']),
   unreachableBecause: text.optional(),
   maintenance: z.enum(['draining', 'drained']).optional(),
+  notLentBecause: text.optional(),
   labels: z.record(text, text),
   cpu: z.number(),
   cpuUsed: z.number(),
@@ -124,7 +142,11 @@ export const ruleView = z.object({
 });
 
 export const templateView = z.object({ name: text, vcpus: z.int(), memoryMiB: z.number() });
-export const identityView = z.object({ name: text, role: z.enum(ROLES) });
+export const identityView = z.object({
+  name: text,
+  role: z.enum(ROLES),
+  job: text.optional().describe("Of a guest's token"),
+});
 
 export const statusView = z.object({
   role: z.enum(['leader', 'standby']),
@@ -155,6 +177,8 @@ export type Identity = z.infer<typeof identityView>;
 export type JobView = z.infer<typeof jobView>;
 export type JobDetailView = z.infer<typeof jobDetailView>;
 export type JobListView = z.infer<typeof jobListView>;
+export type ArrayView = z.infer<typeof arrayView>;
+export type ArrayDetailView = z.infer<typeof arrayDetailView>;
 export type VmView = z.infer<typeof vmView>;
 export type HostView = z.infer<typeof hostView>;
 export type HostDetailView = z.infer<typeof hostDetailView>;

@@ -48,6 +48,7 @@ export function simulatedBackend(cluster: SimulatedCluster): Backend {
     monitor: cluster,
     driver: cluster,
     provisioner: provisionerOf(cluster),
+    checkpointer: cluster.checkpointer,
     diagnose: async () => [],
     async contents(host) {
       const { hosts, vms } = await cluster.observe();

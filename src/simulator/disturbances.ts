@@ -56,3 +56,18 @@ export function playDemand(cluster: SimulatedCluster, { demand = [] }: Scenario,
     play(0);
   }
 }
+
+/** Owners come and go at random, beginning away. */
+export function playOwners(cluster: SimulatedCluster, scenario: Scenario, clock: Clock, seed: number): void {
+  const hardware = new Map(Object.entries(scenario.hardware ?? {}));
+  scenario.cluster.hosts.forEach(({ name, cpu }, index) => {
+    const owner = hardware.get(name)?.owner;
+    if (!owner) return;
+    const random = randomFor(seed, 'owners', index);
+    const play = (isBusy: boolean): void => {
+      cluster.setOwnerCpu(name, isBusy ? cpu : 0);
+      clock.after(exponential(isBusy ? owner.busySeconds : owner.awaySeconds, random) * 1000, () => play(!isBusy));
+    };
+    play(false);
+  });
+}

@@ -6,6 +6,8 @@ import type { Machine } from './machine.ts';
 export interface Program {
   /** The guest's state changed, or it was paused or unpaused. */
   onChange(guest: Guest): void;
+  /** Returns what puts the program back as it is now. */
+  snapshot(): () => void;
 }
 
 /** A simulated VM: where it is, what it demands, and how far its task has got. */
@@ -22,6 +24,8 @@ export class Guest {
   busy = false;
   demand: number;
   program?: Program;
+  /** All the work that it has put into tasks that are over, kept or not. */
+  private spentMs = 0;
 
   private readonly clock: Clock;
   private readonly lagMs: number;
@@ -56,6 +60,11 @@ export class Guest {
     return this.task ? this.doneMs + this.rate * (this.clock.nowMs() - this.rateSinceMs) : 0;
   }
 
+  /** All the work that it has ever done, that which was lost included. */
+  get computedMs(): number {
+    return this.spentMs + this.progressMs;
+  }
+
   /** Call it after changing the public fields. */
   changed(): void {
     this.view = undefined;
@@ -72,15 +81,28 @@ export class Guest {
   }
 
   compute(lengthMs: number, onDone: () => void): void {
-    this.task = { lengthMs, onDone };
-    this.restartTask();
+    this.setTask({ lengthMs, onDone }, 0);
+  }
+
+  abandonTask(): void {
+    this.setTask(undefined, 0);
+  }
+
+  /** Returns what puts the guest and its program back as they are now. */
+  snapshot(): () => void {
+    const { task, progressMs, demand } = this;
+    const restoreProgram = this.program?.snapshot();
+    return () => {
+      restoreProgram?.();
+      this.stoppedBy = undefined;
+      this.setDemand(demand);
+      this.setTask(task, progressMs);
+    };
   }
 
   /** The guest's memory is gone, and with it the work on its present task. */
   restartTask(): void {
-    this.doneMs = 0;
-    this.rateSinceMs = this.clock.nowMs();
-    this.arm();
+    this.setTask(this.task, 0);
   }
 
   /** Milliseconds of work for each millisecond. */
@@ -109,12 +131,21 @@ export class Guest {
     }));
   }
 
+  private setTask(task: Guest['task'], doneMs: number): void {
+    this.spentMs += this.progressMs - doneMs;
+    this.task = task;
+    this.doneMs = doneMs;
+    this.rateSinceMs = this.clock.nowMs();
+    this.arm();
+  }
+
   private arm(): void {
     const { task } = this;
     this.cancelTimer?.();
     this.cancelTimer = undefined;
     if (!task || this.rate === 0) return;
     this.cancelTimer = this.clock.after((task.lengthMs - this.doneMs) / this.rate, () => {
+      this.spentMs += task.lengthMs;
       this.task = this.cancelTimer = undefined;
       task.onDone();
     });

@@ -11,6 +11,16 @@ const GAUGES: Readonly<Record<JobSpan['state'], number>> = {
   sleeping: GAUGE.jobsSleeping,
 };
 
+interface Progress {
+  hasBegun: boolean;
+  /** For each guest, the tasks that it has yet to begin, last first. */
+  readonly agendas: number[][];
+  readonly working: boolean[];
+  readonly unmetNeeds: number[];
+  tasksLeft: number;
+  finishedWorkMs: number;
+}
+
 export interface JobRunOptions {
   readonly guests: readonly Guest[];
   readonly tasks: readonly Task[];
@@ -21,7 +31,7 @@ export interface JobRunOptions {
   readonly onFinished: () => void;
 }
 
-/** Plays one job's task graph on its guests. The first tasks begin when all the guests run. */
+/** Plays one job's task graph on its guests. The first tasks begin when all the guests run, and anew after all were lost. */
 export class JobRun implements Program {
   readonly guests: readonly Guest[];
   readonly idealSeconds: number;
@@ -30,13 +40,8 @@ export class JobRun implements Program {
   finishedAtMs?: number;
 
   private readonly options: JobRunOptions;
-  /** For each guest, the tasks that it has yet to begin, last first. */
-  private readonly agendas: number[][];
-  private readonly working: boolean[];
-  private readonly unmetNeeds: number[];
   private readonly followers: (number[] | undefined)[] = [];
-  private tasksLeft: number;
-  private finishedWorkMs = 0;
+  private progress: Progress;
 
   private readonly phases = new Map<Guest, JobSpan['state']>();
   private readonly counts = { waiting: 0, running: 0, sleeping: 0, switching: 0 };
@@ -48,21 +53,26 @@ export class JobRun implements Program {
     this.options = options;
     this.guests = guests;
     this.idealSeconds = criticalPathSeconds(tasks);
-    this.tasksLeft = tasks.length;
-    this.agendas = guests.map(() => []);
-    this.working = guests.map(() => false);
-    this.unmetNeeds = tasks.map(({ after }) => after?.length ?? 0);
-    for (let task = tasks.length - 1; task >= 0; task--) {
-      this.agendas[tasks[task].vm].push(task);
-      for (const earlier of tasks[task].after ?? []) (this.followers[earlier] ??= []).push(task);
-    }
+    this.progress = this.beginning();
+    tasks.forEach(({ after = [] }, task) => {
+      for (const earlier of after) (this.followers[earlier] ??= []).push(task);
+    });
     for (const guest of guests) guest.program = this;
     this.counts.waiting = guests.length;
     this.enter('waiting');
   }
 
   get workDoneMs(): number {
-    return this.guests.reduce((sum, guest) => sum + guest.progressMs, this.finishedWorkMs);
+    return this.guests.reduce((sum, guest) => sum + guest.progressMs, this.progress.finishedWorkMs);
+  }
+
+  get workLostMs(): number {
+    return Math.max(0, this.guests.reduce((sum, guest) => sum + guest.computedMs, 0) - this.workDoneMs);
+  }
+
+  snapshot(): () => void {
+    const kept = structuredClone(this.progress);
+    return () => void (this.progress = structuredClone(kept));
   }
 
   onChange(guest: Guest): void {
@@ -73,14 +83,27 @@ export class JobRun implements Program {
     this.phases.set(guest, phase);
     this.counts[before]--;
     this.enter(++this.counts[phase] === this.guests.length ? phase : 'switching');
-    if (this.state !== 'running' || this.startedAtMs !== undefined) return;
-    this.startedAtMs = this.options.clock.nowMs();
+    if (this.state === 'waiting' && this.progress.hasBegun) {
+      this.progress = this.beginning();
+      for (const each of this.guests) each.abandonTask();
+    }
+    if (this.state !== 'running' || this.progress.hasBegun) return;
+    this.progress.hasBegun = true;
+    this.startedAtMs ??= this.options.clock.nowMs();
     this.guests.forEach((_, vm) => this.proceed(vm));
   }
 
   /** Ends the last span. */
   close(): void {
     this.enter(undefined);
+  }
+
+  private beginning(): Progress {
+    const { guests, tasks } = this.options;
+    const agendas = guests.map((): number[] => []);
+    for (let task = tasks.length - 1; task >= 0; task--) agendas[tasks[task].vm].push(task);
+    const [working, unmetNeeds] = [guests.map(() => false), tasks.map(({ after }) => after?.length ?? 0)];
+    return { hasBegun: false, agendas, working, unmetNeeds, tasksLeft: tasks.length, finishedWorkMs: 0 };
   }
 
   private enter(state: JobSpan['state'] | undefined): void {
@@ -98,14 +121,14 @@ export class JobRun implements Program {
   }
 
   private proceed(vm: number): void {
-    if (this.working[vm]) return;
+    if (this.progress.working[vm]) return;
     const guest = this.guests[vm];
-    const next = this.agendas[vm].at(-1);
-    if (next === undefined || this.unmetNeeds[next] > 0)
+    const next = this.progress.agendas[vm].at(-1);
+    if (next === undefined || this.progress.unmetNeeds[next] > 0)
       return guest.setDemand(Math.min(this.options.idleCpu, guest.spec.vcpus));
     const { seconds, cpu = guest.spec.vcpus } = this.options.tasks[next];
-    this.agendas[vm].pop();
-    this.working[vm] = true;
+    this.progress.agendas[vm].pop();
+    this.progress.working[vm] = true;
     guest.setDemand(cpu);
     guest.compute(seconds * 1000, () => this.complete(next));
   }
@@ -113,12 +136,12 @@ export class JobRun implements Program {
   private complete(task: number): void {
     const { tasks, clock, onFinished } = this.options;
     const followers = this.followers[task] ?? [];
-    this.finishedWorkMs += tasks[task].seconds * 1000;
-    this.working[tasks[task].vm] = false;
-    for (const follower of followers) this.unmetNeeds[follower]--;
+    this.progress.finishedWorkMs += tasks[task].seconds * 1000;
+    this.progress.working[tasks[task].vm] = false;
+    for (const follower of followers) this.progress.unmetNeeds[follower]--;
     this.proceed(tasks[task].vm);
     for (const follower of followers) this.proceed(tasks[follower].vm);
-    if (--this.tasksLeft > 0) return;
+    if (--this.progress.tasksLeft > 0) return;
     this.finishedAtMs = clock.nowMs();
     this.close();
     onFinished();

@@ -25,6 +25,9 @@ export class Machine {
   outages: number;
   /** Its guests are dead, though nobody can tell until it answers again. */
   crashed = false;
+  /** It is known to be off, although its outage goes on. */
+  fenced = false;
+  ownerCpu = 0;
   /** Held for VMs that are on their way here. */
   arrivingMiB = 0;
 
@@ -44,7 +47,7 @@ export class Machine {
   }
 
   get state(): Host['state'] {
-    if (this.outages > 0) return 'unreachable';
+    if (this.outages > 0) return this.fenced ? 'offline' : 'unreachable';
     return this.powered ? 'online' : 'offline';
   }
 
@@ -56,10 +59,12 @@ export class Machine {
 
   observe(): Host {
     const { state } = this;
-    if (state !== this.view.state) {
+    const ownerCpu = this.spec.lend && this.ownerCpu;
+    if (state !== this.view.state || ownerCpu !== this.view.ownerCpu) {
       this.view = {
         ...this.spec,
         state,
+        ownerCpu,
         unreachableBecause: state === 'unreachable' ? 'it does not answer' : undefined,
       };
     }

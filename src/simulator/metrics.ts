@@ -53,6 +53,7 @@ const GROUPS: Record<Metric['group'], readonly Entry[]> = {
       'lower',
     ],
     ...distribution('boundedSlowdown', 'bounded slowdown', 'ratio'),
+    ['lostWorkSeconds', 'Work lost', 'seconds', ({ jobs }) => jobs.lostWorkSeconds, 'lower'],
   ],
   Cluster: [
     [

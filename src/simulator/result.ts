@@ -33,6 +33,8 @@ export interface JobRecord {
   readonly idealSeconds?: number;
   /** Completion time over ideal time, which counts as 10 s at least. Never below 1. */
   readonly boundedSlowdown?: number;
+  /** Summed over its VMs: work that crashes and restarts undid. */
+  readonly lostWorkSeconds: number;
   readonly spans: readonly JobSpan[];
 }
 
@@ -49,6 +51,8 @@ export interface JobMetrics {
   readonly meanCompletionSeconds: number;
   readonly totalCompletionSeconds: number;
   readonly meanBoundedSlowdown: number;
+  /** Of all the jobs, completed or not. */
+  readonly lostWorkSeconds: number;
   readonly waitSeconds: Percentiles;
   readonly completionSeconds: Percentiles;
   readonly boundedSlowdown: Percentiles;
@@ -116,6 +120,7 @@ export function jobMetrics(records: readonly JobRecord[], unusableRecords: numbe
     meanCompletionSeconds: mean(completions),
     totalCompletionSeconds: total(completions),
     meanBoundedSlowdown: mean(slowdowns),
+    lostWorkSeconds: sumOf(records, ({ lostWorkSeconds }) => lostWorkSeconds),
     waitSeconds: percentiles(waits),
     completionSeconds: percentiles(completions),
     boundedSlowdown: percentiles(slowdowns),

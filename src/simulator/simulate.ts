@@ -5,7 +5,7 @@ import type { Planner } from '../controller/deliberation.ts';
 import type { PolicyFault, Round } from '../controller/round.ts';
 import type { Policy } from '../plugin/policy.ts';
 import type { Scenario } from '../rules/scenario.ts';
-import { playDemand, scheduleOutages } from './disturbances.ts';
+import { playDemand, playOwners, scheduleOutages } from './disturbances.ts';
 import { repeatablePlanner } from './repeatable-planner.ts';
 import type { ContextSwitch, SimulationResult } from './result.ts';
 import { SimulatedCluster } from './simulated-cluster.ts';
@@ -13,7 +13,9 @@ import { Tally } from './tally.ts';
 import { VirtualClock } from './virtual-clock.ts';
 import { Workload } from './workload.ts';
 
-const STALL_MS = 86_400_000;
+const DAY_MS = 86_400_000;
+/** For hosts that are lent by the calendar, a run begins on a Monday at midnight, UTC. */
+const MONDAY_MS = Date.UTC(2024, 0, 1);
 
 export interface SimulationProgress {
   readonly simulatedSeconds: number;
@@ -72,6 +74,7 @@ class Simulation {
     this.cluster = new SimulatedCluster(scenario, clock, seed);
     this.workload = new Workload(scenario, { cluster: this.cluster, clock, seed, onChange: wake });
     playDemand(this.cluster, scenario, clock);
+    playOwners(this.cluster, scenario, clock, seed);
     scheduleOutages(this.cluster, scenario, clock, seed, wake);
 
     const decider = deciderOf(options.policy);
@@ -79,6 +82,8 @@ class Simulation {
       clock,
       monitor: this.cluster,
       driver: this.cluster,
+      checkpointer: this.cluster.checkpointer,
+      epochMs: MONDAY_MS,
       queue: this.workload,
       policy: { name: decider.name, ask: (question) => clock.hold(decider.ask(question)) },
       planner: this.plan,
@@ -142,7 +147,9 @@ class Simulation {
 
   /** A policy may never start a job, or restart one for ever. Either way the work done reaches no new height. */
   private watchForStall(mostWorkMs: number): void {
-    this.clock.after(STALL_MS, () => {
+    // A host that is lent at weekends may be worth a week's wait.
+    const days = this.scenario.cluster.hosts.some(({ lend }) => lend?.windows) ? 8 : 1;
+    this.clock.after(days * DAY_MS, () => {
       const { workDoneMs, allSubmitted } = this.workload;
       const expectsNothing = allSubmitted && this.clock.nowMs() >= this.leastSeconds * 1000;
       if (workDoneMs <= mostWorkMs) this.end('stalled');

@@ -1,10 +1,12 @@
 import type { Clock } from '../controller/clock.ts';
 import type { Cluster, Host, Vm } from '../core/cluster.ts';
 import type { Random } from '../core/random.ts';
+import type { Checkpointer } from '../plugin/checkpointer.ts';
 import type { Driver, Operation, OperationContext, Outcome } from '../plugin/driver.ts';
 import type { Monitor } from '../plugin/monitor.ts';
 import type { Scenario } from '../rules/scenario.ts';
 import { jittered, randomFor } from './chance.ts';
+import { simulatedCheckpointer } from './checkpointer.ts';
 import { secondsFor } from './durations.ts';
 import { Guest } from './guest.ts';
 import { Machine } from './machine.ts';
@@ -28,6 +30,7 @@ interface Undertaking {
 /** A cluster's driver and monitor, on any clock. Like a hypervisor, it lets memory be overcommitted, and counts that. */
 export class SimulatedCluster implements Driver, Monitor {
   readonly meter: Meter;
+  readonly checkpointer?: Checkpointer;
   /** Arrivals that found too little memory. A correct loop makes none. */
   memoryOvercommits = 0;
   /** Starts and resumes of a VM that was live already. They are refused, where a hypervisor might run it twice. */
@@ -49,6 +52,7 @@ export class SimulatedCluster implements Driver, Monitor {
     this.scenario = scenario;
     this.clock = clock;
     this.meter = new Meter(clock);
+    this.checkpointer = simulatedCheckpointer(scenario, (name) => this.guests.get(name), clock);
     this.durationDraws = randomFor(seed, 'durations');
     this.failureDraws = randomFor(seed, 'failures');
     this.faultsEndMs = clock.nowMs() + (faults?.untilSeconds ?? Infinity) * 1000;
@@ -137,14 +141,19 @@ export class SimulatedCluster implements Driver, Monitor {
     machine.refresh();
     return () => {
       machine.outages = Math.max(0, machine.outages - 1);
-      if (machine.outages === 0 && machine.crashed) this.reset(machine);
+      if (machine.outages > 0 || !machine.crashed) return;
+      this.killGuests(machine);
+      machine.crashed = machine.fenced = false;
+      machine.refresh();
     };
   }
 
-  private reset(machine: Machine): void {
+  setOwnerCpu(host: string, cpu: number): void {
+    this.machines.get(host)!.ownerCpu = cpu;
+  }
+
+  private killGuests(machine: Machine): void {
     for (const guest of this.existing) if (machine.tenants.has(guest)) halt(guest, 'waiting', 'crash');
-    machine.crashed = false;
-    machine.refresh();
   }
 
   private durationMs(operation: Operation): number {
@@ -200,21 +209,28 @@ export class SimulatedCluster implements Driver, Monitor {
     const machine = this.machines.get(host);
     if (!machine) return `there is no host ${host}`;
     if (machine.spec.powerControl === false) return `the power of ${host} cannot be switched`;
-    if (kind !== 'fence') {
-      if (machine.outages > 0 || machine.switching) return `${host} does not answer`;
-      if (kind === 'powerOff' && machine.heldMiB > 0) return `${host} is not empty`;
-    }
+    if (kind === 'fence')
+      return machine.outages > 0 ? this.beginFence(machine) : `${host} answers, so it is not fenced`;
+    if (machine.outages > 0 || machine.switching) return `${host} does not answer`;
+    if (kind === 'powerOff' && machine.heldMiB > 0) return `${host} is not empty`;
     machine.switching = true;
     machine.refresh();
     const finish = (succeeded: boolean): void => {
       machine.switching = false;
       if (succeeded) machine.powered = kind === 'powerOn';
-      if (succeeded && kind === 'fence') {
-        machine.outages = 0;
-        this.reset(machine);
-      }
       machine.refresh();
     };
     return { machines: [machine], finish };
+  }
+
+  /** The host stays off until its outage ends, when it is taken to have been mended and switched on. */
+  private beginFence(machine: Machine): Undertaking {
+    const finish = (succeeded: boolean): void => {
+      if (!succeeded || machine.outages === 0) return;
+      machine.crashed = machine.fenced = true;
+      this.killGuests(machine);
+      machine.refresh();
+    };
+    return { machines: [], finish };
   }
 }

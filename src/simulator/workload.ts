@@ -1,8 +1,10 @@
 import type { Clock } from '../controller/clock.ts';
 import type { JobQueue, JobReport, QueuedJob } from '../controller/queue.ts';
 import { sumOf } from '../core/collections.ts';
+import { leavesOf } from '../core/groups.ts';
 import type { Task } from '../core/task-graphs.ts';
 import { type Scenario, type ScenarioJob, vmsOf } from '../rules/scenario.ts';
+import { Application } from './application.ts';
 import { jittered, randomFor } from './chance.ts';
 import { JobRun } from './job-run.ts';
 import type { JobRecord } from './result.ts';
@@ -14,8 +16,11 @@ const SLOWDOWN_FLOOR_SECONDS = 10;
 interface Submission {
   readonly index: number;
   readonly run: JobRun;
+  readonly application?: Application;
   queued: QueuedJob;
   reason?: string;
+  /** Set once its retries are spent. Nobody is there to release it, so it is ended. */
+  isSpent?: boolean;
 }
 
 export interface WorkloadOptions {
@@ -60,15 +65,22 @@ export class Workload implements JobQueue {
 
   /** Drops the jobs that a round has reported gone. */
   acknowledge(reports: readonly JobReport[]): void {
-    for (const { name, state, reason } of reports) {
+    for (const { name, state, reason, spent } of reports) {
       const submission = this.active.get(name)!;
-      submission.reason = reason;
+      if (!submission.isSpent) submission.reason = reason;
+      submission.application?.review();
+      if (spent && !submission.isSpent) {
+        submission.isSpent = true;
+        this.amend(submission, { want: 'terminated' });
+      }
       if (state !== 'terminated' && state !== 'refused') continue;
       const { index, run } = submission;
-      if (state === 'terminated') submission.reason = 'it was terminated before its work was done';
+      if (state === 'terminated' && !submission.isSpent)
+        submission.reason = 'it was terminated before its work was done';
       this.records[index] = this.recordOf(index, submission, state === 'refused' ? 'skipped' : 'unfinished');
       this.endedWorkMs += run.workDoneMs;
       for (const guest of run.guests) this.options.cluster.forget(guest);
+      submission.application?.close();
       this.active.delete(name);
       this.ended++;
     }
@@ -92,30 +104,38 @@ export class Workload implements JobQueue {
     });
   }
 
+  private amend(submission: Submission, change: Partial<QueuedJob>): void {
+    submission.queued = { ...submission.queued, ...change };
+    this.options.onChange();
+  }
+
   private submit(index: number): void {
-    const { cluster, clock, seed, onChange } = this.options;
-    const { submitSeconds, work, idleCpu = 0.05, ...declared } = this.jobs[index];
-    const vms = vmsOf(declared);
+    const { cluster, clock, seed } = this.options;
+    const job = this.jobs[index];
+    const { submitSeconds, work, idleCpu = 0.05, groups, ...declared } = job;
+    const application: Application | undefined =
+      groups && new Application(job, cluster, clock, () => this.amend(submission, application!.parts()));
+    const guests = application?.firstGuests ?? vmsOf(job).map((vm) => cluster.declare(vm));
+    const vms = guests.map(({ spec }) => spec);
     const random = randomFor(seed, 'tasks', index);
     const stated: readonly Task[] =
       typeof work === 'number' ? vms.map(({ cpu }, vm) => ({ vm, seconds: work, cpu })) : work;
     const tasks = stated.map((task) => ({ ...task, seconds: jittered(task.seconds, this.taskJitter, random) }));
-    const onFinished = (): void => {
-      submission.queued = { ...submission.queued, want: 'terminated' };
-      onChange();
-    };
-    const guests = vms.map((vm) => cluster.declare(vm));
+    const onFinished = (): void => this.amend(submission, { want: 'terminated' });
     const submission: Submission = {
       index,
+      application,
       run: new JobRun({ guests, tasks, idleCpu, clock, meter: cluster.meter, onFinished }),
-      queued: { ...declared, vms, submittedAtMs: submitSeconds * 1000 },
+      queued: { ...declared, vms, ...application?.parts(), submittedAtMs: submitSeconds * 1000 },
     };
     this.active.set(declared.name, submission);
   }
 
   private recordOf(index: number, submission: Submission | undefined, otherwise: JobRecord['outcome']): JobRecord {
-    const { name, owner, vms, submitSeconds } = this.jobs[index];
-    const common = { name, owner, vms: sumOf(vms, ({ count }) => count), submitSeconds };
+    const { name, owner, vms, groups, submitSeconds } = this.jobs[index];
+    const kinds = [...vms, ...leavesOf(groups).map((leaf) => leaf.vms!)];
+    const lostWorkSeconds = Math.round(submission?.run.workLostMs ?? 0) / 1000;
+    const common = { name, owner, vms: sumOf(kinds, ({ count }) => count), submitSeconds, lostWorkSeconds };
     if (!submission) return { ...common, outcome: otherwise, reason: 'it had not been submitted yet', spans: [] };
     const { run, reason } = submission;
     run.close();

@@ -83,7 +83,8 @@ describe('jobs', () => {
     expect(first.nextAtMs).toBe(bed.clock.nowMs());
     bed.meddle = undefined;
     expect((await bed.round()).jobs).toEqual([{ name: 'j', state: 'running' }]);
-    expect(await bed.places()).toMatchObject({ j2: 'running n3' });
+    const { action } = first.execution!.results.find(({ status }) => status === 'failed')!;
+    expect((await bed.places()).j2).toMatch(new RegExp(`^running (?!${(action as any).to})`));
   });
 
   it('that were left paused are unpaused, even after a restart', async () => {

@@ -94,7 +94,7 @@ describe('an SWF trace', () => {
   });
 
   it.each([
-    [TRACE.slice(0, -20), /t.swf:8: expected 18 fields, found 12/],
+    [TRACE.slice(0, -20), /t.swf:8: expected 18 fields, found 11/],
     [TRACE.replace('10.5', '10,5'), /t.swf:3: field 4 is "10,5"/],
     [TRACE.replace('MaxProcs', 'Note'), /give the number of hosts/],
     ['; MaxProcs: 8\n', /holds no job/],

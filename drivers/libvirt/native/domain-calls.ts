@@ -64,9 +64,9 @@ export async function save(link: Link, uuid: string, path: string): Promise<void
   await link.call('virDomainSave', await link.domain(uuid), path);
 }
 
-/** Fails unless the image was written to its end. */
-export async function verifyImage(link: Link, path: string): Promise<void> {
-  await link.text('virDomainSaveImageGetXMLDesc', link.connection, path, 0);
+/** The definition that an image holds. Fails unless the image was written to its end. */
+export async function verifyImage(link: Link, path: string): Promise<string> {
+  return link.text('virDomainSaveImageGetXMLDesc', link.connection, path, 0);
 }
 
 export async function restorePaused(link: Link, path: string): Promise<void> {

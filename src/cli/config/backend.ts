@@ -1,4 +1,5 @@
 import { withPowerHooks } from '../../../drivers/hooks/index.ts';
+import { withOwners } from '../../../drivers/hooks/owners.ts';
 import { metricsBackend } from '../../../drivers/metrics/monitor.ts';
 import { withMetrics } from '../../../drivers/metrics/pairing.ts';
 import type { MetricsSource } from '../../../drivers/metrics/source.ts';
@@ -23,7 +24,7 @@ export async function openBackend(config: Config): Promise<Backend> {
   }
   // Also without any hook, so that no plan counts on powering a host on or off.
   const hooks = hosts.map(({ name, power = {} }) => ({ name, ...config.power, ...withoutAbsent(power) }));
-  const powered = config.driver ? withPowerHooks(backend, { hosts: hooks, ssh }) : backend;
+  const powered = withOwners(config.driver ? withPowerHooks(backend, { hosts: hooks, ssh }) : backend, hosts, ssh);
   return extend(powered, {
     monitor: { observe: async (signal) => withSettings(await powered.monitor.observe(signal), config) },
   });

@@ -3,10 +3,12 @@ import { libvirtHostFields, libvirtSettingsSchema } from '../../../drivers/libvi
 import { withoutAbsent } from '../../../drivers/shared/capacity.ts';
 import { networkSchema } from '../../formats/cluster-file/network.ts';
 import { durationsSchema, hostFields, jobSchema, vmFields } from '../../formats/cluster-file/schema.ts';
+import { lendingSchema } from '../../formats/lending.ts';
 import { listOf, nameSchema, ruleSchema } from '../../formats/schemas.ts';
 import { serviceFields } from '../service/settings.ts';
 import {
   commandsSchema,
+  hook,
   hookFields,
   hostPath,
   metricsSchema,
@@ -21,7 +23,7 @@ import {
 const hostSchema = z.preprocess(
   (host) => (typeof host === 'object' ? host : { name: host }),
   hostFields
-    .omit({ state: true, unreachableBecause: true, powerControl: true })
+    .omit({ state: true, unreachableBecause: true, powerControl: true, takenBack: true })
     .partial({ cpu: true, memory: true })
     .extend({
       uri: libvirtHostFields.uri.optional(),
@@ -32,9 +34,15 @@ const hostSchema = z.preprocess(
       reserve: reserveSchema.optional(),
       metricsName: nameSchema.optional(),
       power: powerSchema.optional(),
+      lend: lendingSchema.optional(),
+      ownerCpu: hook,
     })
-    .transform(({ memory, imageCapacity, ...rest }) =>
-      withoutAbsent({ ...rest, memoryMiB: memory, imageCapacityMiB: imageCapacity }),
+    .refine(
+      ({ lend, ownerCpu }) => !lend?.belowCpu === !ownerCpu,
+      '"lend.belowCpu" and the "ownerCpu" hook go together',
+    )
+    .transform(({ memory, imageCapacity, ownerCpu, ...rest }) =>
+      withoutAbsent({ ...rest, memoryMiB: memory, imageCapacityMiB: imageCapacity, ownerCpuHook: ownerCpu }),
     ),
 );
 

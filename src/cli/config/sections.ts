@@ -50,7 +50,7 @@ export const sshSchema = z.strictObject({
   lockDirectory: hostPath.optional(),
 });
 
-const hook = shorthand('command', z.strictObject({ command, destination: text.optional() }));
+export const hook = shorthand('command', z.strictObject({ command, destination: text.optional() }));
 
 export const hookFields = { powerOn: hook, powerOff: hook, fence: hook, status: hook };
 

@@ -29,6 +29,7 @@ const JOB_COLUMNS = [
   'completionSeconds',
   'idealSeconds',
   'boundedSlowdown',
+  'lostWorkSeconds',
 ] as const;
 
 /** The provenance is in columns, since comment lines trip most readers, and rows keep it when files are joined. */

@@ -3,8 +3,9 @@ import type { Plan } from '../../core/plan.ts';
 import type { ProblemFile } from '../../formats/problem-file.ts';
 import type { Fact } from '../../formats/report/data.ts';
 import { reportHtml } from '../../formats/report/html.ts';
+import { withEvictionsOf } from '../../planner/evictions.ts';
 import type { PlanArguments } from '../plan.ts';
-import { CPU_IN_PASSING, formatGap, STAGE_NAMES } from '../plan-text.ts';
+import { CPU_IN_PASSING, formatGap, STAGE_NAMES, widenedLines } from '../plan-text.ts';
 import { counted } from '../terminal.ts';
 import { checkOutput, writeOutput } from './output-files.ts';
 import { planPicture } from './plan-picture.ts';
@@ -52,9 +53,10 @@ export async function preparePlanReport(
       warnings: [
         ...(failure === undefined ? [] : [failure]),
         ...(plan?.cpuExceededInPassing ? [CPU_IN_PASSING] : []),
+        ...(plan ? widenedLines(plan) : []),
         ...(plan?.unmet ?? []).map(({ rule, message }) => `Left unmet, ${rule}: ${message}`),
       ],
-      plan: planPicture(problem, plan?.actions ?? []),
+      plan: planPicture(withEvictionsOf(problem, plan?.actions ?? []), plan?.actions ?? []),
       provenance,
     });
     await writeOutput(path, html);

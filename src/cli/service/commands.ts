@@ -58,6 +58,7 @@ function client<Flags>(
 
 const plain = (parser: Common): Common => parser;
 const job = (parser: Common) => parser.positional('job', word("The job's name"));
+const group = (parser: Common) => job(parser).positional('group', word("The group's name"));
 const plan = (parser: Common) => parser.positional('plan', word("The plan's number"));
 // Without nargs, yargs takes a lone dash for an option.
 const file = (parser: Common, describe: string) => parser.positional('file', word(describe)).nargs('file', 1);
@@ -99,7 +100,7 @@ export const serviceCommands: CommandModule[] = [
   client('status', 'Show what the controller is doing', plain, (requests, flags) => requests.status(flags)),
   client(
     'submit <file>',
-    'Submit a job',
+    'Submit a job, an application or an array',
     (parser) => file(parser, 'A job file, or -').option('key', value('Submissions with the same key make one job')),
     (requests, flags) => requests.submit(flags),
   ),
@@ -113,7 +114,9 @@ export const serviceCommands: CommandModule[] = [
   client('hold <job>', 'Keep a job waiting, or suspend it', job, (requests, flags) =>
     requests.changeJob('hold', flags),
   ),
-  client('release <job>', 'Let a held job run', job, (requests, flags) => requests.changeJob('release', flags)),
+  client('release <job>', 'Let a held job run, or renew its retries', job, (requests, flags) =>
+    requests.changeJob('release', flags),
+  ),
   client(
     'prioritise <job> <priority>',
     "Change a job's priority",
@@ -122,6 +125,30 @@ export const serviceCommands: CommandModule[] = [
     (requests, flags) => requests.prioritise(flags),
   ),
   client('cancel <job>', 'End a job', job, (requests, flags) => requests.changeJob('cancel', flags)),
+  client(
+    'resize <job> <group> <count>',
+    "Grow or shrink an application's group",
+    (parser) => group(parser).positional('count', { ...whole('count', 0, 10_000, 'Its new size'), demandOption: true }),
+    (requests, flags) => requests.tellGroup('resize', flags),
+  ),
+  client('ready <job> <group>', "Signal that an application's group is ready", group, (requests, flags) =>
+    requests.tellGroup('ready', flags),
+  ),
+  client(
+    'arrays [array]',
+    'List the arrays, or the tasks of one',
+    (parser) =>
+      parser
+        .positional('array', { type: 'string' })
+        .option('cancel', { type: 'boolean', implies: 'array', describe: 'End the tasks that have not ended' }),
+    (requests, flags) => requests.arrays(flags),
+  ),
+  client(
+    'fence <host>',
+    'Cut the power of an unreachable host, so that its jobs can restart',
+    (parser) => parser.positional('host', word("The host's name")),
+    (requests, flags) => requests.fence(flags),
+  ),
   client(
     'plans [plan]',
     "List the controller's plans, or show one",

@@ -40,7 +40,7 @@ export function demoCluster(hostCount: number, speed: number): Pick<Setup, 'back
     { name: `web-${at + 1}`, state: 'running', host, vcpus: 2, cpu: 0.8, memoryMiB: 4096 },
     { name: `db-${at + 1}`, state: 'running', host, vcpus: 4, cpu: 1, memoryMiB: 8192 },
   ]);
-  const cluster: Cluster = { hosts, vms, durations: DURATIONS };
+  const cluster: Cluster = { hosts, vms, stores: [{ name: 'nas' }], durations: DURATIONS };
   const clock = realClock(speed);
   // The simulation must not keep a controller that has stopped from exiting.
   const timers = new Set<() => void>();

@@ -7,7 +7,8 @@ import { ruleSchema } from '../../formats/schemas.ts';
 import { MIB, readSource } from '../../formats/source.ts';
 import { withMatrices } from '../../formats/traffic-matrix.ts';
 import { validate } from '../../formats/validate.ts';
-import { jobSpecSchema } from '../../service/job-spec.ts';
+import { arraySpecSchema, jobSpecSchema } from '../../service/job-spec.ts';
+import { isMapping } from '../../rules/values.ts';
 import type * as views from '../../service/views.ts';
 import { printable, table } from '../terminal.ts';
 import { at, Client } from './client.ts';
@@ -36,11 +37,14 @@ async function call<T>(flags: ClientFlags, method: string, path: string, body?: 
 }
 
 /** The file is checked here, where a fault can be given its line, and is sent as it was written. */
-async function readChecked(file: string, schema: Parameters<typeof validate>[0]): Promise<unknown> {
+async function readChecked(
+  file: string,
+  schemaFor: (data: unknown) => Parameters<typeof validate>[0],
+): Promise<unknown> {
   const source = await readSource(file, MIB);
   return inFile(source, () => {
     const data = withMatrices(parseData(source), source);
-    validate(schema, data);
+    validate(schemaFor(data), data);
     return data;
   });
 }
@@ -48,8 +52,38 @@ async function readChecked(file: string, schema: Parameters<typeof validate>[0])
 export async function submit(flags: Flags<{ file: string; key?: string }>): Promise<void> {
   const { key = randomUUID() } = flags;
   if (!/^[!-~]+$/.test(key)) throw new InputError('--key takes printable ASCII, without spaces');
-  const body = await readChecked(flags.file, jobSpecSchema);
-  show(flags, await (await Client.require(flags)).call<views.JobView>('POST', '/jobs', { body, key }), text.jobLine);
+  const isArray = (data: unknown): boolean => isMapping(data) && 'tasks' in data;
+  const body = await readChecked(flags.file, (data) => (isArray(data) ? arraySpecSchema : jobSpecSchema));
+  const client = await Client.require(flags);
+  if (isArray(body)) show(flags, await client.call<views.ArrayView>('POST', '/arrays', { body, key }), text.arrayLine);
+  else show(flags, await client.call<views.JobView>('POST', '/jobs', { body, key }), text.jobLine);
+}
+
+export async function tellGroup(
+  verb: 'resize' | 'ready',
+  flags: Flags<{ job: string; group: string; count?: number }>,
+): Promise<void> {
+  const { job, group, count } = flags;
+  show(
+    flags,
+    await call<views.JobDetailView>(flags, 'POST', at`/jobs/${job}/${verb}`, { group, count }),
+    text.groupsLines,
+  );
+}
+
+export async function arrays(flags: Flags<{ array?: string; cancel?: boolean }>): Promise<void> {
+  const { array, cancel } = flags;
+  if (array === undefined) {
+    const all = await call<views.ArrayView[]>(flags, 'GET', '/arrays');
+    show(flags, all, () => (all.length > 0 ? all.map(text.arrayLine) : 'There are no arrays.'));
+  } else if (cancel)
+    show(flags, await call<views.ArrayView>(flags, 'POST', at`/arrays/${array}/cancel`), text.arrayLine);
+  else show(flags, await call<views.ArrayDetailView>(flags, 'GET', at`/arrays/${array}`), text.arrayLines);
+}
+
+export async function fence(flags: Flags<{ host: string }>): Promise<void> {
+  const host = await call<views.HostView>(flags, 'POST', at`/hosts/${flags.host}/fence`);
+  show(flags, host, ({ name }) => `${name} is to be fenced. It is offline once that is done; see "vmshift status".`);
 }
 
 export async function jobs(flags: Flags<{ job?: string; only?: string }>): Promise<void> {
@@ -99,7 +133,7 @@ export async function rules(flags: Flags<{ name?: string; set?: string; remove?:
   const { name, set, remove } = flags;
   if ((name === undefined) !== (set === undefined && !remove))
     throw new InputError("a rule's name goes with --set FILE or --remove");
-  if (set !== undefined) await call(flags, 'PUT', at`/rules/${name!}`, await readChecked(set, ruleSchema));
+  if (set !== undefined) await call(flags, 'PUT', at`/rules/${name!}`, await readChecked(set, () => ruleSchema));
   else if (remove) await call(flags, 'DELETE', at`/rules/${name!}`);
   show(flags, await call<views.RuleView[]>(flags, 'GET', '/rules'), text.rulesLines);
 }

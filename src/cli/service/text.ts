@@ -2,6 +2,8 @@
 import { formatMemory } from '../../core/units.ts';
 import type {
   ActionView,
+  ArrayDetailView,
+  ArrayView,
   HostDetailView,
   HostView,
   JobDetailView,
@@ -61,8 +63,31 @@ export function jobLines(job: JobDetailView): string[] {
   return [
     jobLine(job),
     `Submitted by ${job.owner} at ${job.submittedAt}, with priority ${job.priority}. It has run for ${job.ranSeconds}s${limit}.`,
+    ...(job.restarts > 0 ? [`It has restarted ${counted(job.restarts, 'time')}.`] : []),
+    ...(job.checkpointed ? ['It has a checkpoint.'] : []),
+    ...groupsLines(job),
     ...vmsLines(job.vms),
   ];
+}
+
+export function groupsLines({ groups }: JobDetailView): string[] {
+  const rows = groups?.map(({ name, count, ready }) => [
+    name,
+    String(count),
+    ready === undefined ? '' : ready ? 'yes' : 'no',
+  ]);
+  return rows ? table(['GROUP', 'VMS', 'READY'], rows) : [];
+}
+
+export const arrayLine = ({ name, owner, counts: tally }: ArrayView): string =>
+  `Array ${name} of ${owner}: ${counts(tally)}.`;
+
+export function arrayLines(array: ArrayDetailView): string[] {
+  const rows = array.tasks.map(({ task, job, state, parameters, reason = '' }) => {
+    const written = Object.entries(parameters).map((parameter) => parameter.join('='));
+    return [String(task), job, state, written.join(' '), reason];
+  });
+  return [...table(['TASK', 'JOB', 'STATE', 'PARAMETERS', 'REASON'], rows), arrayLine(array)];
 }
 
 export function hostsLines(hosts: readonly HostView[]): string[] {
@@ -73,7 +98,7 @@ export function hostsLines(hosts: readonly HostView[]): string[] {
     `${host.cpuUsed.toFixed(1)}/${host.cpu}`,
     `${formatMemory(host.memoryUsedMiB)}/${formatMemory(host.memoryMiB)}`,
     String(host.vms.length),
-    host.unreachableBecause ?? '',
+    host.unreachableBecause ?? (host.notLentBecause ? `not lent: ${host.notLentBecause}` : ''),
   ]);
   return tableOr('No host has been observed.', ['HOST', 'STATE', 'MAINTENANCE', 'CPU', 'MEMORY', 'VMS', 'NOTE'], rows);
 }

@@ -17,6 +17,7 @@ import {
   resourcesSchema,
   ruleSchema,
 } from '../schemas.ts';
+import { groupsSchema, scopeFields } from '../groups.ts';
 import { checked } from '../validate.ts';
 import { networkSchema } from './network.ts';
 
@@ -44,11 +45,17 @@ export const hostFields = z.strictObject({
   cores: z.int().min(0).max(LIMITS.cores).optional(),
   imageCapacity: memoryMiBSchema.optional(),
   powerControl: z.boolean().optional(),
+  takenBack: z.strictObject({ within: actionSeconds }).optional(),
   durations: z.strictObject({ powerOn: actionSeconds, powerOff: actionSeconds }).optional(),
 });
 
-export function toHost({ memory, imageCapacity, ...rest }: z.output<typeof hostFields>): Host {
-  return { ...rest, memoryMiB: memory, ...(imageCapacity !== undefined && { imageCapacityMiB: imageCapacity }) };
+export function toHost({ memory, imageCapacity, takenBack, ...rest }: z.output<typeof hostFields>): Host {
+  return {
+    ...rest,
+    memoryMiB: memory,
+    ...(imageCapacity !== undefined && { imageCapacityMiB: imageCapacity }),
+    ...(takenBack && { takenBack: { withinSeconds: takenBack.within } }),
+  };
 }
 
 /** A VM as it is written. */
@@ -117,7 +124,8 @@ export const vmSchema = vmFields.transform((written, context): { vm: Vm; want?: 
 export const jobSchema = z.strictObject({
   name: nameSchema,
   want: z.enum(VM_STATES).optional(),
-  within: nameSchema.optional(),
+  ...scopeFields,
+  groups: groupsSchema(z.strictObject({ vms: namesSchema })).optional(),
   after: namesSchema.optional(),
   traffic: jobTrafficSchema.optional(),
 });

@@ -67,9 +67,14 @@ function hostEntry(host: Host): Entry {
     state: host.state === 'online' ? undefined : host.state,
     memory: formatMemory(Math.floor(host.memoryMiB)),
     imageCapacity: optionalMemory(host.imageCapacityMiB),
+    takenBack: undefined,
     durations: mapValues(host.durations, (seconds) => `${seconds}s`),
   };
-  return tidy(written, HOST_KEYS);
+  const within = host.takenBack?.withinSeconds;
+  return {
+    ...tidy(written, HOST_KEYS),
+    ...(host.takenBack && { takenBack: within === undefined ? {} : { within: `${within}s` } }),
+  };
 }
 
 function vmEntry(vm: Vm, want?: VmState): Entry {
@@ -97,7 +102,14 @@ function jobEntries({ jobs = [], vms }: Cluster, goal: Goal): Entry[] {
   for (const name of wants.keys()) if (!byName.has(name)) byName.set(name, { name });
   return [...byName.values()]
     .filter(({ name }) => present.has(name))
-    .map(({ name, within, after }) =>
-      tidy({ name, want: wants.get(name), within, after: after?.filter((job) => present.has(job)) }),
+    .map(({ name, within, hostLabels, after, groups }) =>
+      tidy({
+        name,
+        want: wants.get(name),
+        within,
+        hostLabels,
+        after: after?.filter((job) => present.has(job)),
+        groups,
+      }),
     );
 }

@@ -1,6 +1,8 @@
 import type { Cluster, Host } from '../../core/cluster.ts';
 import { range, sumOf } from '../../core/collections.ts';
+import { leavesOf, withVms } from '../../core/groups.ts';
 import { type Task, taskGraph } from '../../core/task-graphs.ts';
+import { checkGroups } from '../../rules/applications.ts';
 import { compile } from '../../rules/compile.ts';
 import { Fault, shown, under, unknown } from '../../rules/fault.ts';
 import { trafficRulesOf } from '../../rules/job-traffic.ts';
@@ -29,7 +31,7 @@ export function parseScenario(source: Source): Scenario {
     const { hosts, hardware } = hostsOf(file);
     const cluster = clusterOf({ ...file, hosts, jobs: [] });
     const { vms, rules, preferences } = goalOf({ ...file, hosts, jobs: [] });
-    const copies = file.jobs.map((job, index) => under(['jobs', index], () => copiesOf(job)));
+    const copies = file.jobs.map((job, index) => under(['jobs', index], () => copiesOf(job, cluster)));
     const scenario: Scenario = given({
       cluster,
       hardware,
@@ -51,10 +53,13 @@ export function parseScenario(source: Source): Scenario {
 const namesOf = ({ name, count }: { name: string; count?: number }): string[] =>
   count === undefined ? [name] : range(count).map((index) => `${name}${index + 1}`);
 
+const vmCountOf = ({ vms = [], groups }: WrittenJob): number =>
+  sumOf([...vms, ...leavesOf(groups).map((leaf) => leaf.vms!)], ({ count }) => count);
+
 function checkSize({ hosts, jobs, demand, duration }: ScenarioFile): void {
   const sizes = [
     ['hosts', 'hosts', sumOf(hosts, ({ count = 1 }) => count)],
-    ['jobs', 'vms', sumOf(jobs, ({ count = 1, vms }) => count * sumOf(vms, (group) => group.count))],
+    ['jobs', 'vms', sumOf(jobs, (job) => (job.count ?? 1) * vmCountOf(job))],
   ] as const;
   for (const [section, what, size] of sizes) {
     if (size > LIMITS[what]) throw new Fault([section], `they make ${size} ${what}, and the limit is ${LIMITS[what]}`);
@@ -67,28 +72,54 @@ function checkSize({ hosts, jobs, demand, duration }: ScenarioFile): void {
 function hostsOf(file: ScenarioFile): { hosts: Host[]; hardware: Record<string, Hardware> } {
   const hosts = new Map<string, Host>();
   const hardware: [string, Hardware][] = [];
-  file.hosts.forEach(({ count, speed, watts, ...written }, index) => {
+  file.hosts.forEach(({ count, speed, watts, lend, owner, ...written }, index) => {
     for (const name of namesOf({ name: written.name, count })) {
       if (hosts.has(name)) throw new Fault(['hosts', index, 'name'], `there are two hosts named ${shown(name)}`);
-      hosts.set(name, toHost({ ...written, name }));
-      if (speed ?? watts) hardware.push([name, { speed, watts }]);
+      hosts.set(name, { ...toHost({ ...written, name }), ...(lend && { lend }) });
+      const spells = owner && { owner: { awaySeconds: owner.away, busySeconds: owner.busy } };
+      if (speed ?? watts ?? owner) hardware.push([name, { speed, watts, ...spells }]);
     }
   });
   return { hosts: [...hosts.values()], hardware: Object.fromEntries(hardware) };
 }
 
-function copiesOf(written: WrittenJob): ScenarioJob[] {
-  const { count: _count, submit, every, estimate, traffic, ...job } = written;
+function copiesOf(written: WrittenJob, { stores }: Cluster): ScenarioJob[] {
+  const {
+    count: _count,
+    submit,
+    every,
+    estimate,
+    traffic,
+    vms = [],
+    readyAfter,
+    resizes,
+    checkpoint,
+    ...job
+  } = written;
+  if (checkpoint !== undefined && !stores)
+    throw new Fault(['checkpoint'], 'checkpoints need a shared store; add "stores"');
+  const leaves = leavesOf(job.groups).map(({ name }) => name);
+  resizes?.forEach(({ group }, at) => {
+    if (!leaves.includes(group)) throw new Fault(['resizes', at, 'group'], unknown('group of VMs', group, leaves));
+  });
+  const times = {
+    estimateSeconds: estimate,
+    readySeconds: readyAfter,
+    checkpointSeconds: checkpoint,
+    resizes: resizes?.map(({ after, ...size }) => ({ ...size, afterSeconds: after })),
+  };
   const work = workOf(written);
   return namesOf(written).map((name, copy) => {
     const rules = traffic ? [...(job.rules ?? []), ...trafficRulesOf(name, traffic)] : job.rules;
-    return given({ ...job, name, work, rules, submitSeconds: submit + copy * every, estimateSeconds: estimate });
+    return given({ ...job, ...times, name, vms, work, rules, submitSeconds: submit + copy * every });
   });
 }
 
-function workOf({ work, vms }: WrittenJob): ScenarioJob['work'] {
-  const vmCount = sumOf(vms, ({ count }) => count);
+function workOf(job: WrittenJob): ScenarioJob['work'] {
+  const { work, groups } = job;
+  const vmCount = vmCountOf(job);
   if (typeof work === 'number') return work;
+  if (groups) throw new Fault(['work'], "an application's work is a duration");
   if (!Array.isArray(work)) return taskGraph(work.graph, vmCount, work.task);
   const earlier = new Map<string, number>();
   return work.map(({ name, vm, time, cpu, after = [] }, index): Task => {
@@ -116,13 +147,19 @@ function checkNames({ cluster, goal = {}, demand = [], faults }: Scenario, copie
       const path = ['jobs', index, 'name'];
       if (jobNames.has(job.name)) throw new Fault(path, `there are two jobs named ${shown(job.name)}`);
       jobNames.add(job.name);
+      if (job.groups) under(['jobs', index], () => checkGroups(job.groups!));
       for (const vm of vmsOf(job)) {
         if (vmNames.has(vm.name)) throw new Fault(path, `its VM ${shown(vm.name)} has the name of another VM`);
         vmNames.add(vm.name);
         vms.push(vm);
       }
       writtenAt.push(index);
-      return { name: job.name, within: job.within, after: job.after };
+      const { name, within, hostLabels, after } = job;
+      const membersOf = (leaf: string): string[] =>
+        vmsOf({ name, vms: [], groups: leavesOf(job.groups).filter((group) => group.name === leaf) }).map(
+          (vm) => vm.name,
+        );
+      return { name, within, hostLabels, after, groups: job.groups && withVms(job.groups, membersOf) };
     }),
   );
   const inJob = cluster.vms.findIndex(({ job }) => job !== undefined && jobNames.has(job));

@@ -4,6 +4,8 @@ import { LIMITS } from '../../rules/limits.ts';
 import type { Faults, Physics, VmGroup } from '../../rules/scenario.ts';
 import { isList, isMapping } from '../../rules/values.ts';
 import { clusterFileSchema, hostFields, vmFields } from '../cluster-file/schema.ts';
+import { groupsSchema, scopeFields } from '../groups.ts';
+import { lendingSchema } from '../lending.ts';
 import { given, loopSchema, oneOrMore, policySchema, positiveSecondsSchema } from '../loop-settings.ts';
 import {
   coresSchema,
@@ -19,10 +21,14 @@ import { checked, validate } from '../validate.ts';
 const share = z.number().min(0).max(1);
 const copies = (most: number): z.ZodOptional<z.ZodInt> => z.int().min(1).max(most).optional();
 
-const hostSchema = hostFields.extend({
+const spell = secondsSchema.refine((seconds) => seconds >= 1, 'expected at least 1s');
+
+const hostSchema = hostFields.omit({ takenBack: true }).extend({
   count: copies(LIMITS.hosts),
   speed: z.number().min(0.001).max(1000).optional(),
   watts: z.array(z.number().min(0)).min(2).optional(),
+  lend: lendingSchema.optional(),
+  owner: z.strictObject({ away: spell, busy: spell }).optional(),
 });
 
 const groupSchema = vmFields
@@ -56,25 +62,34 @@ const tasksSchema = z
   )
   .min(1);
 
-const jobSchema = z.strictObject({
-  name: nameSchema,
-  count: copies(LIMITS.vms),
-  submit: secondsSchema.default(0),
-  every: secondsSchema.default(0),
-  vms: oneOrMore(groupSchema),
-  work: checked((work) => {
-    if (isList(work)) return validate(tasksSchema, work);
-    return isMapping(work) ? validate(graphSchema, work) : validate(secondsSchema, work);
-  }),
-  idleCpu: coresSchema.optional(),
-  estimate: secondsSchema.optional(),
-  priority: z.number().optional(),
-  owner: nameSchema.optional(),
-  within: nameSchema.optional(),
-  after: namesSchema.optional(),
-  traffic: jobTrafficSchema.optional(),
-  rules: z.array(ruleSchema).optional(),
-});
+const jobSchema = z
+  .strictObject({
+    name: nameSchema,
+    count: copies(LIMITS.vms),
+    submit: secondsSchema.default(0),
+    every: secondsSchema.default(0),
+    vms: oneOrMore(groupSchema).optional(),
+    groups: groupsSchema(z.strictObject({ vms: groupSchema })).optional(),
+    readyAfter: secondsSchema.optional(),
+    resizes: z
+      .array(z.strictObject({ after: secondsSchema, group: nameSchema, count: z.int().min(1).max(10_000) }))
+      .optional(),
+    retries: z.int().min(0).optional(),
+    checkpoint: positiveSecondsSchema.optional(),
+    work: checked((work) => {
+      if (isList(work)) return validate(tasksSchema, work);
+      return isMapping(work) ? validate(graphSchema, work) : validate(secondsSchema, work);
+    }),
+    idleCpu: coresSchema.optional(),
+    estimate: secondsSchema.optional(),
+    priority: z.number().optional(),
+    owner: nameSchema.optional(),
+    ...scopeFields,
+    after: namesSchema.optional(),
+    traffic: jobTrafficSchema.optional(),
+    rules: z.array(ruleSchema).optional(),
+  })
+  .refine(({ vms, groups }) => !vms !== !groups, { path: ['vms'], message: 'give either "vms" or "groups"' });
 
 const physicsSchema = z
   .strictObject({
@@ -100,7 +115,7 @@ const outageSchema = z.strictObject({
 const faultsSchema = z
   .strictObject({
     actionFailureRate: share,
-    hostUptime: secondsSchema.refine((seconds) => seconds >= 1, 'expected at least 1s'),
+    hostUptime: spell,
     repairTime: secondsSchema,
     crashShare: share,
     until: secondsSchema,

@@ -23,17 +23,17 @@ const json = (schema: z.ZodType, io: 'input' | 'output' = 'output'): object => (
   'application/json': { schema: schemaOf(schema, io) },
 });
 
-function operationOf({ method, path, role, summary, body, query, answer }: Route): object {
+function operationOf({ method, path, role, summary, body, query, answer, forGuests }: Route): object {
   const parameters: object[] = Object.entries((query && schemaOf(query, 'input').properties) ?? {}).map(
     ([name, schema]) => ({ name, in: 'query', schema }),
   );
   if (path.includes(':name')) parameters.push({ name: 'name', in: 'path', required: true, schema: { type: 'string' } });
-  const submits = method === 'POST' && path === '/jobs';
+  const submits = method === 'POST' && ['/jobs', '/arrays'].includes(path);
   if (submits) parameters.push({ name: 'Idempotency-Key', in: 'header', schema: { type: 'string', maxLength: 200 } });
   return {
     operationId: method.toLowerCase() + path.replaceAll(/\/:?(\w)/g, (_, letter: string) => letter.toUpperCase()),
     summary,
-    description: `Needs at least the ${role} role.`,
+    description: `Needs at least the ${role} role${forGuests ? ", or the job's own token" : ''}.`,
     parameters,
     requestBody: body && { required: true, content: json(body, 'input') },
     responses: {

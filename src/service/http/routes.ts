@@ -1,10 +1,11 @@
 /** Every call of the API that answers with JSON. The server and the OpenAPI description are both made from this. */
 import { z } from 'zod';
-import { ruleSchema } from '../../formats/schemas.ts';
+import { nameSchema, plainNameSchema, ruleSchema } from '../../formats/schemas.ts';
 import { validate } from '../../formats/validate.ts';
+import { resize, signalReady } from '../applications.ts';
 import { hostDetailOf, hostListOf, hostOf } from '../cluster-views.ts';
 import { Refusal } from '../context.ts';
-import { jobSpecSchema, plainNameSchema, prioritySchema } from '../job-spec.ts';
+import { arraySpecSchema, jobSpecSchema, prioritySchema } from '../job-spec.ts';
 import { jobDetailOf, jobListOf, jobViewOf } from '../job-views.ts';
 import { summaryOf } from '../plans.ts';
 import type { Service } from '../service.ts';
@@ -28,6 +29,8 @@ export interface Route<Body = unknown, Query = unknown, Answer = unknown> {
   readonly path: string;
   /** The least role that may call it. */
   readonly role: views.Role;
+  /** True if the guests of the job that the path names may call it too. */
+  readonly forGuests?: boolean;
   readonly summary: string;
   readonly body?: z.ZodType<Body>;
   readonly query?: z.ZodType<Query>;
@@ -39,7 +42,7 @@ function route<Body, Query, Answer>(
   call: `${Route['method']} /${string}`,
   role: views.Role,
   summary: string,
-  rest: Pick<Route<Body, Query, Answer>, 'body' | 'query' | 'answer' | 'handle'>,
+  rest: Pick<Route<Body, Query, Answer>, 'forGuests' | 'body' | 'query' | 'answer' | 'handle'>,
 ): Route {
   const [method, path] = call.split(' ') as [Route['method'], string];
   return { method, path, role, summary, ...rest };
@@ -100,11 +103,12 @@ const JOB_ROUTES = [
     },
   }),
   route('GET /jobs/:name', 'reader', 'A job and its VMs', {
+    forGuests: true,
     answer: views.jobDetailView,
     handle: ({ service: { leader }, name }) => jobDetailOf(leader, leader.book.get(name)),
   }),
   setHeld('hold', true, 'Keep a job waiting, or suspend it'),
-  setHeld('release', false, 'Give a held job back to the policy'),
+  setHeld('release', false, 'Give a held job back to the policy, with its retries renewed'),
   route('POST /jobs/:name/cancel', 'submitter', 'End a job', {
     answer: views.jobView,
     handle: async ({ service: { leader }, name, who }) => jobViewOf(leader, await leader.cancel(name, who)),
@@ -121,6 +125,48 @@ const JOB_ROUTES = [
     answer: z.array(views.templateView),
     handle: ({ service }) =>
       [...service.leader.context.setup().templates].map(([name, { vcpus, memoryMiB }]) => ({ name, vcpus, memoryMiB })),
+  }),
+];
+
+const APPLICATION_ROUTES = [
+  route('POST /jobs/:name/resize', 'submitter', "Set the size of an application's group", {
+    forGuests: true,
+    body: z.strictObject({ group: nameSchema, count: z.int().min(0) }),
+    answer: views.jobDetailView,
+    handle: async ({ service: { leader }, name, who, body }) =>
+      jobDetailOf(leader, await resize(leader, name, who, body.group, body.count)),
+  }),
+  route('POST /jobs/:name/ready', 'submitter', "Signal that an application's group is ready", {
+    forGuests: true,
+    body: z.strictObject({ group: nameSchema }),
+    answer: views.jobDetailView,
+    handle: async ({ service: { leader }, name, who, body }) =>
+      jobDetailOf(leader, await signalReady(leader, name, who, body.group)),
+  }),
+];
+
+const ARRAY_ROUTES = [
+  route('GET /arrays', 'reader', 'The arrays, with how many of their tasks are in each state', {
+    answer: z.array(views.arrayView),
+    handle: ({ service }) => service.leader.arrays.list(),
+  }),
+  route('POST /arrays', 'submitter', 'Submit an array of independent jobs', {
+    body: arraySpecSchema,
+    answer: views.arrayDetailView,
+    async handle({ service: { leader }, body, who, idempotencyKey, created }) {
+      checkPriority(body.priority, who);
+      if ((await leader.arrays.submit(body, who, idempotencyKey)).created) created();
+      return leader.arrays.detail(body.name);
+    },
+  }),
+  route('GET /arrays/:name', 'reader', 'An array and each of its tasks', {
+    answer: views.arrayDetailView,
+    handle: ({ service, name }) => service.leader.arrays.detail(name),
+  }),
+  route('POST /arrays/:name/cancel', 'submitter', 'End the tasks that have not ended', {
+    answer: views.arrayDetailView,
+    handle: ({ service: { leader }, name, who }) =>
+      leader.arrays.cancel(name, who).then(() => leader.arrays.detail(name)),
   }),
 ];
 
@@ -162,6 +208,15 @@ const CLUSTER_ROUTES = [
     answer: z.object({ name: z.string() }),
     handle: ({ service, name }) => service.leader.rules.giveBack(name).then(() => ({ name })),
   }),
+  route('POST /hosts/:name/fence', 'operator', "Have an unreachable host's fence hook run. A failure raises an alarm", {
+    answer: views.hostView,
+    handle({ service: { leader }, name }) {
+      const host = hostOf(leader, name);
+      if (host.state !== 'unreachable') throw new Refusal(409, `${name} is ${host.state}, so it is not fenced`);
+      leader.loop.fence(name);
+      return host;
+    },
+  }),
   route('GET /rules', 'reader', 'The rules in force', {
     answer: z.array(views.ruleView),
     handle: ({ service }) => service.leader.rules.list(),
@@ -196,6 +251,8 @@ export const ROUTES: readonly Route[] = [
     handle: ({ service }) => backUp(service.store),
   }),
   ...JOB_ROUTES,
+  ...APPLICATION_ROUTES,
+  ...ARRAY_ROUTES,
   ...PLAN_ROUTES,
   ...CLUSTER_ROUTES,
 ];

@@ -11,7 +11,7 @@ import { metricsOf } from './metrics.ts';
 import { API_ROOT, openApiDocument } from './openapi.ts';
 import { servePage } from './page.ts';
 import { type Route, ROUTES } from './routes.ts';
-import type { Tokens } from './tokens.ts';
+import { bearerOf, isJobToken, type Tokens } from './tokens.ts';
 
 const LONGEST_KEY = 200;
 
@@ -41,8 +41,12 @@ export async function createServer(service: Service, options: ServerOptions): Pr
   }) as unknown as FastifyInstance;
   const events = new EventStream(service);
   const metrics = metricsOf(service);
-  const identify = ({ headers }: FastifyRequest): Identity | undefined =>
-    options.tokens().identify(headers.authorization);
+  const identify = ({ headers }: FastifyRequest): Identity | undefined => {
+    const known = options.tokens().identify(headers.authorization);
+    const token = bearerOf(headers.authorization) ?? '';
+    const job = known || !isJobToken(token) ? undefined : service.leader.book.ofToken(token)?.spec.name;
+    return job === undefined ? known : { name: `job ${job}`, role: 'reader', job };
+  };
 
   // Callers without a token have a budget of their own, so they cannot use up that of anyone who has one.
   await app.register(rateLimit, {
@@ -58,11 +62,15 @@ export async function createServer(service: Service, options: ServerOptions): Pr
   app.addHook('onRequest', app.rateLimit());
 
   /** It runs before the body is read. */
-  const needs = (role: Role) => ({
+  const needs = (role: Role, forGuests = false) => ({
     async onRequest(request: FastifyRequest): Promise<void> {
       const who = identify(request);
       if (!who)
         throw new Refusal(401, request.headers.authorization ? 'the token is not valid' : 'a bearer token is needed');
+      if (who.job !== undefined) {
+        if (forGuests && (request.params as { name?: string }).name === who.job) return;
+        throw new Refusal(403, `this token can only inspect, resize and signal job ${who.job}`);
+      }
       if (ROLES.indexOf(who.role) < ROLES.indexOf(role))
         throw new Refusal(403, `this needs the ${role} role, and the token's is ${who.role}`);
     },
@@ -98,7 +106,7 @@ export async function createServer(service: Service, options: ServerOptions): Pr
     void app.route({
       method: route.method,
       url: API_ROOT + route.path,
-      ...needs(route.role),
+      ...needs(route.role, route.forGuests),
       async handler(request, reply) {
         const who = identify(request);
         if (!who) throw new Refusal(401, 'the token is not valid');

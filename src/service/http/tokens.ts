@@ -10,7 +10,13 @@ export interface TokenSource extends Identity {
 }
 
 /** Looking up a digest takes no time that depends on how much of a guess is right. */
-const digest = (token: string): string => createHash('sha256').update(token).digest('base64');
+export const digest = (token: string): string => createHash('sha256').update(token).digest('base64');
+
+const JOB_TOKEN_PREFIX = 'job.';
+
+export const newJobToken = (): string => JOB_TOKEN_PREFIX + randomBytes(32).toString('base64url');
+export const isJobToken = (token: string): boolean => token.startsWith(JOB_TOKEN_PREFIX);
+export const bearerOf = (authorization = ''): string | undefined => /^Bearer +(\S+) *$/i.exec(authorization)?.[1];
 
 export const tokenPath = (directory: string, role: Role): string => join(directory, `${role}.token`);
 
@@ -56,7 +62,7 @@ export class Tokens {
   }
 
   identify(authorization: string | undefined): Identity | undefined {
-    const [, token] = /^Bearer +(\S+) *$/i.exec(authorization ?? '') ?? [];
+    const token = bearerOf(authorization);
     return token === undefined ? undefined : this.identities.get(digest(token));
   }
 

@@ -1,14 +1,17 @@
 /** What is stored. A new optional field or a new table needs nothing more; any other change needs a migration. */
-import type { JobMemory } from '../../controller/job-ledger.ts';
+import type { JobMemory } from '../../controller/job-entry.ts';
 import type { Vm } from '../../core/cluster.ts';
 import type { Operation, Outcome } from '../../plugin/driver.ts';
 import type { Rule } from '../../rules/catalogue.ts';
-import type { JobSpec } from '../job-spec.ts';
+import type { ArraySpec, JobSpec } from '../job-spec.ts';
 import type { JobView, Mode, PlanDetailView } from '../views.ts';
 
 /** A job's VM, with its size at submission. One without a template is an existing domain. */
 export interface Member extends Pick<Vm, 'name' | 'vcpus' | 'memoryMiB' | 'resources' | 'labels'> {
   readonly template?: string;
+  readonly group?: string;
+  /** Its application has given it up. It stays a member until it has been deleted. */
+  readonly leaving?: boolean;
 }
 
 export interface JobRecord {
@@ -23,10 +26,25 @@ export interface JobRecord {
   readonly admitted: boolean;
   readonly priority: number;
   readonly held: boolean;
+  /** An application's: what lets its guests call the API, the groups that are ready, and its last VM's number. */
+  readonly token?: string;
+  readonly ready?: readonly string[];
+  readonly lastSerial?: number;
+  /** Restarts from before it was last released, which no longer count. */
+  readonly forgiven?: number;
+  readonly task?: { readonly array: string; readonly index: number; readonly parameters: Record<string, string> };
   /** Set once it is due to end. */
   readonly ending?: { readonly outcome: NonNullable<JobView['outcome']>; readonly reason: string };
   /** Set once none of its VMs runs or sleeps. It moves to `ended` when what was made for it has been deleted. */
-  readonly ended?: { readonly atMs: number; readonly ranMs: number };
+  readonly ended?: { readonly atMs: number; readonly ranMs: number; readonly restarts?: number };
+}
+
+export interface ArrayRecord {
+  readonly spec: ArraySpec;
+  /** Its first task, which was checked at submission. The others differ in their names. */
+  readonly model: JobRecord;
+  readonly key?: string;
+  readonly submittedAtMs: number;
 }
 
 export interface VmRecord {
@@ -72,6 +90,9 @@ export interface Tables {
   jobs: JobRecord;
   runs: JobMemory;
   vms: VmRecord;
+  arrays: ArrayRecord;
+  /** By the array's name, as `task-marks.ts` describes. */
+  tasks: string;
   rules: Rule;
   drains: { readonly by: string; readonly atMs: number };
   durations: Moments;

@@ -19,7 +19,7 @@ function Vm({ vm }: { readonly vm: VmView }): VNode {
 }
 
 function Host({ host, role }: { readonly host: HostView; readonly role: Role }): VNode {
-  const { name, state, maintenance, unreachableBecause, labels } = host;
+  const { name, state, maintenance, unreachableBecause, notLentBecause, labels } = host;
   const path = `/hosts/${encodeURIComponent(name)}`;
   return (
     <article class={`host ${state}`} aria-label={name}>
@@ -41,6 +41,7 @@ function Host({ host, role }: { readonly host: HostView; readonly role: Role }):
           .join(', ')}
       </small>
       {unreachableBecause && <p class="failed">{unreachableBecause}</p>}
+      {notLentBecause && <p class="quiet">Not lent: {notLentBecause}.</p>}
       <div class="loads">
         CPU <LoadBar used={host.cpuUsed} capacity={host.cpu} />
         Memory <LoadBar used={host.memoryUsedMiB} capacity={host.memoryMiB} inMiB />

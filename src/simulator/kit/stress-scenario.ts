@@ -37,6 +37,8 @@ export function stressScenario(seed: number): Scenario {
       estimateSeconds: 300 + random.below(1200),
       priority: random.below(3),
       owner: random.pick(['team-a', 'team-b']),
+      retries: 100,
+      checkpointSeconds: random.next() < 0.3 ? 400 : undefined,
     };
   });
   return {
@@ -56,7 +58,7 @@ export function stressScenario(seed: number): Scenario {
       repairSeconds: 200,
       untilSeconds: FAULTS_END_SECONDS,
     },
-    loop: { intervalSeconds: 60 },
+    loop: { intervalSeconds: 60, fencing: random.next() < 0.5 ? { afterSeconds: 60, mostAtOnce: 1 } : undefined },
     planner: { iterations: 1000, solves: 0 },
   };
 }

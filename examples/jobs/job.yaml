@@ -1,0 +1,3 @@
+name: demo
+vms: { count: 2, template: small }
+wallTime: 1h

@@ -1,0 +1,235 @@
+import { describe, expect, it } from 'vitest';
+import { validate } from '../../src/formats/validate.ts';
+import { resize, signalReady } from '../../src/service/applications.ts';
+import { arraySpecSchema } from '../../src/service/job-spec.ts';
+import { scratch, serve, until } from '../service/serve.ts';
+import { host, job, OPERATOR, World } from '../service/world.ts';
+
+const hosts = (count: number, cpu = 2) =>
+  Array.from({ length: count }, (_, at) => ({ ...host(`n${at + 1}`, cpu), powerControl: undefined }));
+const APP = {
+  name: 'app',
+  groups: [
+    { name: 'db', template: 'small', signalsReady: true },
+    { name: 'web', template: 'small', after: 'db', max: 3, spread: true },
+  ],
+};
+const names = async (world: World) =>
+  (await world.cluster.observe()).vms.map(({ name, state }) => `${name} ${state}`).sort();
+
+/** Runs the story once undisturbed, and then with the controller killed at every so many steps. */
+async function withCrashes(stride: number, make: () => World, story: (world: World) => Promise<void>) {
+  const whole = make();
+  let first = 0;
+  await whole.run(() => ((first = whole.steps + 1), story(whole)));
+  for (let step = first; step < whole.steps; step += stride) {
+    const world = make();
+    world.crashAtStep = step;
+    await world.run(() => story(world)).catch((error) => Promise.reject(new Error(`step ${step}: ${error.message}`)));
+    expect([world.cluster.doubleStarts, world.errors], `step ${step}`).toEqual([0, []]);
+  }
+}
+
+/** As a client does: a request that a dead controller never answers is sent again. */
+async function insist(world: World, request: () => Promise<unknown>) {
+  for (let done = false; !done; await world.pass(3))
+    void Promise.resolve()
+      .then(request)
+      .then(
+        () => (done = true),
+        () => {},
+      );
+}
+
+describe('an application', () => {
+  it('starts in order, grows and shrinks, whenever the controller is killed', () =>
+    withCrashes(
+      2,
+      () => new World({ hosts: hosts(3) }),
+      async (world) => {
+        await insist(world, () => world.submit(APP));
+        await world.pass(60);
+        expect(await names(world)).toEqual(['app-db-1 running']);
+        await insist(world, () => signalReady(world.leader, 'app', OPERATOR, 'db'));
+        await insist(world, () => resize(world.leader, 'app', OPERATOR, 'web', 3));
+        await world.pass(60);
+        expect(await names(world)).toEqual(['db-1', 'web-1', 'web-2', 'web-3'].map((vm) => `app-${vm} running`));
+        await insist(world, () => resize(world.leader, 'app', OPERATOR, 'web', 1));
+        await world.pass(120);
+        expect(await names(world)).toEqual(['app-db-1 running', 'app-web-1 running']);
+        expect(world.job('app')).toMatchObject({ state: 'running', vmCount: 2, restarts: 0 });
+        expect(world.done.filter((done) => done === 'start app-db-1')).toHaveLength(1);
+      },
+    ));
+
+  it("gives its guests a token that reaches this job's size and readiness, and nothing else", async () => {
+    const state = scratch();
+    const { call, get, cli, untilJob } = await serve(['--demo', '--state', state]);
+    expect((await cli(['submit', 'examples/jobs/application.yaml'])).status).toBe(0);
+    await call('POST', '/jobs', job('other', 1));
+    await untilJob('shop', 'running');
+    const { records } = await get('/backup');
+    const [token] = /job\.[\w-]{43}/.exec(JSON.stringify(records))!;
+    const asGuest = async (method: string, path: string, body?: object) =>
+      (await call(method, path, body, { authorization: `Bearer ${token}` })).status;
+
+    expect(await asGuest('POST', '/jobs/shop/ready', { group: 'db' })).toBe(200);
+    expect(await asGuest('POST', '/jobs/shop/resize', { group: 'web', count: 4 })).toBe(200);
+    expect(await asGuest('POST', '/jobs/shop/resize', { group: 'web', count: 9 })).toBe(422);
+    expect(await asGuest('GET', '/jobs/shop')).toBe(200);
+    for (const request of [
+      'GET /jobs',
+      'GET /jobs/other',
+      'GET /hosts',
+      'GET /events',
+      'GET /backup',
+      'POST /jobs/shop/cancel',
+      'POST /jobs/other/resize',
+    ])
+      expect(await asGuest(...(request.split(' ') as [string, string])), request).toBe(403);
+    await until(
+      'it has grown',
+      async () => (await get('/jobs/shop')).vms.filter((vm: any) => vm.state === 'running').length === 6,
+    );
+    expect(JSON.stringify([await get('/jobs'), await get('/jobs/shop')])).not.toContain(token);
+    expect((await cli(['resize', 'shop', 'web', '2'])).stdout).toMatch(/db +2 +yes\n +web +2/);
+    await call('POST', '/jobs/shop/cancel');
+    expect(await asGuest('GET', '/jobs/shop')).toBe(401);
+  });
+
+  it.each([
+    [
+      { groups: APP.groups.map((group) => ({ ...group, after: group.name === 'db' ? 'web' : 'db' })) },
+      'in a cycle: db, web',
+    ],
+    [{ within: 'rack' }, 'unknown host label "rack"'],
+    [{ groups: [{ name: 'a', template: 'small', count: 3, within: 'host' }] }, 'can never run'],
+    [{ groups: [{ name: 'a', template: 'small', beside: 'nobody' }] }, 'which is no VM'],
+    [{ checkpoint: '1h' }, 'a shared store'],
+  ])('is refused at submission when it cannot work (%#)', (more, cause) => {
+    const world = new World({ hosts: hosts(3) });
+    return world.run(() => expect(world.submit({ ...APP, ...more })).rejects.toThrow(cause));
+  });
+});
+
+describe('a job whose host dies', () => {
+  const settings = { loop: { fencing: { afterSeconds: 30, mostAtOnce: 1 } } };
+  const kill = (world: World, vm: string) => world.cluster.cutOff(world.cluster.guest(vm)!.machine!.spec.name, true);
+
+  it('goes on from its checkpoint, whenever the controller is killed', () =>
+    withCrashes(
+      3,
+      () => new World({ hosts: hosts(3, 1), stores: [{ name: 'nas' }] }, settings),
+      async (world) => {
+        await insist(world, () => world.submit(job('j', 2, { checkpoint: '300s' })));
+        await world.until(
+          () => world.records.get('runs/j')?.includes('"checkpoint"') && world.job('j').state === 'running',
+        );
+        await world.pass(20);
+        kill(world, 'j-1');
+        await world.untilJob('j', 'terminated');
+        expect(world.job('j')).toMatchObject({ outcome: 'completed', restarts: 1 });
+        expect(world.done.filter((done) => done.startsWith('start'))).toHaveLength(2);
+      },
+    ));
+
+  it('waits once its retries are spent, and runs again when it is released', () => {
+    const world = new World({ hosts: hosts(3, 1) }, settings);
+    return world.run(async () => {
+      await world.submit(job('j', 2, { retries: 0 }));
+      await world.untilJob('j', 'running');
+      kill(world, 'j-1');
+      await world.pass(1000);
+      expect(world.job('j')).toMatchObject({ state: 'waiting', reason: expect.stringContaining('release it') });
+      await world.leader.book.amend('j', OPERATOR, { held: false });
+      await world.untilJob('j', 'terminated');
+      expect(world.job('j').outcome).toBe('completed');
+    });
+  });
+
+  it('is not restarted outside auto mode until an operator fences the host', () => {
+    const world = new World({ hosts: hosts(2, 1) }, settings);
+    return world.run(async () => {
+      await world.submit(job('j', 1));
+      await world.untilJob('j', 'running');
+      await world.leader.rules.setMode('recommend');
+      const dead = world.cluster.guest('j-1')!.machine!.spec.name;
+      kill(world, 'j-1');
+      await world.pass(300);
+      expect(world.service.status().alarms).toContainEqual({
+        kind: 'fencing',
+        message: expect.stringContaining('not auto'),
+      });
+      world.leader.loop.fence(dead);
+      expect(await world.pending()).toMatchObject({ summary: '1 start' });
+    });
+  });
+});
+
+it('takes in a host that joins, and never starts again a VM whose host was taken out of the configuration', () => {
+  const world = new World({ hosts: hosts(2, 1) });
+  const listing = (...listed: string[]) => {
+    const observe = async () => {
+      const seen = await world.cluster.observe();
+      return {
+        hosts: seen.hosts.filter(({ name }) => listed.includes(name)),
+        vms: seen.vms.filter((vm) => listed.includes(vm.host!)),
+      };
+    };
+    return world.service.reload({ ...world.setup, backend: { ...world.setup.backend, monitor: { observe } } });
+  };
+  return world.run(async () => {
+    await listing('n1');
+    for (const name of ['a', 'b']) await world.submit(job(name, 1));
+    await world.pass(60);
+    expect([world.job('a').state, world.job('b').state]).toEqual(['running', 'waiting']);
+    await listing('n1', 'n2');
+    await world.untilJob('b', 'running');
+    await world.leader.cancel('b', OPERATOR);
+    await world.untilJob('b', 'terminated');
+    await listing('n2');
+    await world.pass(120);
+    expect([world.job('a').state, world.refused]).toEqual(['running', []]);
+    expect(world.service.status().alarms[0].message).toContain('removed from the configuration while it held a-1');
+  });
+});
+
+describe('an array', () => {
+  const array = (more: object) => validate(arraySpecSchema, { name: 'sweep', vms: { template: 'small' }, ...more });
+  const limits = { jobs: 100, vmsPerJob: 10, history: 2 };
+
+  it('runs each task once and keeps every outcome past the history, whenever the controller is killed', () =>
+    withCrashes(
+      3,
+      () => new World({ hosts: hosts(1) }, { limits }),
+      async (world) => {
+        await insist(world, () => world.leader.arrays.submit(array({ tasks: 5, atOnce: 3 }), OPERATOR));
+        await world.pass(3000);
+        expect(world.leader.arrays.detail('sweep').counts).toMatchObject({ completed: 5 });
+        expect(world.done.sort()).toEqual([1, 2, 3, 4, 5].map((task) => `start sweep-${task}-1`));
+      },
+    ));
+
+  it("gives each guest its task's parameters, and cancels what has not ended", () => {
+    const world = new World({ hosts: hosts(1, 1) });
+    const { provisioner } = world.backend;
+    const [create, given] = [provisioner!.create.bind(provisioner), [] as unknown[]];
+    provisioner!.create = (request) => (given.push(request.cloudInit!.metaData), create(request));
+    return world.run(async () => {
+      const tasks = ['a', `"$(b)"`, 'c', 'd'].map((input) => ({ input }));
+      await world.leader.arrays.submit(array({ tasks, atOnce: 2 }), OPERATOR);
+      await world.until(() => world.leader.arrays.detail('sweep').tasks[1].state === 'running');
+      await world.leader.arrays.cancel('sweep', OPERATOR);
+      await world.pass(100);
+      expect(world.leader.arrays.detail('sweep').tasks.map(({ state }) => state)).toEqual([
+        'completed',
+        'cancelled',
+        'cancelled',
+        'cancelled',
+      ]);
+      expect(given).toEqual(
+        [1, 2].map((task) => ({ vmshift: { job: `sweep-${task}`, task, parameters: tasks[task - 1] } })),
+      );
+    });
+  });
+});
