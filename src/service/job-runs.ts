@@ -139,24 +139,10 @@ export class JobRuns implements JobQueue {
     return memories;
   }
 
-  /** `notExecuted` says why the round's plan was not carried out, if it was not. */
-  async settle(round: Round, memories: readonly (readonly [string, JobMemory])[], notExecuted?: string): Promise<void> {
+  /** Stores what the loop knows. A restart is stored before its stops are sent, or a successor would not know of it. */
+  remember(memories: readonly (readonly [string, JobMemory])[]): Promise<void> {
     const { state } = this.context;
-    const jobs = state.table('jobs');
-    const runs = state.table('runs');
-    const failures = new Map<string | undefined, string>();
-    for (const { action, status, message } of round.execution?.results ?? []) {
-      if (status !== 'failed' || !('vm' in action)) continue;
-      failures.set(this.book.owning(action.vm)?.spec.name, `the ${action.kind} of ${action.vm} failed: ${message}`);
-    }
-    const wanted = new Map(Object.entries(round.proposal?.goal.jobs ?? {}));
-    // A job that was closed during the round may already have a successor of the same name.
-    const submitted = new Map(this.listed.map(({ name, submittedAtMs }) => [name, submittedAtMs]));
-    const jobOf = (name: string): JobRecord | undefined => {
-      const job = jobs.get(name);
-      return job && !job.ended && job.submittedAtMs === submitted.get(name) ? job : undefined;
-    };
-
+    const [runs, jobOf] = [state.table('runs'), this.listedJobs()];
     const changes = memories.filter(([name, memory]) => jobOf(name) && !isSameMemory(runs.get(name), memory));
     // A restart runs again the VMs that had finished.
     const revived = changes
@@ -166,7 +152,19 @@ export class JobRuns implements JobQueue {
         const record = state.table('vms').get(name);
         return record?.stopped ? [['vms', name, { ...record, stopped: false }]] : [];
       });
-    const writes = [state.commitEach([...revived, ...changes.map(([name, memory]): Change => ['runs', name, memory])])];
+    return state.commitEach([...revived, ...changes.map(([name, memory]): Change => ['runs', name, memory])]);
+  }
+
+  /** `notExecuted` says why the round's plan was not carried out, if it was not. */
+  async settle(round: Round, memories: readonly (readonly [string, JobMemory])[], notExecuted?: string): Promise<void> {
+    const failures = new Map<string | undefined, string>();
+    for (const { action, status, message } of round.execution?.results ?? []) {
+      if (status !== 'failed' || !('vm' in action)) continue;
+      failures.set(this.book.owning(action.vm)?.spec.name, `the ${action.kind} of ${action.vm} failed: ${message}`);
+    }
+    const wanted = new Map(Object.entries(round.proposal?.goal.jobs ?? {}));
+    const jobOf = this.listedJobs();
+    const writes = [this.remember(memories)];
     this.reasons = new Map();
     for (const { name, state: reached, reason, spent } of round.jobs) {
       const job = jobOf(name);
@@ -180,6 +178,15 @@ export class JobRuns implements JobQueue {
       }
     }
     await Promise.all(writes);
+  }
+
+  /** A job that was closed during the round may already have a successor of the same name. */
+  private listedJobs(): (name: string) => JobRecord | undefined {
+    const submitted = new Map(this.listed.map(({ name, submittedAtMs }) => [name, submittedAtMs]));
+    return (name) => {
+      const job = this.context.state.table('jobs').get(name);
+      return job && !job.ended && job.submittedAtMs === submitted.get(name) ? job : undefined;
+    };
   }
 
   async enforceWallTimes(): Promise<void> {

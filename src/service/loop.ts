@@ -136,7 +136,7 @@ export class Loop {
     const kept = state.single('policy');
     const policyState: unknown =
       kept?.name === setup.policy.name ? deserialize(Buffer.from(kept.state, 'base64')) : undefined;
-    return new Controller({
+    const controller: Controller = new Controller({
       clock,
       monitor: sight,
       driver: provisioning,
@@ -149,11 +149,15 @@ export class Loop {
       planner: (cluster, goal, options) =>
         planner(cluster, goal, options.work ? options : { timeLimitMs: setup.timeLimitMs, ...options }),
       operatorGoal: () => ({ rules: rules.list().map(({ rule }) => rule) }),
-      approve: async (proposal: Proposal, round) => (await approval.consider(proposal, round!)) && 'fresh',
+      approve: async (proposal: Proposal, round) => {
+        await runs.remember(controller.memory().jobs ?? []);
+        return (await approval.consider(proposal, round!)) && 'fresh';
+      },
       onEvent: (event) => plans.current && plans.note(event),
       deadlineMs: (operation, estimate) => this.deadlineMs(operation, estimate),
       memory: { jobs: runs.recall(sight.latest!), leftPaused: state.single('leftPaused'), policyState },
     });
+    return controller;
   }
 
   /** Estimates that were learnt from idle VMs must not cut short an action on a busy one. */

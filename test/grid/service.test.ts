@@ -32,13 +32,9 @@ async function withCrashes(stride: number, make: () => World, story: (world: Wor
 
 /** As a client does: a request that a dead controller never answers is sent again. */
 async function insist(world: World, request: () => Promise<unknown>) {
-  for (let done = false; !done; await world.pass(3))
-    void Promise.resolve()
-      .then(request)
-      .then(
-        () => (done = true),
-        () => {},
-      );
+  let done = false;
+  const attempt = async () => void (await request(), (done = true));
+  await world.until(() => done || void attempt().catch(() => {}), 60);
 }
 
 describe('an application', () => {

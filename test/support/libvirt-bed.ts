@@ -191,7 +191,10 @@ export class LibvirtBed {
   /** A template for the provisioner. Call `watch` to follow the counter of a VM made from it. */
   template(options: GuestOptions = {}) {
     const baseDisk = this.#write(join(this.shared, `${randomUUID()}.base`), guestDisk(options));
-    return { definition: this.#domainXml('template', '{uuid}', options), baseDisk };
+    // A guest that checks its disk boots from the base itself, and writes to its overlay.
+    const disks = diskXml(baseDisk, 'vda', "<readonly/><boot order='1'/>") + diskXml('/overlay', 'vdb', SECOND);
+    const devicesXml = options.checksDisk ? disks : options.devicesXml;
+    return { definition: this.#domainXml('template', '{uuid}', { ...options, devicesXml }), baseDisk };
   }
 
   watch(name: string, uuid: string) {
