@@ -41,10 +41,9 @@ export const libvirtSettingsSchema: z.ZodType<LibvirtSettings> = z
       .optional(),
     sharedStorage: z
       .array(
-        z.preprocess(
-          (entry) => (typeof entry === 'string' ? { path: entry } : entry),
-          z.strictObject({ path, hosts: z.array(name).optional() }),
-        ),
+        z
+          .union([path, z.strictObject({ path, hosts: z.array(name).optional() })])
+          .transform((entry) => (typeof entry === 'string' ? { path: entry } : entry)),
       )
       .optional(),
     unmovable: z.enum(['leave', 'copyStorage', 'restart']).optional(),

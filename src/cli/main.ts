@@ -8,6 +8,7 @@ import { compareCommand } from './compare.ts';
 import { CommandFailure, EXIT } from './exit.ts';
 import { liveCommands } from './live/commands.ts';
 import { planCommand } from './plan.ts';
+import { schemaCommand } from './schema.ts';
 import { serviceCommands } from './service/commands.ts';
 import { simulateCommand } from './simulate.ts';
 import { printable, tolerateClosedPipes } from './terminal.ts';
@@ -24,6 +25,8 @@ const parser = yargs(hideBin(process.argv))
   .command(compareCommand)
   .command(liveCommands)
   .command(serviceCommands)
+  .command(schemaCommand)
+  .completion('completion', 'Print a completion script for bash or zsh')
   .demandCommand(1, 'Name a command.')
   .recommendCommands()
   .strict()

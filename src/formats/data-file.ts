@@ -2,6 +2,7 @@
 import type { z } from 'zod';
 import { InputError } from '../core/input-error.ts';
 import { Fault } from '../rules/fault.ts';
+import { isMapping } from '../rules/values.ts';
 import { parseJson, TYPED_CHARACTERS } from './json.ts';
 import { readSource, type Source } from './source.ts';
 import { validate } from './validate.ts';
@@ -9,7 +10,10 @@ import { locate, parseYaml } from './yaml.ts';
 
 /** `json` saves parsing again where the caller has already called `parseJson`. */
 export function parseData(source: Source, json?: unknown): unknown {
-  return (source.text.length > TYPED_CHARACTERS ? (json ?? parseJson(source)) : undefined) ?? parseYaml(source);
+  const data = (source.text.length > TYPED_CHARACTERS ? (json ?? parseJson(source)) : undefined) ?? parseYaml(source);
+  // It is there for an editor.
+  if (isMapping(data)) delete data.$schema;
+  return data;
 }
 
 /** Runs `work` on a file's data. A Fault that it throws gains the file's name, line and column. */

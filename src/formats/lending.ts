@@ -3,13 +3,14 @@ import { type Lending, parseWindow } from '../core/lending.ts';
 import { expected } from '../rules/fault.ts';
 import { given, oneOrMore } from './loop-settings.ts';
 import { coresSchema, secondsSchema } from './schemas.ts';
+import { TEXT } from './shapes.ts';
 import { checked } from './validate.ts';
 
 const windowSchema = checked((value) => {
   const windows = typeof value === 'string' ? parseWindow(value) : undefined;
   if (!windows) throw expected('days, hours or both, such as "Mon-Fri 19:00-07:00"', value);
   return windows;
-});
+}, TEXT);
 
 const timeZoneSchema = checked((value) => {
   try {
@@ -17,7 +18,7 @@ const timeZoneSchema = checked((value) => {
   } catch {
     throw expected('a time zone, such as Europe/Paris or UTC', value);
   }
-});
+}, TEXT);
 
 /** A host's `lend`. */
 export const lendingSchema = z

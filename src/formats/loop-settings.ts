@@ -2,6 +2,9 @@ import { z } from 'zod';
 import type { LoopSettings } from '../core/loop-settings.ts';
 import type { PolicyChoice } from '../rules/scenario.ts';
 import { secondsSchema } from './schemas.ts';
+import type { Shape } from './json-schema.ts';
+import { TEXT } from './shapes.ts';
+import { lenient } from './validate.ts';
 
 /** Leaves out what was not given, so that spreading the result over defaults keeps them. */
 export function given<T extends object>(values: T): T {
@@ -36,14 +39,19 @@ export const loopSchema = z
     }),
   );
 
-const choiceSchema = z.preprocess(
+const choiceSchema = lenient(
   (written) => (typeof written === 'string' ? { use: written } : written),
   z.strictObject({ use: z.string().min(1), options: z.record(z.string(), z.unknown()).optional() }),
+  () => TEXT,
 );
 
 /** One item stands for a list of one. */
 export function oneOrMore<T>(item: z.ZodType<T>): z.ZodType<T[]> {
-  return z.preprocess((written): unknown => (Array.isArray(written) ? written : [written]), z.array(item).min(1));
+  return lenient(
+    (written): unknown => (Array.isArray(written) ? written : [written]),
+    z.array(item).min(1),
+    ({ items }) => items as Shape,
+  );
 }
 
 /** The `policy` section of a file: a name, `{ use, options }`, or a list of those to combine. */

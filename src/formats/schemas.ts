@@ -6,9 +6,10 @@ import { asJobTraffic } from '../rules/job-traffic.ts';
 import { LIMITS } from '../rules/limits.ts';
 import { validateRule } from '../rules/validate.ts';
 import { asLabels, asName, asNames, asNumber, asRecord, valueOf } from '../rules/values.ts';
+import * as shapes from './shapes.ts';
 import { checked } from './validate.ts';
 
-export const nameSchema = checked(asName);
+export const nameSchema = checked(asName, shapes.NAME);
 /** It becomes a part of VMs' names and of a URL's path. */
 export const plainNameSchema = nameSchema
   .refine((name) => name.length <= 200, 'this name has at most 200 characters')
@@ -16,17 +17,17 @@ export const plainNameSchema = nameSchema
     (name) => !/[/\p{Cs}]|^[-.]/u.test(name),
     'expected a name that holds no "/", and begins with neither "-" nor "."',
   );
-export const namesSchema = checked(asNames);
-export const labelsSchema = checked(asLabels);
-export const ruleSchema = checked(validateRule);
-export const jobTrafficSchema = checked(asJobTraffic);
+export const namesSchema = checked(asNames, shapes.NAMES);
+export const labelsSchema = checked(asLabels, shapes.LABELS);
+export const ruleSchema = checked(validateRule, shapes.RULE);
+export const jobTrafficSchema = checked(asJobTraffic, shapes.JOB_TRAFFIC);
 export const coresSchema = z.number().min(0).max(LIMITS.cores);
 
 export const memoryMiBSchema = checked((value) => {
   const memoryMiB = valueOf(parseMemoryMiB(value));
   if (memoryMiB > LIMITS.memoryMiB) throw expected(`at most ${formatMemory(LIMITS.memoryMiB)}`, value);
   return memoryMiB;
-});
+}, shapes.MEMORY);
 
 export function asSeconds(value: unknown, most: number): number {
   const seconds = valueOf(parseSeconds(value));
@@ -34,7 +35,7 @@ export function asSeconds(value: unknown, most: number): number {
   return seconds;
 }
 
-export const secondsSchema = checked((value) => asSeconds(value, LIMITS.amount));
+export const secondsSchema = checked((value) => asSeconds(value, LIMITS.amount), shapes.DURATION);
 
 export function asMbps(value: unknown): number {
   const mbps = valueOf(parseMbps(value));
@@ -42,14 +43,14 @@ export function asMbps(value: unknown): number {
   return mbps;
 }
 
-export const mbpsSchema = checked(asMbps);
+export const mbpsSchema = checked(asMbps, shapes.RATE);
 
 export const resourcesSchema = checked((value) => {
   const resources = asRecord(value, (amount) => asNumber(amount, 0, LIMITS.amount));
   const builtIn = ['cpu', 'memory'].find((name) => Object.hasOwn(resources, name));
   if (builtIn) throw new Fault([builtIn], `${builtIn} goes beside "resources", not inside it`);
   return resources;
-});
+}, shapes.record(shapes.AMOUNT));
 
 /** A list that may be left out, or left empty as in `rules:`. */
 export function listOf<T>(item: z.ZodType<T>): z.ZodType<T[]> {

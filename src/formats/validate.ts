@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { expected, Fault, type Path, shown, unknown } from '../rules/fault.ts';
+import { describeInput, type Shape } from './json-schema.ts';
 
 type Issue = z.core.$ZodIssue;
 
@@ -28,9 +29,20 @@ export function validate<T>(schema: z.ZodType<T>, data: unknown): T {
   throw missing ? new Fault(path.slice(0, -1), `${shown(path.at(-1))} is missing`) : new Fault(path, message);
 }
 
-/** A schema from a function that throws a Fault. */
-export function checked<T>(check: (value: unknown) => T): z.ZodType<T> {
-  return z.transform((value, context) => {
+/** A schema that also takes other forms, which `tidy` turns into its own. `others` describes them, given its own. */
+export function lenient<T>(
+  tidy: (written: unknown) => unknown,
+  schema: z.ZodType<T>,
+  others: (own: Shape) => Shape,
+): z.ZodType<T> {
+  const pipe = z.preprocess(tidy, schema);
+  describeInput(pipe.in, (own) => ({ anyOf: [own, others(own)] }));
+  return pipe;
+}
+
+/** A schema from a function that throws a Fault. `shape` describes what it takes. */
+export function checked<T>(check: (value: unknown) => T, shape: Shape | (() => Shape)): z.ZodType<T> {
+  const schema = z.transform((value, context) => {
     try {
       return check(value);
     } catch (error) {
@@ -39,6 +51,8 @@ export function checked<T>(check: (value: unknown) => T): z.ZodType<T> {
       return z.NEVER;
     }
   });
+  describeInput(schema, () => (typeof shape === 'function' ? shape() : shape));
+  return schema;
 }
 
 function describe(issue: z.core.$ZodRawIssue): string | undefined {

@@ -5,6 +5,8 @@ import { networkSchema } from '../../formats/cluster-file/network.ts';
 import { durationsSchema, hostFields, jobSchema, vmFields } from '../../formats/cluster-file/schema.ts';
 import { lendingSchema } from '../../formats/lending.ts';
 import { listOf, nameSchema, ruleSchema } from '../../formats/schemas.ts';
+import { NAME } from '../../formats/shapes.ts';
+import { lenient } from '../../formats/validate.ts';
 import { serviceFields } from '../service/settings.ts';
 import {
   commandsSchema,
@@ -20,7 +22,7 @@ import {
   xenSchema,
 } from './sections.ts';
 
-const hostSchema = z.preprocess(
+const hostSchema = lenient(
   (host) => (typeof host === 'object' ? host : { name: host }),
   hostFields
     .omit({ state: true, unreachableBecause: true, powerControl: true, takenBack: true })
@@ -44,6 +46,7 @@ const hostSchema = z.preprocess(
     .transform(({ memory, imageCapacity, ownerCpu, ...rest }) =>
       withoutAbsent({ ...rest, memoryMiB: memory, imageCapacityMiB: imageCapacity, ownerCpuHook: ownerCpu }),
     ),
+  () => NAME,
 );
 
 /** What the operator knows about a VM and its hypervisor does not. */

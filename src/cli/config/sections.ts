@@ -10,7 +10,8 @@ import {
   nameSchema,
   namesSchema,
 } from '../../formats/schemas.ts';
-import { checked } from '../../formats/validate.ts';
+import { anyOf, DURATION, list, NAME, NOTHING, TEXT } from '../../formats/shapes.ts';
+import { checked, lenient } from '../../formats/validate.ts';
 import { expected } from '../../rules/fault.ts';
 
 const DAY_SECONDS = 86_400;
@@ -24,19 +25,24 @@ const seconds = checked((value) => {
   const amount = asSeconds(value, DAY_SECONDS);
   if (amount <= 0) throw expected('more than 0s', value);
   return amount;
-});
+}, DURATION);
 const milliseconds = seconds.transform((amount) => Math.ceil(amount * 1000));
 
 /** A section that is present and empty, as in `xen:`, has its defaults. */
 export function section<T>(schema: z.ZodType<T>): z.ZodType<T | undefined> {
-  return z.preprocess((value) => (value === null ? {} : value), schema.optional());
+  return lenient(
+    (value) => (value === null ? {} : value),
+    schema.optional(),
+    () => NOTHING,
+  );
 }
 
 /** Text alone stands for a mapping with this one key. */
 function shorthand<T>(key: string, schema: z.ZodType<T>): z.ZodType<T | undefined> {
-  return z.preprocess(
+  return lenient(
     (value) => (typeof value === 'string' || Array.isArray(value) ? { [key]: value } : value),
     schema.optional(),
+    () => anyOf(TEXT, list(NAME)),
   );
 }
 
@@ -100,9 +106,10 @@ export const xenSchema = z
       .optional(),
     sharedStorage: z
       .array(
-        z.preprocess(
+        lenient(
           (path) => (typeof path === 'string' ? { path } : path),
           z.strictObject({ path: text, hosts: namesSchema.optional() }),
+          () => TEXT,
         ),
       )
       .optional(),

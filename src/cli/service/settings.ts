@@ -2,7 +2,8 @@
 import { z } from 'zod';
 import { given, loopSchema, policySchema, positiveSecondsSchema } from '../../formats/loop-settings.ts';
 import { labelsSchema, listOf, memoryMiBSchema, nameSchema, resourcesSchema } from '../../formats/schemas.ts';
-import { checked } from '../../formats/validate.ts';
+import { NAME, NOTHING } from '../../formats/shapes.ts';
+import { checked, lenient } from '../../formats/validate.ts';
 import { expected } from '../../rules/fault.ts';
 import { modeSchema, ROLES } from '../../service/views.ts';
 import { hostPath } from '../config/sections.ts';
@@ -15,14 +16,19 @@ const upTo = (mostSeconds: number, most: string) =>
 const httpUrl = z.url({ protocol: /^https?$/, error: 'expected a URL that begins with http:// or https://' });
 
 /** A section that is left out, or left empty, has its defaults. */
-const orEmpty = <T>(schema: z.ZodType<T>): z.ZodType<T> => z.preprocess((value) => value ?? {}, schema);
+const orEmpty = <T>(schema: z.ZodType<T>): z.ZodType<T> =>
+  lenient(
+    (value) => value ?? {},
+    schema,
+    () => NOTHING,
+  );
 
 const addressSchema = checked((value) => {
   const [, bracketed, plain, port] =
     /^(?:(?:\[([^\]]+)\]|([^:\s]+)):)?(\d{1,5})$/.exec(typeof value === 'object' ? '' : String(value as string)) ?? [];
   if (!(Number(port) <= 65_535)) throw expected('a port, or ADDRESS:PORT', value);
   return { host: bracketed ?? plain ?? DEFAULT_ADDRESS.host, port: Number(port) };
-});
+}, NAME);
 
 const etcdSchema = z.strictObject({
   endpoints: z.array(httpUrl).min(1),

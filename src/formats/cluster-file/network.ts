@@ -5,13 +5,15 @@ import { Directory } from '../../rules/names.ts';
 import { asHosts } from '../../rules/validate.ts';
 import { asRecord, isMapping } from '../../rules/values.ts';
 import { asMbps, mbpsSchema, nameSchema } from '../schemas.ts';
+import { anyOf, HOSTS, RATE, record } from '../shapes.ts';
 import { checked } from '../validate.ts';
 
 /** One bandwidth for all, or one for each host or label value, with an optional `default`. */
 const bandwidths = checked(
   (value) => new Map(Object.entries(isMapping(value) ? asRecord(value, asMbps) : { default: asMbps(value) })),
+  anyOf(RATE, record(RATE)),
 );
-const link = z.strictObject({ name: nameSchema, hosts: checked(asHosts), bandwidth: mbpsSchema });
+const link = z.strictObject({ name: nameSchema, hosts: checked(asHosts, HOSTS), bandwidth: mbpsSchema });
 
 /** Beside `links`, the key `host` gives each host a link, and any other key gives one to each value of that label. */
 export const networkSchema = z.object({ links: z.array(link).optional() }).catchall(bandwidths);

@@ -18,10 +18,11 @@ import {
   ruleSchema,
 } from '../schemas.ts';
 import { groupsSchema, scopeFields } from '../groups.ts';
+import { AMOUNT, anyOf, DURATION, FLAG, mapping, NAME, NAMES, record } from '../shapes.ts';
 import { checked } from '../validate.ts';
 import { networkSchema } from './network.ts';
 
-const actionSeconds = checked((value) => asSeconds(value, LIMITS.actionSeconds)).optional();
+const actionSeconds = checked((value) => asSeconds(value, LIMITS.actionSeconds), DURATION).optional();
 const coreCount = z.int().min(1).max(LIMITS.cores).optional();
 const reason = z.string().min(1).optional();
 
@@ -134,14 +135,17 @@ export const storeSchema = z
   .strictObject({ name: nameSchema, capacity: memoryMiBSchema.optional() })
   .transform(({ name, capacity }): SharedStore => ({ name, ...(capacity !== undefined && { capacityMiB: capacity }) }));
 
-const formulaSchema = checked((value): DurationFormula => {
-  if (!isMapping(value)) return { seconds: asSeconds(value, LIMITS.actionSeconds), secondsPerGiB: 0 };
-  const { base = 0, perGiB = 0 } = asMapping(value, ['base', 'perGiB']);
-  return {
-    seconds: under(['base'], () => asSeconds(base, LIMITS.actionSeconds)),
-    secondsPerGiB: under(['perGiB'], () => asSeconds(perGiB, LIMITS.secondsPerGiB)),
-  };
-}).optional();
+const formulaSchema = checked(
+  (value): DurationFormula => {
+    if (!isMapping(value)) return { seconds: asSeconds(value, LIMITS.actionSeconds), secondsPerGiB: 0 };
+    const { base = 0, perGiB = 0 } = asMapping(value, ['base', 'perGiB']);
+    return {
+      seconds: under(['base'], () => asSeconds(base, LIMITS.actionSeconds)),
+      secondsPerGiB: under(['perGiB'], () => asSeconds(perGiB, LIMITS.secondsPerGiB)),
+    };
+  },
+  anyOf(DURATION, mapping({ base: DURATION, perGiB: DURATION })),
+).optional();
 
 export const durationsSchema = z.strictObject(
   Object.fromEntries(Object.keys(DEFAULT_DURATIONS).map((kind) => [kind, formulaSchema])) as Record<
@@ -159,8 +163,13 @@ export const clusterFileSchema = z.strictObject({
   network: networkSchema.optional(),
   durations: durationsSchema.optional(),
   rules: listOf(ruleSchema),
-  preferences: listOf(checked(validatePreference)),
-  example: checked((value) => asRecord(value, asName)).optional(),
+  preferences: listOf(
+    checked(
+      validatePreference,
+      mapping({ vms: NAMES, hosts: NAMES, avoid: FLAG, weight: AMOUNT }, 'vms', 'hosts', 'weight'),
+    ),
+  ),
+  example: checked((value) => asRecord(value, asName), record(NAME)).optional(),
 });
 
 export type ClusterFile = z.output<typeof clusterFileSchema>;

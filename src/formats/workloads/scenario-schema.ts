@@ -5,6 +5,7 @@ import type { Faults, Physics, VmGroup } from '../../rules/scenario.ts';
 import { isList, isMapping } from '../../rules/values.ts';
 import { clusterFileSchema, hostFields, vmFields } from '../cluster-file/schema.ts';
 import { groupsSchema, scopeFields } from '../groups.ts';
+import { jsonSchemaOf } from '../json-schema.ts';
 import { lendingSchema } from '../lending.ts';
 import { given, loopSchema, oneOrMore, policySchema, positiveSecondsSchema } from '../loop-settings.ts';
 import {
@@ -76,10 +77,15 @@ const jobSchema = z
       .optional(),
     retries: z.int().min(0).optional(),
     checkpoint: positiveSecondsSchema.optional(),
-    work: checked((work) => {
-      if (isList(work)) return validate(tasksSchema, work);
-      return isMapping(work) ? validate(graphSchema, work) : validate(secondsSchema, work);
-    }),
+    work: checked(
+      (work) => {
+        if (isList(work)) return validate(tasksSchema, work);
+        return isMapping(work) ? validate(graphSchema, work) : validate(secondsSchema, work);
+      },
+      () => ({
+        anyOf: [secondsSchema, graphSchema, tasksSchema].map((form) => ({ ...jsonSchemaOf(form), $schema: undefined })),
+      }),
+    ),
     idleCpu: coresSchema.optional(),
     estimate: secondsSchema.optional(),
     priority: z.number().optional(),

@@ -1,21 +1,13 @@
 import { createRequire } from 'node:module';
-import { z } from 'zod';
+import type { z } from 'zod';
+import { jsonSchemaOf, type Shape } from '../../formats/json-schema.ts';
 import { errorView } from '../views.ts';
 import { type Route, ROUTES } from './routes.ts';
 
 export const API_ROOT = '/api/v1';
 
-function schemaOf(schema: z.ZodType, io: 'input' | 'output'): z.core.JSONSchema.BaseSchema {
-  const { $schema: _dialect, ...rest } = z.toJSONSchema(schema, {
-    io,
-    unrepresentable: 'any',
-    // A field that a function checks looks optional from outside.
-    override({ zodSchema, jsonSchema }) {
-      if (io === 'output' || !(zodSchema instanceof z.ZodObject)) return;
-      const fields = Object.entries(zodSchema.shape as Record<string, z.ZodType>);
-      jsonSchema.required = fields.filter(([, field]) => !field.safeParse(undefined).success).map(([name]) => name);
-    },
-  });
+function schemaOf(schema: z.ZodType, io: 'input' | 'output'): Shape {
+  const { $schema: _dialect, ...rest } = jsonSchemaOf(schema, io);
   return rest;
 }
 

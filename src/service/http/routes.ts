@@ -222,7 +222,7 @@ const CLUSTER_ROUTES = [
     handle: ({ service }) => service.leader.rules.list(),
   }),
   route('PUT /rules/:name', 'operator', 'Add or replace a rule, written as in a cluster file', {
-    body: ruleSchema.meta({ type: 'object', examples: [{ spread: ['db-1', 'db-2'] }] }),
+    body: ruleSchema,
     answer: views.ruleView,
     async handle({ service, name, body }) {
       await service.leader.rules.put(validate(plainNameSchema, name), body);
