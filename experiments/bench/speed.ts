@@ -49,15 +49,22 @@ export async function overhead(bench: Bench, instances: Iterable<Instance>, roun
   }
 }
 
+/** A search that cannot prove its plan runs to the time limit at any size, so this is what shows how it scales. */
+function firstPlanSeconds({ last }: Typical): number {
+  return last.progress.find(({ score }) => score !== undefined)?.seconds ?? NaN;
+}
+
 export async function scaling(bench: Bench, hosts: number, rounds: number): Promise<void> {
   const row = startTable(
     'Family',
     'Hosts',
     'VMs',
+    'First plan (s)',
     'Time (s)',
     'Peak MiB',
     'Cost',
     'Bound',
+    'First plan ratio',
     'Time ratio',
     'Memory ratio',
   );
@@ -66,8 +73,22 @@ export async function scaling(bench: Bench, hosts: number, rounds: number): Prom
     const results = await inTurns(rounds, ...instances.map((instance) => () => runVmshift(bench, instance)));
     results.forEach((result, at) => {
       const { seconds, peakMiB } = result;
-      const ratios = [seconds / results[0].seconds, peakMiB / results[0].peakMiB].map(fixed);
-      row(family, instances[at].hosts, instances[at].vms, fixed(seconds), peakMiB, ...outcomeOf(result), ...ratios);
+      const first = firstPlanSeconds(result);
+      const ratios = [
+        first / firstPlanSeconds(results[0]),
+        seconds / results[0].seconds,
+        peakMiB / results[0].peakMiB,
+      ].map(fixed);
+      row(
+        family,
+        instances[at].hosts,
+        instances[at].vms,
+        fixed(first),
+        fixed(seconds),
+        peakMiB,
+        ...outcomeOf(result),
+        ...ratios,
+      );
     });
   }
 }

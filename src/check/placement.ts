@@ -1,4 +1,5 @@
 import { append, memoize } from '../core/collections.ts';
+import { hostsIn } from '../core/partitions.ts';
 import type { AllowedHosts, Disjoint, Partition, Pinned, SameGroup } from '../core/primitives.ts';
 import { NOWHERE } from '../core/problem.ts';
 import type { Audit } from './audit.ts';
@@ -7,11 +8,6 @@ import type { Played, Replay } from './replay.ts';
 /** A list this short is searched faster than a set of it is built. */
 const SHORT_LIST = 16;
 const setOf = memoize((hosts: readonly number[]) => new Set(hosts));
-const membersOf = memoize((groups: Partition) => {
-  const members = new Map<number, number[]>();
-  groups.forEach((group, host) => append(members, group, host));
-  return members;
-});
 
 export function allows({ hosts, exclude }: AllowedHosts, host: number): boolean {
   return (hosts.length <= SHORT_LIST ? hosts.includes(host) : setOf(hosts).has(host)) !== exclude;
@@ -22,7 +18,7 @@ function groupOf(groups: Partition | undefined, host: number): number {
 }
 
 function hostsOf(groups: Partition | undefined, group: number): readonly number[] {
-  return groups ? membersOf(groups).get(group)! : [group];
+  return groups ? hostsIn(groups, group) : [group];
 }
 
 function whereLeft(replay: Replay, vm: number): string {

@@ -1,4 +1,5 @@
-import { append, memoize, range } from '../core/collections.ts';
+import { memoize, range } from '../core/collections.ts';
+import { hostsIn } from '../core/partitions.ts';
 import type { Partition, Pinned, SameGroup } from '../core/primitives.ts';
 import type { Problem } from '../core/problem.ts';
 
@@ -11,12 +12,6 @@ interface Restriction {
 }
 
 const setOf = memoize((hosts: readonly number[]) => new Set(hosts));
-
-export const hostsByGroup = memoize((partition: Partition) => {
-  const groups = new Map<number, number[]>();
-  partition.forEach((group, host) => append(groups, group, host));
-  return groups;
-});
 
 export function groupOf(groups: Partition | undefined, host: number): number {
   return groups ? groups[host] : host;
@@ -131,7 +126,7 @@ export class Domains {
     const { rule, groups, vms } = primitive;
     const group = settledGroup(this.problem, primitive);
     if (group !== undefined) {
-      const hosts = groups ? hostsByGroup(groups).get(group) : [group];
+      const hosts = groups ? hostsIn(groups, group) : [group];
       this.restrict(vms, { rule, admits: (host) => groupOf(groups, host) === group, arrivalsOnly: false, hosts });
     } else if (groups && primitive.continuous) {
       this.restrict(vms, { rule, admits: (host) => groups[host] >= 0, arrivalsOnly: false });

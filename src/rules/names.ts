@@ -1,5 +1,6 @@
 import type { Cluster, Labels } from '../core/cluster.ts';
 import { append, getOrCreate } from '../core/collections.ts';
+import { partitionOf } from '../core/partitions.ts';
 import type { Partition } from '../core/primitives.ts';
 import type { HostSelection, VmSelection } from './define.ts';
 import { Fault, type Path, shown, under, unknown } from './fault.ts';
@@ -156,16 +157,17 @@ export class Names {
         typeof by === 'string'
           ? [...this.hosts.valuesOf(by).values()]
           : by.map((selection, at) => under([at], () => this.hosts.select(selection)));
-      const groups = new Int32Array(this.cluster.hosts.length).fill(-1);
+      const seen = new Set<number>();
       members.forEach((hosts, group) => {
-        for (const host of hosts) {
-          if (groups[host] >= 0) {
-            throw new Fault([group], `host ${shown(this.cluster.hosts[host].name)} is in two of the groups`);
-          }
-          groups[host] = group;
-        }
+        const shared = hosts.find((host) => seen.has(host));
+        if (shared !== undefined)
+          throw new Fault([group], `host ${shown(this.cluster.hosts[shared].name)} is in two of the groups`);
+        for (const host of hosts) seen.add(host);
       });
-      return this.intern(groups);
+      const sorted = members.map((hosts) => hosts.toSorted((a, b) => a - b));
+      return getOrCreate(this.partitionsByContent, sorted.join(';'), () =>
+        partitionOf(this.cluster.hosts.length, sorted),
+      );
     });
   }
 
@@ -173,11 +175,7 @@ export class Names {
   completed(groups: Partition): Partition {
     return getOrCreate(this.partitions, groups, () => {
       const rest = groups.reduce((most, group) => Math.max(most, group), -1) + 1;
-      return this.intern(groups.map((group) => (group < 0 ? rest : group)));
+      return groups.includes(-1) ? groups.map((group) => (group < 0 ? rest : group)) : groups;
     });
-  }
-
-  private intern(groups: Partition): Partition {
-    return getOrCreate(this.partitionsByContent, groups.join(), () => groups);
   }
 }

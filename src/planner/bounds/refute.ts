@@ -1,5 +1,6 @@
 import { describeAmount, describeNames } from '../../check/describe.ts';
 import { memoize, range, sumOf } from '../../core/collections.ts';
+import { hostsIn } from '../../core/partitions.ts';
 import type { Disjoint, PoweredLimit, SameGroup, TimeWindow } from '../../core/primitives.ts';
 import type { Problem } from '../../core/problem.ts';
 import { domainsOf, groupOf } from '../domains.ts';
@@ -175,7 +176,7 @@ function noCommonGroup(problem: Problem, { rule, vms: listed, groups }: SameGrou
     const group = groupOf(groups, first);
     if (tried.has(group)) continue;
     tried.add(group);
-    const hosts = groups ? range(groups.length).filter((host) => groups[host] === group) : [first];
+    const hosts = groups ? hostsIn(groups, group) : [first];
     const hasRoom = dimensionsOf(problem).every(
       ({ landing, endCapacity }) =>
         sumOf(vms, (vm) => landing[vm]) <= sumOf(hosts, (host) => Math.max(0, endCapacity[host])),

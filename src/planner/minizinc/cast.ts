@@ -1,9 +1,10 @@
 import { append, memoize, range, sumOf } from '../../core/collections.ts';
+import { hostsIn } from '../../core/partitions.ts';
 import type { Disjoint, Partition, Primitive } from '../../core/primitives.ts';
 import { NOWHERE, type Problem, type Step } from '../../core/problem.ts';
 import { pathBetween } from '../../core/timing.ts';
 import { jobOfVm } from '../dependencies.ts';
-import { domainsOf, groupOf, hostsByGroup, settledGroup } from '../domains.ts';
+import { domainsOf, groupOf, settledGroup } from '../domains.ts';
 import { changesState, isPerHost, nativesOf } from '../loads.ts';
 import { set } from './dzn.ts';
 import { activeVms, hostsOn, routeOf, routeTaken, runs, type Route, type Scope } from './scope.ts';
@@ -219,7 +220,7 @@ export class Cast {
     );
     if (againstOthers) {
       const contested = [...new Set(sets.flat().flatMap(groupsVisited))].filter((group) => openGroups.has(group));
-      const hosts = groups ? contested.flatMap((group) => hostsByGroup(groups).get(group)!) : contested;
+      const hosts = groups ? contested.flatMap((group) => hostsIn(groups, group)) : contested;
       const residents = hosts.flatMap((host) => nativesOf(this.problem)[host].filter((vm) => runs(this.problem, vm)));
       const nearby = new Set(hosts.length > 0 ? [...this.scope.free.keys(), ...residents, ...this.passers(hosts)] : []);
       sets.push([...nearby].filter((vm) => !primitive.sets.some((vms) => setOf(vms).has(vm))));

@@ -1,8 +1,9 @@
 import { append, range, sumOf } from '../../core/collections.ts';
+import { hostsIn } from '../../core/partitions.ts';
 import type { Disjoint, Limit, Preference, SameGroup, Traffic } from '../../core/primitives.ts';
 import type { Network, Problem } from '../../core/problem.ts';
 import type { Random } from '../../core/random.ts';
-import { groupOf, hostsByGroup } from '../domains.ts';
+import { groupOf } from '../domains.ts';
 
 /** A measure of the end state, kept up to date as VMs move. A hard term is zero exactly when its rule holds. */
 export abstract class Term {
@@ -126,7 +127,7 @@ export class Strays extends Term {
   /** The hosts in the same group as this one. */
   neighbours(host: number): readonly number[] {
     const { groups } = this.primitive;
-    return groups ? hostsByGroup(groups).get(groups[host])! : [host];
+    return groups ? hostsIn(groups, groups[host]) : [host];
   }
 
   override suggest(_vm: number, hosts: Int32Array, random: Random): number {
