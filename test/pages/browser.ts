@@ -17,7 +17,7 @@ export async function openPage(url: string, { expectedErrors = /^$/ } = {}) {
     'console',
     (line) => line.type() === 'error' && !expectedErrors.test(line.text()) && faults.push(line.text()),
   );
-  page.on('request', (request) => request.url().startsWith(url) || faults.push(request.url()));
+  page.on('request', (request) => request.url().startsWith(url.split('#')[0]) || faults.push(request.url()));
   page.on('dialog', (dialog) => {
     if (dialog.type() !== 'confirm') faults.push(dialog.message());
     void dialog.accept();

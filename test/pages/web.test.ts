@@ -49,14 +49,14 @@ describeWith(CHROMIUM, "the controller's page in Chromium", () => {
   it('pages and searches 1,000 hosts, and offers a reader no commands', async () => {
     const state = scratch();
     const { url } = await serve(['--demo', '--state', state, '--hosts', '1000']);
-    const page = await openPage(url);
-    await signIn(page, readFileSync(join(state, 'reader.token'), 'utf8').trim());
+    const page = await openPage(`${url}/#token=${readFileSync(join(state, 'reader.token'), 'utf8').trim()}`);
     const hosts = page.getByRole('region', { name: 'Hosts' });
     await hosts.getByRole('button', { name: 'Next' }).click();
     await hosts.getByRole('article', { name: 'n49' }).waitFor();
     expect(await hosts.getByRole('article').count()).toBe(48);
     await page.getByLabel('Search hosts').fill('db-987');
     await hosts.getByRole('article', { name: 'n987' }).waitFor();
+    expect(page.url()).toBe(`${url}/`);
     expect(await page.getByRole('button').allTextContents()).toEqual(['Sign out']);
   });
 });

@@ -52,4 +52,10 @@ function Page(): VNode {
   );
 }
 
+// The demo prints a link that holds its token, which is then taken out of the address bar and the history.
+const linked = new URLSearchParams(location.hash.slice(1)).get('token');
+if (linked !== null) {
+  token.set(linked);
+  history.replaceState(null, '', location.pathname);
+}
 render(<Page />, document.getElementById('page')!);
