@@ -1,6 +1,7 @@
 % The schedule model: where every VM goes, by which route, and when.
 %
-% This is the complete definition of the planning problem. Its solutions are exactly the valid plans.
+% This is the complete definition of the planning problem. Its solutions are exactly the valid plans in which no VM
+% migrates more than twice.
 
 include "end-state.mzn";
 include "schedule/actions.mzn";

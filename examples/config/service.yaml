@@ -10,3 +10,4 @@ templates:
 policy: [priority, balance]
 service:
   mode: recommend
+  state: /var/lib/vmshift

@@ -1,6 +1,6 @@
 name: sweep
 vms: { template: small }
-checkpoint: 2m
+checkpoint: 30m
 tasks:
   - { rate: '0.1' }
   - { rate: '0.2' }

@@ -28,7 +28,7 @@ export function unreachableHosts({ hosts }: Cluster): Set<string | undefined> {
 
 /** Turns an observation into the situation that a round decides on, with all that earlier rounds have taught. */
 export class Assessor {
-  readonly lender = new Lender();
+  readonly lender: Lender;
   /** What the last round could not mend. */
   standing: readonly Violation[] = [];
   private readonly whereabouts = new Whereabouts();
@@ -42,6 +42,7 @@ export class Assessor {
     this.ledger = ledger;
     this.settings = settings;
     this.options = options;
+    this.lender = new Lender(options.memory?.ownerUse);
     this.smoother = new Smoother(settings);
   }
 
@@ -65,7 +66,7 @@ export class Assessor {
       return unreachable.has(vm.host) ? `${vm.name} is on ${vm.host}, which is unreachable` : undefined;
     };
     const isPausedByHand = (vm: Vm): boolean => vm.paused === true && !leftPaused.has(vm.name);
-    const { halfRunning, pending, leaving, ...jobs } = this.ledger.assess(wary.cluster, nowMs, {
+    const { halfRunning, pending, growth, leaving, ...jobs } = this.ledger.assess(wary.cluster, nowMs, {
       whyFrozen,
       isPausedByHand,
     });
@@ -85,7 +86,7 @@ export class Assessor {
       standing: this.standing,
     };
     return {
-      ...withJoining(withHalfRunning(withEvictions(bare), halfRunning), pending),
+      ...withJoining(withHalfRunning(withEvictions(bare), halfRunning), [...pending, ...growth]),
       overloaded: smoothed.overloaded.length > 0,
       dueAtMs: Math.min(smoothed.confirmAtMs, wary.lapseAtMs),
     };

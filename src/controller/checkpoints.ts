@@ -1,4 +1,5 @@
 import type { Cluster, Vm } from '../core/cluster.ts';
+import { getOrCreate } from '../core/collections.ts';
 import { DEFAULT_DURATIONS, estimateSeconds } from '../core/durations.ts';
 import type { Action, ActionGraph } from '../core/plan.ts';
 import type { Checkpointer } from '../plugin/checkpointer.ts';
@@ -50,6 +51,8 @@ export class Checkpoints {
   private readonly tools: CheckpointTools;
   private readonly failures = new Map<string, { readonly message: string; readonly atMs: number }>();
 
+  private readonly revertsFailingSinceMs = new Map<string, number>();
+
   constructor(tools: CheckpointTools) {
     this.tools = tools;
   }
@@ -60,19 +63,24 @@ export class Checkpoints {
 
   /** What there is to do now, for each job of `entries` that has anything. */
   due(entries: ReadonlyMap<string, Entry>, situation: Situation): (() => Promise<void>)[] {
-    const { cluster, duties, joining } = situation;
+    const { cluster, duties, joining, gated } = situation;
     const nowMs = this.tools.clock.nowMs();
-    for (const job of this.failures.keys()) if (!entries.has(job)) this.failures.delete(job);
+    for (const known of [this.failures, this.revertsFailingSinceMs])
+      for (const job of known.keys()) if (!entries.has(job)) known.delete(job);
     const reverts: Entry[] = [];
     const ripe: { entry: Entry; vms: readonly Vm[]; share: number }[] = [];
     for (const [name, entry] of entries) {
       const { checkpointSeconds, want } = entry.queued;
       if (checkpointSeconds === undefined || want === 'terminated' || duties.has(name) || entry.frozen) continue;
       const retryAtMs = (this.failures.get(name)?.atMs ?? -Infinity) + RETRY_MS;
-      if (entry.restarting && entry.checkpoint && entry.state === 'waiting' && nowMs >= retryAtMs) reverts.push(entry);
+      if (entry.restarting && entry.checkpoint && entry.state === 'waiting') {
+        const isGivenUp = (entry.queued.releasedAtMs ?? -Infinity) > (this.revertsFailingSinceMs.get(name) ?? Infinity);
+        if (isGivenUp) this.giveUp(entry);
+        else if (nowMs >= retryAtMs) reverts.push(entry);
+      }
       const job = jobsByName(situation).get(name);
       const share = (ranMsOf(entry, nowMs) - (entry.securedAtRanMs ?? 0)) / 1000 / checkpointSeconds;
-      if (job?.state === 'running' && share >= NEARLY_DUE && !joining.has(name))
+      if (job?.state === 'running' && share >= NEARLY_DUE && (joining.get(name) ?? []).every((vm) => gated.has(vm.name)))
         ripe.push({ entry, vms: job.vms, share });
     }
     if (reverts.length > 0) return reverts.map((entry) => () => this.revert(entry));
@@ -109,13 +117,23 @@ export class Checkpoints {
     const { name, leaving } = entry.queued;
     const members = entry.queued.vms.map((vm) => vm.name).filter((vm) => vms.includes(vm) && !leaving?.includes(vm));
     const failure = await this.onEach('revert', members, entry, slot);
-    const sequel = failure?.permanent ? 'so it starts from the beginning' : 'and will be tried again';
-    this.note(name, failure && `its checkpoint was not put back, ${sequel}: ${failure.message}`);
     entry.unbornView = undefined;
-    if (failure?.permanent) entry.checkpoint = undefined;
-    if (failure) return;
+    if (failure?.permanent) {
+      this.giveUp(entry);
+      return this.note(name, `it starts from the beginning, because its checkpoint was not put back: ${failure.message}`);
+    }
+    const advice = 'This is tried again; release the job to start it from the beginning instead';
+    this.note(name, failure && `its checkpoint was not put back: ${failure.message}. ${advice}`);
+    if (failure) return void getOrCreate(this.revertsFailingSinceMs, name, () => this.tools.clock.nowMs());
+    this.revertsFailingSinceMs.delete(name);
     Object.assign(entry, { restarting: undefined, stopped: [...stopped] });
     enter(entry, 'sleeping', this.tools.clock.nowMs());
+  }
+
+  private giveUp(entry: Entry): void {
+    entry.checkpoint = undefined;
+    this.failures.delete(entry.queued.name);
+    this.revertsFailingSinceMs.delete(entry.queued.name);
   }
 
   /** Resolves to a failure, if there is one. It is permanent only if all are, since any other may have left a VM half done. */

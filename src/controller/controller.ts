@@ -56,7 +56,7 @@ export class Controller {
     this.planner = options.planner ?? plan;
     this.ledger = new JobLedger(options.memory?.jobs);
     this.assessor = new Assessor(this.ledger, this.settings, options);
-    this.fencer = new Fencer(this.settings.fencing);
+    this.fencer = new Fencer(this.settings.fencing, options.memory?.fenced);
     const { checkpointer } = options;
     this.checkpoints =
       checkpointer && new Checkpoints({ checkpointer, clock: this.clock, execute: (graph) => this.execute(graph) });
@@ -65,7 +65,7 @@ export class Controller {
   }
 
   memory(): LoopMemory {
-    return { jobs: this.ledger.memory(), leftPaused: [...this.leftPaused], policyState: this.policyState };
+    return { jobs: this.ledger.memory(), leftPaused: [...this.leftPaused], fenced: [...this.fencer.fenced], ownerUse: [...this.assessor.lender.use], policyState: this.policyState };
   }
 
   /** Has a coming round fence the host, if it is still unreachable. */

@@ -45,21 +45,22 @@ export function withHalfRunning(situation: Situation, names: readonly string[]):
 /** Running applications get as many of their pending VMs as fit. `short` says how many each has to do without. */
 export function withJoining(
   situation: Situation,
-  pending: ReadonlyMap<string, readonly Vm[]>,
+  pending: Iterable<readonly [job: string, vms: readonly Vm[]]>,
 ): { situation: Situation; short: Map<string, number> } {
   const short = new Map<string, number>();
   for (const [name, all] of pending) {
     if (situation.duties.has(name)) continue;
     // Those that can start now go first.
     const vms = all.toSorted((a, b) => Number(situation.gated.has(a.name)) - Number(situation.gated.has(b.name)));
+    const granted = situation.joining.get(name) ?? [];
     let count = vms.length;
     for (; count > 0; count >>= 1) {
-      const trial = { ...situation, joining: new Map(situation.joining).set(name, vms.slice(0, count)) };
+      const trial = { ...situation, joining: new Map(situation.joining).set(name, [...granted, ...vms.slice(0, count)]) };
       if (!fits(trial, {})) continue;
       situation = trial;
       break;
     }
-    if (count < vms.length) short.set(name, vms.length - count);
+    if (count < vms.length) short.set(name, (short.get(name) ?? 0) + vms.length - count);
   }
   return { situation, short };
 }

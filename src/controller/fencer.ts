@@ -6,14 +6,17 @@ const RETRY_MS = 60_000;
 
 /** Decides which silent hosts are fenced, so that their jobs can start again elsewhere. */
 export class Fencer {
+  readonly fenced: Set<string>;
   private readonly settings?: Fencing;
   private readonly silentSinceMs = new Map<string, number>();
   private readonly failures = new Map<string, { readonly message: string; readonly atMs: number }>();
   private readonly requested = new Set<string>();
-  private readonly fenced = new Set<string>();
+  /** The most hosts that each was ever silent with. Dealing with one of them says nothing about the others. */
+  private readonly company = new Map<string, number>();
   private heldBack: string[] = [];
 
-  constructor(settings?: Fencing) {
+  constructor(settings?: Fencing, fenced: readonly string[] = []) {
+    this.fenced = new Set(fenced);
     this.settings = settings;
   }
 
@@ -29,7 +32,7 @@ export class Fencer {
   /** The hosts to fence now. Without `mayDecide`, only those that an operator asked for. */
   due({ hosts }: Cluster, nowMs: number, mayDecide: boolean): string[] {
     const silent = new Set(hosts.filter(({ state }) => state === 'unreachable').map(({ name }) => name));
-    for (const known of [this.silentSinceMs, this.failures, this.requested])
+    for (const known of [this.silentSinceMs, this.company, this.failures, this.requested])
       for (const host of known.keys()) if (!silent.has(host)) known.delete(host);
     for (const host of silent) if (!this.silentSinceMs.has(host)) this.silentSinceMs.set(host, nowMs);
     const due = [...this.requested];
@@ -42,10 +45,13 @@ export class Fencer {
     const times = [...this.silentSinceMs.values()];
     const isAnyOnline = hosts.some(({ state }) => state === 'online');
     for (const { name, showsLife } of hosts) {
-      const sinceMs = this.silentSinceMs.get(name) ?? Infinity;
+      const sinceMs = this.silentSinceMs.get(name);
+      if (sinceMs === undefined) continue;
+      const present = times.filter((otherMs) => Math.abs(otherMs - sinceMs) <= afterMs).length;
+      const together = Math.max(present, this.company.get(name) ?? 0);
+      this.company.set(name, together);
       const retryAtMs = (this.failures.get(name)?.atMs ?? -Infinity) + RETRY_MS;
       if (nowMs < Math.max(sinceMs + afterMs, retryAtMs) || showsLife || due.includes(name)) continue;
-      const together = times.filter((otherMs) => Math.abs(otherMs - sinceMs) <= afterMs).length;
       let why: string | undefined;
       if (together > mostAtOnce) why = `${together} hosts fell silent together`;
       else if (!isAnyOnline) why = 'no host answers';

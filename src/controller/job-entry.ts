@@ -1,5 +1,6 @@
 /** One job as the loop knows it, and what follows for it from an observation of its VMs. */
 import type { Vm, VmState } from '../core/cluster.ts';
+import { append } from '../core/collections.ts';
 import type { JobState, PolicyJob } from '../plugin/policy.ts';
 import { DEFAULT_RETRIES, type QueuedJob } from './queue.ts';
 import { readinessOf } from './readiness.ts';
@@ -51,6 +52,8 @@ export interface Verdicts {
   readonly halfRunning: string[];
   /** For each running application, the VMs to start beside the others if they fit. */
   readonly pending: Map<string, Vm[]>;
+  /** The same for those that it has asked for since it was admitted, whose claim to room is weaker. */
+  readonly growth: Map<string, Vm[]>;
   /** VMs that their applications have given up. */
   readonly leaving: string[];
 }
@@ -95,7 +98,8 @@ function pendingOf(entry: Entry, vms: readonly Vm[], verdicts: Verdicts): Vm[] {
 
 function hasLostVm({ state, ranMs, heading, restarting, queued, checkpoint }: Entry, own: readonly Vm[]): boolean {
   const hasRun = state === 'running' || (state === 'sleeping' && ranMs > 0);
-  return hasRun && !restarting && heading !== 'waiting' && (!queued.groups || !!checkpoint) && !own.every(exists);
+  const isMissed = (vm: Vm): boolean => !exists(vm) && (!queued.groups || checkpoint?.vms.includes(vm.name) === true);
+  return hasRun && !restarting && heading !== 'waiting' && own.some(isMissed);
 }
 
 /** Settles the job's state and duty, and returns what the policy sees of it, if the job is the policy's to choose. */
@@ -113,6 +117,8 @@ export function judge(
   if (want !== 'terminated') for (const vm of departing) if (isFree(vm)) verdicts.leaving.push(vm.name);
   if (entry.restarting) entry.stopped = [];
   const members = staying.filter((vm) => !entry.stopped.includes(vm.name));
+  // A checkpoint is of no use once all its VMs have finished or left.
+  if (entry.checkpoint && !members.some((vm) => entry.checkpoint!.vms.includes(vm.name))) entry.checkpoint = undefined;
   const pending = pendingOf(entry, members, verdicts);
   const vms = pending.length > 0 ? members.filter((vm) => !pending.includes(vm)) : members;
   const paused = vms.find(isPausedByHand);
@@ -150,7 +156,8 @@ export function judge(
   }
   if (want === 'held') return undefined;
   const state = runs && !verdicts.duties.has(name) ? 'running' : atRest;
-  if (state === 'running' && pending.length > 0) verdicts.pending.set(name, pending.filter(isFree));
+  for (const vm of state === 'running' ? pending.filter(isFree) : [])
+    append(entry.queued.added?.includes(vm.name) ? verdicts.growth : verdicts.pending, name, vm);
   return {
     name,
     state,

@@ -1,6 +1,6 @@
 import type { Cluster, Vm, VmState } from '../core/cluster.ts';
 import { getOrCreate } from '../core/collections.ts';
-import { isScoped } from '../core/groups.ts';
+import { flatten, isScoped } from '../core/groups.ts';
 import type { PolicyJob } from '../plugin/policy.ts';
 import {
   enter,
@@ -119,13 +119,17 @@ export class JobLedger {
       unready: new Set(),
       halfRunning: [],
       pending: new Map(),
+      growth: new Map(),
       leaving: [],
     };
     for (const [name, entry] of this.entries) {
       if (entry.refusal !== undefined) continue;
       const { within, hostLabels, groups, after, rules, preferences, want } = entry.queued;
       if (isScoped(entry.queued) || after || rules || preferences) {
-        assessment.terms.set(name, { within, hostLabels, groups, after, rules, preferences });
+        const neighbours = flatten(groups)
+          .flatMap(({ beside }) => this.members.get(beside!)?.entry.queued.name ?? [])
+          .filter((job) => job !== name);
+        assessment.terms.set(name, { within, hostLabels, groups, after, neighbours, rules, preferences });
       }
       if (want === 'held') assessment.held.add(name);
       const found = seen.get(entry);

@@ -2,12 +2,18 @@ import type { Cluster, Host, Vm } from '../core/cluster.ts';
 import { append, sumOf } from '../core/collections.ts';
 import { type Lending, secondsUntilClosed } from '../core/lending.ts';
 
+/** For a host whose owner has been at work lately: since when, and when last. */
+export type OwnerUse = readonly [host: string, use: { readonly fromMs: number; readonly lastMs: number }];
+
 /** Keeps plans off the hosts that their owners are not lending. */
 export class Lender {
   /** Why each such host is not lent, as of the last observation. */
   reasons = new Map<string, string>();
-  /** For each host whose owner has been at work lately: since when, and when last. */
-  private readonly use = new Map<string, { readonly fromMs: number; readonly lastMs: number }>();
+  readonly use: Map<string, OwnerUse[1]>;
+
+  constructor(use: readonly OwnerUse[] = []) {
+    this.use = new Map(use);
+  }
 
   /** `nowMs` counts from 1970. */
   applyTo(cluster: Cluster, nowMs: number): Cluster {

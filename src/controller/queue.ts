@@ -23,6 +23,10 @@ export interface QueuedJob extends Job {
   readonly checkpointSeconds?: number;
   /** The groups that have signalled that they are ready. */
   readonly ready?: readonly string[];
+  /** VMs that an application has asked for since it was submitted. */
+  readonly added?: readonly string[];
+  /** When its owner last released it. That gives up a checkpoint that could not be put back. */
+  readonly releasedAtMs?: number;
   /** VMs that an application has given up. Keep them in `vms` until they have stopped. */
   readonly leaving?: readonly string[];
   /** True when it is known to fit the empty cluster, so that the loop need not check. */

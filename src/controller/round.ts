@@ -9,6 +9,7 @@ import type { Decider } from './decider.ts';
 import type { Planner, Proposal, Shortfall } from './deliberation.ts';
 import type { ExecuteOptions, Execution } from './execution.ts';
 import type { JobMemory } from './job-entry.ts';
+import type { OwnerUse } from './lender.ts';
 import type { JobQueue, JobReport } from './queue.ts';
 
 /** What a loop must be told after a restart, because it cannot be observed. Structured cloning keeps it whole. */
@@ -16,6 +17,9 @@ export interface LoopMemory {
   readonly jobs?: readonly (readonly [name: string, memory: JobMemory])[];
   /** VMs that a switch paused and did not unpause. The next round unpauses them. */
   readonly leftPaused?: readonly string[];
+  /** Hosts that were fenced, and have not been seen online since. */
+  readonly fenced?: readonly string[];
+  readonly ownerUse?: readonly OwnerUse[];
   readonly policyState?: unknown;
 }
 

@@ -9,7 +9,10 @@ import type { Goal } from '../rules/goal.ts';
 import type { QueuedJob } from './queue.ts';
 import { exceeds, wholeMillicores } from './smoothing.ts';
 
-export type JobTerms = Pick<QueuedJob, 'within' | 'hostLabels' | 'groups' | 'after' | 'rules' | 'preferences'>;
+export type JobTerms = Pick<QueuedJob, 'within' | 'hostLabels' | 'groups' | 'after' | 'rules' | 'preferences'> & {
+  /** The jobs of the VMs that its groups run beside. Starting without them, it could fill the host that they need. */
+  readonly neighbours?: readonly string[];
+};
 
 /** All that one round decides on. It is plain data, so a policy can be asked in another thread. */
 export interface Situation {
@@ -66,17 +69,18 @@ export function switchesOf(situation: Situation, decision: Decision): Switches {
   // A job that is no longer in the queue has had its run.
   const isDue = (name: string): boolean => {
     const state = decision.jobs?.[name] === 'terminated' ? 'terminated' : (wanted.get(name) ?? byName.get(name)?.state);
-    return situation.held.has(name) || situation.unready.has(name) || state === 'waiting' || state === 'sleeping';
+    return situation.held.has(name) || state === 'waiting' || state === 'sleeping';
   };
   for (let settled = situation.terms.size === 0; !settled;) {
     settled = true;
     for (const [name, state] of wanted) {
-      const earlier = state === 'running' ? situation.terms.get(name)?.after?.find(isDue) : undefined;
+      const { after, neighbours } = (state === 'running' && situation.terms.get(name)) || {};
+      const earlier = after?.find((job) => isDue(job) || situation.unready.has(job)) ?? neighbours?.find(isDue);
       if (earlier === undefined || byName.get(name)?.state === 'running') continue;
       wanted.delete(name);
       blocked.set(
         name,
-        `it starts after ${earlier}, which is not ${byName.get(earlier)?.state === 'running' ? 'ready' : 'running'}`,
+        `it waits for ${earlier}, which is not ${byName.get(earlier)?.state === 'running' ? 'ready' : 'running'}`,
       );
       settled = false;
     }

@@ -46,7 +46,7 @@ function resized(leader: Leader, job: JobRecord, groupName: string, count: numbe
   for (const _ of range(more)) {
     const vm = `${job.spec.name}-${name}-${++serial}`;
     if (book.owning(vm)) throw new Refusal(409, `${shown(vm)} belongs to another job`);
-    members.push({ ...memberFrom(context, template, vm, sight.latest), group: name });
+    members.push({ ...memberFrom(context, template, vm, sight.latest), group: name, added: true });
   }
   return { ...job, members, lastSerial: serial };
 }

@@ -11,6 +11,8 @@ import { markTask, TASK_MARKS, taskStateOf } from './task-marks.ts';
 import { type ArrayDetailView, type ArrayView, type Identity, timeOf } from './views.ts';
 
 const MOST_ENDED_ARRAYS = 100;
+/** Tasks take each place in the queue as it falls free, so they are kept out of its last part. */
+const QUEUE_SHARE = 0.8;
 
 const countOf = ({ tasks }: ArraySpec): number => (typeof tasks === 'number' ? tasks : tasks.length);
 const parametersOf = ({ tasks }: ArraySpec, index: number): Record<string, string> =>
@@ -71,7 +73,7 @@ export class Arrays {
         index >= 0 && room > 0;
         index = marks.indexOf(TASK_MARKS.pending, index + 1)
       ) {
-        if (state.table('jobs').size >= this.context.setup().limits.jobs) break;
+        if (state.table('jobs').size >= QUEUE_SHARE * this.context.setup().limits.jobs) break;
         const job = taskName(spec, index);
         const members = model.members.map((member, at) => ({ ...member, name: `${job}-${at + 1}` }));
         // Another job has taken the name for now.

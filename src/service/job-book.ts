@@ -128,7 +128,7 @@ export class JobBook {
     const job = this.changeable(name, who);
     if (job.ending) throw new Refusal(409, `${shown(name)} has ended: ${job.ending.reason}`);
     const restarts = change.held === false ? this.context.state.table('runs').get(name)?.restarts : undefined;
-    const amended = { ...job, ...change, ...(restarts && { forgiven: restarts }) };
+    const amended = { ...job, ...change, ...(restarts && { forgiven: restarts, releasedAtMs: this.context.clock.nowMs() }) };
     await this.save(amended);
     this.context.wake(isDeepStrictEqual(job, amended) ? undefined : `job ${name} was changed`);
     return amended;
@@ -145,22 +145,23 @@ export class JobBook {
     const restarts = this.context.state.table('runs').get(job.spec.name)?.restarts;
     const closed = { ...job, ending, ended: { atMs: Math.round(this.context.clock.nowMs()), ranMs, restarts } };
     const hasVms = job.members.some(({ name }) => this.context.state.table('vms').has(name));
-    return hasVms ? this.save(closed) : this.archive(closed);
+    // A task is over even if what was made for it cannot be deleted yet.
+    const marks = job.task && !job.ended ? [markTask(this.context.state, job.task, ending.outcome)] : [];
+    if (job.task) this.context.wake();
+    return hasVms ? this.save(closed, ...marks) : this.archive(closed, ...marks);
   }
 
   /** Call it once nothing is left of a closed job's VMs. */
-  async archive(job: JobRecord): Promise<void> {
+  async archive(job: JobRecord, ...others: Change[]): Promise<void> {
     const { state, log } = this.context;
     const { name } = job.spec;
-    const marks = job.task ? [markTask(state, job.task, job.ending!.outcome)] : [];
     await state.commit(
       ['ended', String(job.id), { ...job, token: undefined }],
       ['jobs', name],
       ['runs', name],
-      ...marks,
+      ...others,
     );
     if (job.token) this.jobOfToken.delete(digest(job.token));
-    if (job.task) this.context.wake();
     for (const member of job.members) if (!this.owning(member.name)) this.jobOfVm.delete(member.name);
     log.info({ job: name, ...job.ending }, 'job ended');
     this.onChange(job);

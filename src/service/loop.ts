@@ -2,7 +2,7 @@ import { deserialize, serialize } from 'node:v8';
 import { messageOf, sleep, withDeadline } from '../controller/clock.ts';
 import { Controller } from '../controller/controller.ts';
 import type { Proposal } from '../controller/deliberation.ts';
-import type { Round } from '../controller/round.ts';
+import type { LoopMemory, Round } from '../controller/round.ts';
 import { DEFAULT_DURATIONS, estimateSeconds } from '../core/durations.ts';
 import { DEFAULT_LOOP_SETTINGS } from '../core/loop-settings.ts';
 import type { Operation } from '../plugin/driver.ts';
@@ -37,6 +37,7 @@ export class Loop {
   private running?: { readonly controller: Controller; readonly setup: Setup };
   private round = new AbortController();
   private alarm = new AbortController();
+  private ownerUse: LoopMemory['ownerUse'];
   private policyStoredAtMs = -Infinity;
 
   constructor(leader: Leader, hooks: LoopHooks) {
@@ -105,6 +106,7 @@ export class Loop {
       this.running = undefined;
     }
     const setup = await this.hooks.adopt();
+    await this.leader.rules.forgetLapsedMode();
     await authority.update();
     if (authority.problem !== undefined) return context.clock.nowMs() + RETRY_MS;
     if (plans.current && context.mode() !== 'observe')
@@ -155,7 +157,7 @@ export class Loop {
       },
       onEvent: (event) => plans.current && plans.note(event),
       deadlineMs: (operation, estimate) => this.deadlineMs(operation, estimate),
-      memory: { jobs: runs.recall(sight.latest!), leftPaused: state.single('leftPaused'), policyState },
+      memory: { jobs: runs.recall(sight.latest!), leftPaused: state.single('leftPaused'), fenced: state.single('fenced'), ownerUse: this.ownerUse, policyState },
     });
     return controller;
   }
@@ -194,10 +196,11 @@ export class Loop {
     this.last = { ...decided, unmet, alarms, notLent };
     if (round.outcome === 'blind') this.leader.sight.problem = round.error;
 
-    const { jobs = [], leftPaused = [] } = controller.memory();
-    const writes = [runs.settle(round, jobs, approval.whyNot)];
-    if (String(leftPaused) !== String(state.single('leftPaused') ?? []))
-      writes.push(state.commit(['singles', 'leftPaused', leftPaused]));
+    const memory = controller.memory();
+    this.ownerUse = memory.ownerUse;
+    const writes = [runs.settle(round, memory.jobs ?? [], approval.whyNot)];
+    for (const key of ['leftPaused', 'fenced'] as const)
+      if (String(memory[key]) !== String(state.single(key) ?? [])) writes.push(state.commit(['singles', key, memory[key]]));
     if (execution) {
       writes.push(
         state.commitEach(measure(state.table('durations'), execution.results, plans.current!.vms)),

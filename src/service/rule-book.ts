@@ -78,6 +78,13 @@ export class RuleBook {
     else await this.change(['singles', 'mode', { chosen, configured }], `the mode became ${chosen}`);
   }
 
+  /** Otherwise a mode that was once chosen would come back when the configuration returned to what it was then. */
+  async forgetLapsedMode(): Promise<void> {
+    const { state } = this.context;
+    const set = state.single('mode');
+    if (set && set.configured !== this.context.setup().mode) await state.commit(['singles', 'mode']);
+  }
+
   private checkHost(host: string): void {
     const hosts = this.sight.latest?.cluster.hosts.map(({ name }) => name);
     if (!hosts) throw new Refusal(503, 'the cluster has not been observed yet');

@@ -17,6 +17,8 @@ import type { JobRecord, Member } from './store/records.ts';
 import type { Identity } from './views.ts';
 
 const ADMISSION_MS = 2000;
+/** The loop does nothing else during a checkpoint, so only an operator may ask for them more often than this. */
+const SHORTEST_CHECKPOINT_SECONDS = 600;
 
 export function queuedJobOf(job: JobRecord, want?: QueuedJob['want']): QueuedJob {
   const { spec, members, submittedAtMs, priority, owner, admitted, ready, forgiven = 0 } = job;
@@ -36,7 +38,9 @@ export function queuedJobOf(job: JobRecord, want?: QueuedJob['want']): QueuedJob
     hostLabels,
     groups: spec.groups && withVms(spec.groups, vmsOf),
     leaving: spec.groups && members.filter(({ leaving }) => leaving).map((member) => member.name),
+    added: spec.groups && members.filter(({ added }) => added).map((member) => member.name),
     ready,
+    releasedAtMs: job.releasedAtMs,
     after,
     rules: rules.length > 0 ? rules : undefined,
     retries: forgiven + (spec.retries ?? DEFAULT_RETRIES),
@@ -89,6 +93,8 @@ export function membersOf(context: Context, spec: JobSpec, who: Identity, seen?:
   if (count === 0) throw new Refusal(422, 'it has no VMs');
   if (checkpoint !== undefined && Array.isArray(vms))
     throw new Refusal(422, 'a restart from a checkpoint replaces disks, so only VMs from templates can have one');
+  if (who.role !== 'operator' && (checkpoint ?? Infinity) < SHORTEST_CHECKPOINT_SECONDS)
+    throw new Refusal(403, 'only an operator may ask for checkpoints less than 10m apart');
   if (checkpoint !== undefined && !backend.checkpointer)
     throw new Refusal(422, 'checkpoints need the libvirt driver and a shared store');
   if (Array.isArray(vms)) return existingMembers(vms, who, seen);

@@ -6,7 +6,7 @@ import { groupVm, type ScenarioJob } from '../rules/scenario.ts';
 import type { Guest } from './guest.ts';
 import type { SimulatedCluster } from './simulated-cluster.ts';
 
-type Parts = Pick<QueuedJob, 'vms' | 'groups' | 'ready' | 'leaving'>;
+type Parts = Pick<QueuedJob, 'vms' | 'groups' | 'ready' | 'added' | 'leaving'>;
 
 /** Plays an application's part towards the loop: it grows and shrinks on time, and its groups signal readiness. */
 export class Application {
@@ -19,6 +19,7 @@ export class Application {
   private readonly ready = new Set<string>();
   private readonly signals = new Map<string, () => void>();
   private readonly made = new Map<string, number>();
+  private readonly originals: ReadonlySet<string>;
   private readonly resizes: (() => void)[];
 
   /** `onChange` is called when `parts` has changed. */
@@ -28,6 +29,7 @@ export class Application {
     this.clock = clock;
     this.onChange = onChange;
     for (const { name, vms } of leavesOf(job.groups)) this.resize(name, vms!.count);
+    this.originals = new Set(this.members.keys());
     this.resizes = (job.resizes ?? []).map(({ afterSeconds, group, count }) =>
       clock.after(afterSeconds * 1000, () => {
         this.resize(group, count);
@@ -44,7 +46,7 @@ export class Application {
   parts(): Parts {
     const vms: Vm[] = Array.from(this.members.values(), ({ guest }) => guest.spec);
     const groups = withVms(this.job.groups!, (leaf) => this.guestsOf(leaf).map(({ spec }) => spec.name));
-    return { vms, groups, ready: [...this.ready], leaving: [...this.leaving] };
+    return { vms, groups, ready: [...this.ready], added: vms.map(({ name }) => name).filter((name) => !this.originals.has(name)), leaving: [...this.leaving] };
   }
 
   /** Call it after each round. */

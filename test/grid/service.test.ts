@@ -229,3 +229,80 @@ describe('an array', () => {
     });
   });
 });
+
+describe('the controller', () => {
+  const settings = { loop: { fencing: { afterSeconds: 30, mostAtOnce: 1 } } };
+  const stores = [{ name: 'nas' }];
+  const isCheckpointed = (world: World) => world.records.get('runs/j')?.includes('"checkpoint"') && world.job('j').state === 'running';
+
+  it('keeps holding back from a host that fell silent with one that an operator has fenced', () => {
+    const world = new World({ hosts: hosts(3) }, settings);
+    return world.run(async () => {
+      for (const name of ['n1', 'n2']) world.cluster.cutOff(name, false);
+      await world.pass(100);
+      world.leader.loop.fence('n1');
+      await world.pass(300);
+      expect(world.service.status().hosts).toMatchObject({ offline: 1, unreachable: 1 });
+    });
+  });
+
+  it('does not power on a fenced host after a restart', () => {
+    const world = new World({ hosts: hosts(2, 1) }, settings);
+    return world.run(async () => {
+      world.cluster.cutOff('n1', true);
+      await world.pass(100);
+      await world.stop();
+      await world.start();
+      await world.submit(job('j', 2));
+      await world.pass(300);
+      expect([world.done, world.refused]).toEqual([['fence undefined'], []]);
+    });
+  });
+
+  it('lets a checkpointed application finish although a VM that it asked for had no room', () => {
+    const world = new World({ hosts: hosts(2, 1), stores });
+    return world.run(async () => {
+      await world.submit({ name: 'j', groups: [{ name: 'g', template: 'small' }], checkpoint: '200s' });
+      await world.leader.rules.drain('n2', OPERATOR);
+      await world.until(() => isCheckpointed(world));
+      await resize(world.leader, 'j', OPERATOR, 'g', 2);
+      await world.untilJob('j', 'terminated');
+      expect(world.job('j')).toMatchObject({ outcome: 'completed', restarts: 0 });
+    });
+  });
+
+  it('gives up a checkpoint that cannot be put back once the job is released', () => {
+    const world = new World({ hosts: hosts(2, 1), stores }, settings);
+    world.backend.checkpointer!.revert = async () => ({ ok: false, message: 'it is damaged' });
+    return world.run(async () => {
+      await world.submit(job('j', 1, { checkpoint: '200s' }));
+      await world.until(() => isCheckpointed(world));
+      world.cluster.cutOff(world.cluster.guest('j-1')!.machine!.spec.name, true);
+      await world.pass(300);
+      expect(world.service.status().alarms).toEqual([{ kind: 'checkpoint', message: expect.stringContaining('it is damaged') }]);
+      await world.leader.book.amend('j', OPERATOR, { held: false });
+      await world.untilJob('j', 'running');
+    });
+  });
+
+  it('keeps room in the queue beside an array', () => {
+    const world = new World({ hosts: hosts(1) }, { limits: { jobs: 5, vmsPerJob: 10, history: 10 } });
+    return world.run(async () => {
+      await world.leader.arrays.submit(validate(arraySpecSchema, { ...job('sweep', 1), tasks: 50 }), OPERATOR);
+      await world.pass(30);
+      expect(await world.submit(job('other', 1))).toMatchObject({ created: true });
+    });
+  });
+
+  it('forgets a chosen mode once the configured one has changed', () => {
+    const world = new World({ hosts: hosts(1) }, { mode: 'recommend' });
+    return world.run(async () => {
+      await world.leader.rules.setMode('auto');
+      for (const mode of ['observe', 'recommend'] as const) {
+        await world.service.reload({ ...world.setup, mode });
+        await world.pass(5);
+      }
+      expect(world.service.status().mode).toBe('recommend');
+    });
+  });
+});

@@ -175,3 +175,31 @@ it('examples/grid.yaml runs to its end', async () => {
   const { jobs } = await simulate(await readScenarioFile('examples/grid.yaml'), { policy: policies.fcfs });
   expect(jobs.completed).toBe(25);
 });
+
+describe('among applications', () => {
+  const staged = [
+    { name: 'db', signalsReady: true, vms: ONE },
+    { name: 'web', after: 'db', vms: ONE },
+  ];
+
+  it("an older one's growth does not take the room of a group that awaits a signal", async () => {
+    const older = { name: 'x', groups: [{ name: 'g', vms: ONE }], work: '2000s', resizes: [{ after: '50s', group: 'g', count: 2 }] };
+    const { job } = await run({ hosts: hosts(3), jobs: [older, { name: 'y', groups: staged, readyAfter: '100s', work: '10s' }] });
+    expect(job('y').startSeconds).toBe(110);
+  });
+
+  it('one waits for the job that it runs beside', async () => {
+    const side = { name: 'side', groups: [{ name: 'g', beside: 'base-1', vms: ONE }], work: '10s' };
+    const first = { name: 'first', vms: { ...ONE, count: 2 }, work: '100s' };
+    const on = [{ name: 'big', cpu: 2, memory: '4GiB' }, ...hosts(1)];
+    const base = { name: 'base', vms: { ...ONE, count: 2 }, work: '100s' };
+    const { job } = await run({ hosts: on, jobs: [first, base, side] }, 'entropy');
+    expect(job('side').startSeconds).toBeGreaterThanOrEqual(job('base').startSeconds!);
+  });
+
+  it('one is checkpointed while a group awaits a signal', async () => {
+    const app = { name: 'y', groups: staged, readyAfter: '500s', work: '10s', checkpoint: '100s' };
+    const { rounds } = await run({ hosts: hosts(2), stores: [{ name: 'nas' }], jobs: [app] });
+    expect(rounds.filter(({ outcome, startedAtMs }) => outcome === 'upkeep' && startedAtMs < 500_000).length).toBeGreaterThan(2);
+  });
+});

@@ -1,5 +1,6 @@
 import { renameSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
+import { serve } from '../service/serve.ts';
 import { liveCluster } from './cluster.ts';
 
 const ONE_AT_A_TIME = { rules: [{ maxMigrations: { perHost: 1 } }] };
@@ -25,6 +26,16 @@ describe('vmshift drain', () => {
     expect(stderr).toMatch(/A rule names the VM "deleted"[^]*\[1\/1\] migrate db-1.*done/);
     expect(stdout).toContain('h1 is safe to reboot: 0 running VMs, 0 saved images, 1 shut-off domain.');
     expect([status, cluster.log()]).toEqual([0, ['migrate db-1 h1 h3']]);
+  });
+
+  it('beside a controller that only observes, keeps its rules and leaves the host in maintenance', async () => {
+    const cluster = liveCluster({ service: { mode: 'observe', state: 'state' } });
+    cluster.add('a', 'h1');
+    const { call, get, cli } = await serve(['--config', cluster.path('vmshift.json')]);
+    await call('PUT', '/rules/off-h2', { ban: { vms: 'a', hosts: 'h2' } });
+    expect(await cli(['drain', 'h1', '--yes', '--config', cluster.path('vmshift.json')])).toMatchObject({ status: 0 });
+    expect(cluster.log()).toEqual(['migrate a h1 h3']);
+    expect((await get('/hosts/h1')).maintenance).toBeDefined();
   });
 
   it('asks again when the cluster changes while it waits for the answer', async () => {

@@ -9,8 +9,10 @@ import { rebootVerdict } from './verdict.ts';
 
 export async function drain(flags: DrainFlags & { hosts: string[]; state?: string }): Promise<void> {
   const hosts = [...new Set(flags.hosts)];
-  if (await drainThroughController(hosts, flags)) return;
+  const rules = await drainThroughController(hosts, flags);
+  if (rules === 'done') return;
   return Session.run('drain', flags, async (session) => {
+    session.controllerRules = rules;
     checkNames(await session.observe(), hosts, flags);
     const evacuation = new Evacuation(hosts, flags);
     try {

@@ -8,6 +8,7 @@ import type { Plan } from '../../core/plan.ts';
 import type { PlanOptions, PlanResult } from '../../planner/options.ts';
 import type { Backend } from '../../plugin/backend.ts';
 import type { Driver } from '../../plugin/driver.ts';
+import type { Rule } from '../../rules/catalogue.ts';
 import { compile } from '../../rules/compile.ts';
 import { withDefaultRules } from '../../rules/defaults.ts';
 import type { Goal } from '../../rules/goal.ts';
@@ -37,6 +38,8 @@ const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
 
 /** One command that may change a cluster: it plans, shows, asks, executes and plans again. */
 export class Session {
+  /** Those that a controller which only observes was given through its API. */
+  controllerRules: readonly Rule[] = [];
   readonly config: Config;
   readonly backend: Backend;
   readonly #flags: ActingFlags;
@@ -161,7 +164,7 @@ export class Session {
   ): Promise<{ cluster: Cluster; plan: Plan; shortfall?: CommandFailure }> {
     const around = detours.applyTo(observed);
     const { cluster, goal: asked } = intent.task(around.cluster);
-    const goal = { ...asked, rules: withDefaultRules([...(asked.rules ?? []), ...this.config.rules, ...around.bans]) };
+    const goal = { ...asked, rules: withDefaultRules([...(asked.rules ?? []), ...this.config.rules, ...this.controllerRules, ...around.bans]) };
     const onIgnored = (what: string): void => this.noteOnce(`A rule names the ${what}, which the cluster lacks.`);
     const problem = compile(cluster, goal, 'cost', { live: true, onIgnored });
     refuseUnnamedStops(problem, goal);

@@ -55,6 +55,9 @@ export async function backup(flags: Flags): Promise<void> {
 export async function restore(flags: Flags): Promise<void> {
   const { text, name } = await readSource(flags.file);
   const taken = parseBackup(text, name);
-  await withStore(flags, true, (store) => restoreInto(store, taken, AbortSignal.timeout(LEAD_MS)));
-  report(flags, taken, 'Restored');
+  const place = await withStore(flags, true, async (store) => {
+    await restoreInto(store, taken, AbortSignal.timeout(LEAD_MS));
+    return store.place;
+  });
+  report(flags, taken, `Restored ${place} from`);
 }

@@ -1,7 +1,8 @@
 /** `vmshift drain` while a controller runs: the controller moves the VMs, and keeps the hosts empty afterwards. */
 import { setTimeout as delay } from 'node:timers/promises';
 import { InputError } from '../../core/input-error.ts';
-import type { HostDetailView, HostListView, HostView, PlanDetailView, StatusView } from '../../service/views.ts';
+import type { Rule } from '../../rules/catalogue.ts';
+import type { HostDetailView, HostListView, HostView, PlanDetailView, RuleView, StatusView } from '../../service/views.ts';
 import { CommandFailure, EXIT } from '../exit.ts';
 import { Prompt } from '../live/consent.ts';
 import type { DrainFlags } from '../live/options.ts';
@@ -25,17 +26,24 @@ const DIRECT_ONLY = [
 type Flags = DrainFlags & { readonly state?: string };
 type Consent = (question: string) => Promise<boolean>;
 
-/** False when there is no controller that acts, so that the command must do the work itself. */
-export async function drainThroughController(hosts: readonly string[], flags: Flags): Promise<boolean> {
+/** When no controller acts, the command must do the work itself, and this gives the rules that one would have added. */
+export async function drainThroughController(hosts: readonly string[], flags: Flags): Promise<'done' | Rule[]> {
   // Hosts given as flags may be another cluster's. If they are not, the controller's claim keeps the command off.
-  if (flags.libvirt ?? flags.xen ?? flags.ganglia ?? flags.prometheus) return false;
-  if (flags['dry-run'] && flags.config !== undefined) return false;
+  if (flags.libvirt ?? flags.xen ?? flags.ganglia ?? flags.prometheus) return [];
+  if (flags['dry-run'] && flags.config !== undefined) return [];
   const client = await Client.find(flags);
-  if (!client) return false;
+  if (!client) return [];
   if (flags['dry-run']) throw new InputError('a dry run reads the hosts itself, so it needs --config');
   const { mode, leader } = await client.call<StatusView>('GET', '/status');
   const before = await Promise.all(hosts.map((host) => client.call<HostView>('GET', at`/hosts/${host}`)));
-  if (mode === 'observe' && flags.config !== undefined) return false;
+  if (mode === 'observe' && flags.config !== undefined) {
+    // The controller must not fill the hosts again if its mode is changed during the maintenance.
+    for (const host of hosts) await client.call('POST', at`/hosts/${host}/drain`);
+    printLines([`The controller at ${leader} keeps ${hosts.join(', ')} in maintenance until "vmshift return".`]);
+    const rules = await client.call<RuleView[]>('GET', '/rules');
+    const standing = rules.filter(({ source }) => source !== 'config').map(({ rule }) => rule as Rule);
+    return standing.filter((rule) => !('drain' in rule && hosts.includes(rule.drain as string)));
+  }
   if (mode === 'observe')
     throw new CommandFailure('the controller is in observe mode. Change that, or give --config to drain without it.');
   const direct = DIRECT_ONLY.find((option) => flags[option] !== undefined);
@@ -68,7 +76,7 @@ export async function drainThroughController(hosts: readonly string[], flags: Fl
   } finally {
     prompt.close();
   }
-  return true;
+  return 'done';
 }
 
 /** Resolves once the hosts are empty or the controller does no more, and to nothing if the user declines a plan. */

@@ -10,6 +10,8 @@ import type { JobView, Mode, PlanDetailView } from '../views.ts';
 export interface Member extends Pick<Vm, 'name' | 'vcpus' | 'memoryMiB' | 'resources' | 'labels'> {
   readonly template?: string;
   readonly group?: string;
+  /** Its application asked for it after submission. */
+  readonly added?: boolean;
   /** Its application has given it up. It stays a member until it has been deleted. */
   readonly leaving?: boolean;
 }
@@ -32,6 +34,7 @@ export interface JobRecord {
   readonly lastSerial?: number;
   /** Restarts from before it was last released, which no longer count. */
   readonly forgiven?: number;
+  readonly releasedAtMs?: number;
   readonly task?: { readonly array: string; readonly index: number; readonly parameters: Record<string, string> };
   /** Set once it is due to end. */
   readonly ending?: { readonly outcome: NonNullable<JobView['outcome']>; readonly reason: string };
@@ -80,6 +83,7 @@ export interface Singles {
   /** Chosen through the API. It holds for as long as the configuration says `configured`. */
   readonly mode: { readonly chosen: Mode; readonly configured: Mode };
   readonly leftPaused: readonly string[];
+  readonly fenced: readonly string[];
   /** In V8's serialisation and base64, because a policy's state may hold maps and sets. */
   readonly policy: { readonly name: string; readonly state: string };
 }

@@ -1,6 +1,6 @@
 import type { CustomSeriesRenderItem } from 'echarts';
 import type { VNode } from 'preact';
-import { useMemo } from 'preact/hooks';
+import { useMemo, useRef } from 'preact/hooks';
 import { Chart, tooltipOf } from './chart.tsx';
 
 const ROW_PIXELS = 24;
@@ -55,7 +55,7 @@ function drawLinks(bars: readonly Bar[]): CustomSeriesRenderItem {
   };
 }
 
-function ganttOption({ rows, bars, timeText }: GanttProps) {
+function ganttOption({ rows, bars, timeText }: GanttProps, isFirst: boolean) {
   const scrolls = rows.length > VISIBLE_ROWS;
   const series = {
     type: 'custom',
@@ -64,7 +64,7 @@ function ganttOption({ rows, bars, timeText }: GanttProps) {
     encode: { x: [1, 2], y: 0 },
     data: bars.map(({ row, from, to }) => [row, from, to]),
   };
-  const window = { yAxisIndex: 0, startValue: 0, endValue: VISIBLE_ROWS - 1, maxValueSpan: 400 };
+  const window = { yAxisIndex: 0, maxValueSpan: 400, ...(isFirst && { startValue: 0, endValue: VISIBLE_ROWS - 1 }) };
   return {
     grid: { left: 8, right: scrolls ? 56 : 32, top: 8, bottom: 8, containLabel: true },
     tooltip: {
@@ -90,7 +90,9 @@ function ganttOption({ rows, bars, timeText }: GanttProps) {
 
 /** Only the rows in view are drawn, so any number of them will do. */
 export function Gantt(props: GanttProps): VNode {
-  const option = useMemo(() => ganttOption(props), [props.rows, props.bars]);
+  // Only the first option says which rows are in view, so that live progress does not scroll the chart back.
+  const draws = useRef(0);
+  const option = useMemo(() => ganttOption(props, draws.current++ === 0), [props.rows, props.bars]);
   const height = 40 + ROW_PIXELS * Math.min(props.rows.length, VISIBLE_ROWS);
   return <Chart label={props.label} height={height} option={option} />;
 }
