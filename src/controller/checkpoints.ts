@@ -80,7 +80,11 @@ export class Checkpoints {
       }
       const job = jobsByName(situation).get(name);
       const share = (ranMsOf(entry, nowMs) - (entry.securedAtRanMs ?? 0)) / 1000 / checkpointSeconds;
-      if (job?.state === 'running' && share >= NEARLY_DUE && (joining.get(name) ?? []).every((vm) => gated.has(vm.name)))
+      if (
+        job?.state === 'running' &&
+        share >= NEARLY_DUE &&
+        (joining.get(name) ?? []).every((vm) => gated.has(vm.name))
+      )
         ripe.push({ entry, vms: job.vms, share });
     }
     if (reverts.length > 0) return reverts.map((entry) => () => this.revert(entry));
@@ -120,7 +124,10 @@ export class Checkpoints {
     entry.unbornView = undefined;
     if (failure?.permanent) {
       this.giveUp(entry);
-      return this.note(name, `it starts from the beginning, because its checkpoint was not put back: ${failure.message}`);
+      return this.note(
+        name,
+        `it starts from the beginning, because its checkpoint was not put back: ${failure.message}`,
+      );
     }
     const advice = 'This is tried again; release the job to start it from the beginning instead';
     this.note(name, failure && `its checkpoint was not put back: ${failure.message}. ${advice}`);

@@ -65,7 +65,13 @@ export class Controller {
   }
 
   memory(): LoopMemory {
-    return { jobs: this.ledger.memory(), leftPaused: [...this.leftPaused], fenced: [...this.fencer.fenced], ownerUse: [...this.assessor.lender.use], policyState: this.policyState };
+    return {
+      jobs: this.ledger.memory(),
+      leftPaused: [...this.leftPaused],
+      fenced: [...this.fencer.fenced],
+      ownerUse: [...this.assessor.lender.use],
+      policyState: this.policyState,
+    };
   }
 
   /** Has a coming round fence the host, if it is still unreachable. */

@@ -55,7 +55,10 @@ export function withJoining(
     const granted = situation.joining.get(name) ?? [];
     let count = vms.length;
     for (; count > 0; count >>= 1) {
-      const trial = { ...situation, joining: new Map(situation.joining).set(name, [...granted, ...vms.slice(0, count)]) };
+      const trial = {
+        ...situation,
+        joining: new Map(situation.joining).set(name, [...granted, ...vms.slice(0, count)]),
+      };
       if (!fits(trial, {})) continue;
       situation = trial;
       break;

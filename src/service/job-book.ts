@@ -128,7 +128,11 @@ export class JobBook {
     const job = this.changeable(name, who);
     if (job.ending) throw new Refusal(409, `${shown(name)} has ended: ${job.ending.reason}`);
     const restarts = change.held === false ? this.context.state.table('runs').get(name)?.restarts : undefined;
-    const amended = { ...job, ...change, ...(restarts && { forgiven: restarts, releasedAtMs: this.context.clock.nowMs() }) };
+    const amended = {
+      ...job,
+      ...change,
+      ...(restarts && { forgiven: restarts, releasedAtMs: this.context.clock.nowMs() }),
+    };
     await this.save(amended);
     this.context.wake(isDeepStrictEqual(job, amended) ? undefined : `job ${name} was changed`);
     return amended;

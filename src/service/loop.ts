@@ -157,7 +157,13 @@ export class Loop {
       },
       onEvent: (event) => plans.current && plans.note(event),
       deadlineMs: (operation, estimate) => this.deadlineMs(operation, estimate),
-      memory: { jobs: runs.recall(sight.latest!), leftPaused: state.single('leftPaused'), fenced: state.single('fenced'), ownerUse: this.ownerUse, policyState },
+      memory: {
+        jobs: runs.recall(sight.latest!),
+        leftPaused: state.single('leftPaused'),
+        fenced: state.single('fenced'),
+        ownerUse: this.ownerUse,
+        policyState,
+      },
     });
     return controller;
   }
@@ -200,7 +206,8 @@ export class Loop {
     this.ownerUse = memory.ownerUse;
     const writes = [runs.settle(round, memory.jobs ?? [], approval.whyNot)];
     for (const key of ['leftPaused', 'fenced'] as const)
-      if (String(memory[key]) !== String(state.single(key) ?? [])) writes.push(state.commit(['singles', key, memory[key]]));
+      if (String(memory[key]) !== String(state.single(key) ?? []))
+        writes.push(state.commit(['singles', key, memory[key]]));
     if (execution) {
       writes.push(
         state.commitEach(measure(state.table('durations'), execution.results, plans.current!.vms)),

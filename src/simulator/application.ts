@@ -46,7 +46,13 @@ export class Application {
   parts(): Parts {
     const vms: Vm[] = Array.from(this.members.values(), ({ guest }) => guest.spec);
     const groups = withVms(this.job.groups!, (leaf) => this.guestsOf(leaf).map(({ spec }) => spec.name));
-    return { vms, groups, ready: [...this.ready], added: vms.map(({ name }) => name).filter((name) => !this.originals.has(name)), leaving: [...this.leaving] };
+    return {
+      vms,
+      groups,
+      ready: [...this.ready],
+      added: vms.map(({ name }) => name).filter((name) => !this.originals.has(name)),
+      leaving: [...this.leaving],
+    };
   }
 
   /** Call it after each round. */

@@ -233,7 +233,8 @@ describe('an array', () => {
 describe('the controller', () => {
   const settings = { loop: { fencing: { afterSeconds: 30, mostAtOnce: 1 } } };
   const stores = [{ name: 'nas' }];
-  const isCheckpointed = (world: World) => world.records.get('runs/j')?.includes('"checkpoint"') && world.job('j').state === 'running';
+  const isCheckpointed = (world: World) =>
+    world.records.get('runs/j')?.includes('"checkpoint"') && world.job('j').state === 'running';
 
   it('keeps holding back from a host that fell silent with one that an operator has fenced', () => {
     const world = new World({ hosts: hosts(3) }, settings);
@@ -279,7 +280,9 @@ describe('the controller', () => {
       await world.until(() => isCheckpointed(world));
       world.cluster.cutOff(world.cluster.guest('j-1')!.machine!.spec.name, true);
       await world.pass(300);
-      expect(world.service.status().alarms).toEqual([{ kind: 'checkpoint', message: expect.stringContaining('it is damaged') }]);
+      expect(world.service.status().alarms).toEqual([
+        { kind: 'checkpoint', message: expect.stringContaining('it is damaged') },
+      ]);
       await world.leader.book.amend('j', OPERATOR, { held: false });
       await world.untilJob('j', 'running');
     });

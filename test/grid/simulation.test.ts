@@ -183,8 +183,16 @@ describe('among applications', () => {
   ];
 
   it("an older one's growth does not take the room of a group that awaits a signal", async () => {
-    const older = { name: 'x', groups: [{ name: 'g', vms: ONE }], work: '2000s', resizes: [{ after: '50s', group: 'g', count: 2 }] };
-    const { job } = await run({ hosts: hosts(3), jobs: [older, { name: 'y', groups: staged, readyAfter: '100s', work: '10s' }] });
+    const older = {
+      name: 'x',
+      groups: [{ name: 'g', vms: ONE }],
+      work: '2000s',
+      resizes: [{ after: '50s', group: 'g', count: 2 }],
+    };
+    const { job } = await run({
+      hosts: hosts(3),
+      jobs: [older, { name: 'y', groups: staged, readyAfter: '100s', work: '10s' }],
+    });
     expect(job('y').startSeconds).toBe(110);
   });
 
@@ -200,6 +208,8 @@ describe('among applications', () => {
   it('one is checkpointed while a group awaits a signal', async () => {
     const app = { name: 'y', groups: staged, readyAfter: '500s', work: '10s', checkpoint: '100s' };
     const { rounds } = await run({ hosts: hosts(2), stores: [{ name: 'nas' }], jobs: [app] });
-    expect(rounds.filter(({ outcome, startedAtMs }) => outcome === 'upkeep' && startedAtMs < 500_000).length).toBeGreaterThan(2);
+    expect(
+      rounds.filter(({ outcome, startedAtMs }) => outcome === 'upkeep' && startedAtMs < 500_000).length,
+    ).toBeGreaterThan(2);
   });
 });

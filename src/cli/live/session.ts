@@ -164,7 +164,10 @@ export class Session {
   ): Promise<{ cluster: Cluster; plan: Plan; shortfall?: CommandFailure }> {
     const around = detours.applyTo(observed);
     const { cluster, goal: asked } = intent.task(around.cluster);
-    const goal = { ...asked, rules: withDefaultRules([...(asked.rules ?? []), ...this.config.rules, ...this.controllerRules, ...around.bans]) };
+    const goal = {
+      ...asked,
+      rules: withDefaultRules([...(asked.rules ?? []), ...this.config.rules, ...this.controllerRules, ...around.bans]),
+    };
     const onIgnored = (what: string): void => this.noteOnce(`A rule names the ${what}, which the cluster lacks.`);
     const problem = compile(cluster, goal, 'cost', { live: true, onIgnored });
     refuseUnnamedStops(problem, goal);

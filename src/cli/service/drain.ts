@@ -2,7 +2,14 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { InputError } from '../../core/input-error.ts';
 import type { Rule } from '../../rules/catalogue.ts';
-import type { HostDetailView, HostListView, HostView, PlanDetailView, RuleView, StatusView } from '../../service/views.ts';
+import type {
+  HostDetailView,
+  HostListView,
+  HostView,
+  PlanDetailView,
+  RuleView,
+  StatusView,
+} from '../../service/views.ts';
 import { CommandFailure, EXIT } from '../exit.ts';
 import { Prompt } from '../live/consent.ts';
 import type { DrainFlags } from '../live/options.ts';
