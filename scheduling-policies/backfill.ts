@@ -23,6 +23,7 @@ export default definePolicy({
       if (reservedIn < Infinity) reasons[head.name] = `it has a reservation in about ${Math.ceil(reservedIn)} s`;
 
       for (const job of behind.slice(0, context.options.lookahead)) {
+        if (context.hasAskedEnough()) break;
         if (!fits([...starting, job])) continue;
         // Without estimates there is no telling what ends in time, so the job must leave the reserved room alone.
         const endsInTime = reservedIn < Infinity && remainingSeconds(job) <= reservedIn;

@@ -63,6 +63,8 @@ function chooseJobs(cluster: Cluster): { jobs: Record<string, VmState>; placemen
 interface Run {
   readonly ours: number;
   readonly baseline: number;
+  /** What the suspends and resumes that the policy chose cost by themselves, which no plan avoids. */
+  readonly floor: number;
   readonly seconds: number;
   readonly optimal: boolean;
 }
@@ -78,7 +80,9 @@ async function run(vmCount: number, seed: number): Promise<Run> {
   const [ours, baseline] = [stepsOf(result.plan), stepsTo(cluster, placement)].map((steps) =>
     entropyCost(cluster, steps),
   );
-  return { ours, baseline, seconds, optimal: result.plan.status === 'optimal' };
+  const switched = cluster.vms.filter(({ job, state }) => state !== 'waiting' && (jobs[job!] ?? state) !== state);
+  const floor = switched.reduce((sum, { memoryMiB }) => sum + memoryMiB, 0);
+  return { ours, baseline, floor, seconds, optimal: result.plan.status === 'optimal' };
 }
 
 function row(label: string | number, runs: readonly Run[]): Record<string, string | number> {
@@ -88,6 +92,7 @@ function row(label: string | number, runs: readonly Run[]): Record<string, strin
     'FFD cost': Math.round(baseline),
     'Our cost': Math.round(ours),
     'Below FFD': below(ours, baseline),
+    'No plan beats': below(mean(runs.map(({ floor }) => floor)), baseline),
     'Proved optimal': `${runs.filter(({ optimal }) => optimal).length} of ${runs.length}`,
     'Mean time (s)': mean(runs.map(({ seconds }) => seconds)).toFixed(2),
     'Longest (s)': Math.max(...runs.map(({ seconds }) => seconds)).toFixed(2),

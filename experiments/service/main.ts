@@ -23,7 +23,7 @@ function submit(demo: Demo, priority = 0): Promise<unknown> {
 }
 
 async function fill(demo: Demo, jobs: number): Promise<void> {
-  for (let lacking = jobs; lacking > 0; lacking = jobs - (await demo.status()).jobs.waiting) {
+  for (let lacking; (lacking = jobs - (await demo.status()).jobs.waiting) > 0;) {
     await Promise.all(Array.from({ length: Math.min(lacking, 200) }, () => submit(demo)));
   }
 }

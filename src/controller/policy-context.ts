@@ -1,11 +1,14 @@
 import { getOrCreate, memoize, sumOf } from '../core/collections.ts';
 import { isScoped } from '../core/groups.ts';
-import { quickPlan } from '../planner/quick-plan.ts';
+import { type Effort, quickPlan } from '../planner/quick-plan.ts';
 import { hostLoads } from '../plugin/host-loads.ts';
 import type { Decision, PolicyContext } from '../plugin/policy.ts';
 import type { Rule } from '../rules/catalogue.ts';
 import { Room } from './room.ts';
 import { jobsByName, type Situation, switchesOf, taskOf } from './situation.ts';
+
+/** About two seconds of search. It is work and not time, so that a simulation repeats. */
+const TRIES_PER_ROUND = 600_000;
 
 /** Rules that delay actions and exclude no placement. */
 export const onlyPaces = (rule: Rule): boolean => 'maxMigrations' in rule;
@@ -15,6 +18,7 @@ export function contextOf(situation: Situation, state: unknown): PolicyContext<R
   const own = [...terms].flatMap(([name, { rules = [] }]) =>
     jobsByName(situation).get(name)?.state === 'running' ? rules : [],
   );
+  const effort = { tries: 0, enough: TRIES_PER_ROUND };
   return {
     nowSeconds,
     cluster,
@@ -24,12 +28,13 @@ export function contextOf(situation: Situation, state: unknown): PolicyContext<R
     earlier: {},
     options: {},
     state,
-    fits: (decision) => fits(situation, decision),
-    estimateCost: (decision) => costOf(tolerant(situation), decision),
+    fits: (decision) => fits(situation, decision, effort),
+    estimateCost: (decision) => costOf(tolerant(situation), decision, effort),
+    hasAskedEnough: () => effort.tries > TRIES_PER_ROUND,
   };
 }
 
-export function fits(exact: Situation, decision: Decision): boolean {
+export function fits(exact: Situation, decision: Decision, effort?: Effort): boolean {
   const situation = tolerant(exact);
   const { wanted, blocked } = switchesOf(situation, decision);
   if (blocked.size > 0) return false;
@@ -40,7 +45,7 @@ export function fits(exact: Situation, decision: Decision): boolean {
     if (!room.hasEnoughInAll(wanted)) return false;
     if (isFreeOfRules(situation, decision, wanted) && room.placeWithoutMoving(wanted)) return true;
   }
-  return costOf(situation, decision) < Infinity;
+  return costOf(situation, decision, effort) < Infinity;
 }
 
 const hasHostTakenBack = memoize(({ cluster }: Situation) => cluster.hosts.some(({ takenBack }) => takenBack));
@@ -61,11 +66,11 @@ export function roomOf(situation: Situation, reserve?: 'vcpus'): Room {
   return getOrCreate(rooms(situation), reserve, () => new Room(situation, reserve));
 }
 
-function costOf(situation: Situation, decision: Decision): number {
+function costOf(situation: Situation, decision: Decision, effort?: Effort): number {
   const { wanted, blocked } = switchesOf(situation, decision);
   if (blocked.size > 0) return Infinity;
   const { cluster, goal } = taskOf(situation, decision, wanted);
-  return quickPlan(cluster, goal, { live: true })?.cost ?? Infinity;
+  return quickPlan(cluster, goal, { live: true }, effort)?.cost ?? Infinity;
 }
 
 /**

@@ -12,21 +12,45 @@ import { relaxCpu } from './subproblems.ts';
 const TRIES_PER_VM = 200;
 const WORK = { iterations: 200_000, solves: 0, failsPerSolve: 0 };
 
+/** Reading a VM in and checking its actions takes about as long as this many tries. */
+const TRIES_TO_READ_VM = 10;
+
+/** Adds up the work of several quick plans, in tries of the search. */
+export interface Effort {
+  tries: number;
+  /** Past this many, each further search is a short one. */
+  readonly enough: number;
+}
+
+const HURRIED_WORK = { ...WORK, iterations: 10_000 };
+
 /** A first plan, a quick proof that there is none, or neither. It takes little time, and always the same steps. */
-export function quickVerdict(problem: Problem, within?: Budget): CheckedPlan | 'impossible' | undefined {
+export function quickVerdict(
+  problem: Problem,
+  within?: Budget,
+  effort?: Effort,
+): CheckedPlan | 'impossible' | undefined {
+  if (effort) effort.tries += TRIES_TO_READ_VM * problem.cluster.vms.length;
   if (refute(problem)) return 'impossible';
   const incumbent = new Incumbent(problem);
-  const budget = new Budget({ work: WORK, timeLimitMs: within?.remainingMs, signal: within?.signal });
+  const work = effort && effort.tries > effort.enough ? HURRIED_WORK : WORK;
+  const budget = new Budget({ work, timeLimitMs: within?.remainingMs, signal: within?.signal });
   drain(tryFirstPlan(problem, incumbent, budget, new Random(0), { triesPerVm: TRIES_PER_VM }));
+  if (effort) effort.tries += work.iterations - budget.iterationsLeft;
   return incumbent.best;
 }
 
 /** A checked plan, not a cheap one, if one is found at once. */
-export function quickPlan(cluster: Cluster, goal: Goal, options: CompileOptions = {}): CheckedPlan | undefined {
+export function quickPlan(
+  cluster: Cluster,
+  goal: Goal,
+  options: CompileOptions = {},
+  effort?: Effort,
+): CheckedPlan | undefined {
   const problem = compile(cluster, goal, 'cost', options);
-  const strict = quickVerdict(problem);
+  const strict = quickVerdict(problem, undefined, effort);
   if (strict !== undefined) return strict === 'impossible' ? undefined : strict;
   const relaxed = relaxCpu(problem);
-  const verdict = relaxed && quickVerdict(relaxed);
+  const verdict = relaxed && quickVerdict(relaxed, undefined, effort);
   return verdict === 'impossible' ? undefined : verdict;
 }

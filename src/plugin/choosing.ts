@@ -18,10 +18,11 @@ export function remainingSeconds(job: PolicyJob): number {
 
 /**
  * Goes through `order`, and runs each job that fits beside those already chosen. A running job that is not chosen is
- * suspended. It gives up on jobs that are not running after `lookahead` of them have not fitted.
+ * suspended. It gives up on jobs that are not running after `lookahead` of them have not fitted, or a round's worth
+ * of questions.
  */
 export function runInOrder(
-  { fits }: Pick<PolicyContext, 'fits'>,
+  { fits, hasAskedEnough }: Pick<PolicyContext, 'fits' | 'hasAskedEnough'>,
   order: readonly PolicyJob[],
   { reserve, lookahead = 200 }: Pick<Decision, 'reserve'> & { lookahead?: number } = {},
 ): Decision {
@@ -36,7 +37,7 @@ export function runInOrder(
   let misses = 0;
   // Whole stretches of the order are tried at once, so that a thousand jobs that fit take one question.
   const admit = (stretch: readonly PolicyJob[]): void => {
-    if (misses >= lookahead) stretch = stretch.filter((job) => job.state === 'running');
+    if (misses >= lookahead || hasAskedEnough()) stretch = stretch.filter((job) => job.state === 'running');
     if (stretch.length === 0) return;
     const trial = { ...jobs, ...want('running', stretch) };
     if (fits({ jobs: trial, reserve })) jobs = trial;
@@ -64,12 +65,17 @@ export interface QueueHead {
  * Starts jobs, oldest first and with a core for each vCPU, until one has to wait. A job that would not fit even if all
  * the others ended, while a host is down for example, is passed over so that it holds up nobody.
  */
-export function startUntilBlocked({ jobs, fits }: Pick<PolicyContext, 'jobs' | 'fits'>): QueueHead {
+export function startUntilBlocked({
+  jobs,
+  fits,
+  hasAskedEnough,
+}: Pick<PolicyContext, 'jobs' | 'fits' | 'hasAskedEnough'>): QueueHead {
   const queue = jobs.filter((job) => job.state !== 'running' && !job.frozen);
   const starting: PolicyJob[] = [];
   const passedOver: PolicyJob[] = [];
   let index = 0;
   for (; index < queue.length; index++) {
+    if (hasAskedEnough()) break;
     const job = queue[index];
     if (fits({ jobs: want('running', [...starting, job]), reserve: 'vcpus' })) {
       starting.push(job);

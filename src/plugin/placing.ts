@@ -13,7 +13,7 @@ export type ChooseHost = (hosts: readonly HostLoad[], vm: Vm) => HostLoad;
  * Where the picks break a rule, the planner places that job.
  */
 export function placeWith(
-  { cluster, jobs, earlier, fits }: Omit<PolicyContext, 'options' | 'state'>,
+  { cluster, jobs, earlier, fits, hasAskedEnough }: Omit<PolicyContext, 'options' | 'state'>,
   choose: ChooseHost,
 ): Decision {
   const queue = jobs.filter(
@@ -36,6 +36,7 @@ export function placeWith(
   const starting: PolicyJob[] = [];
   let rules: Rule[] = [];
   for (const job of queue) {
+    if (hasAskedEnough()) break;
     const picks = job.vms.map(pick);
     const fenced = [...rules, ...picks.filter((rule) => rule !== undefined)];
     const wanted = want('running', [...starting, job]);

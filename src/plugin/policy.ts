@@ -64,6 +64,8 @@ export interface PolicyContext<Options = unknown, State = unknown> {
   readonly fits: (decision: Decision) => boolean;
   /** The cost of that plan, or Infinity if there is none. */
   readonly estimateCost: (decision: Decision) => number;
+  /** True once those two have taken a round's worth of search, as a few questions can on a large, full cluster. */
+  readonly hasAskedEnough: () => boolean;
 }
 
 export interface Policy<Shape extends z.ZodRawShape = z.ZodRawShape, State = unknown> {

@@ -117,7 +117,8 @@ export function leaderStatusOf(leader: Leader): LeaderStatus {
   for (const { state } of sight.latest?.cluster.vms ?? [])
     if (state === 'running' || state === 'sleeping') vms[state]++;
   const jobs = { waiting: 0, running: 0, sleeping: 0, terminated: context.state.table('ended').size };
-  for (const job of book.active()) jobs[jobStateOf(leader, job)]++;
+  const started = book.started();
+  for (const job of book.active()) jobs[jobStateOf(started, job)]++;
   const explanation = loop.last?.shortfall?.explanation;
   return {
     mode: context.mode(),

@@ -4,6 +4,7 @@ import { type Context, Refusal } from './context.ts';
 import { digest, newJobToken } from './http/tokens.ts';
 import type { JobSpec } from './job-spec.ts';
 import type { Sight } from './sight.ts';
+import { type StartedJobs, startedJobsOf } from './started-jobs.ts';
 import type { Change, JobRecord } from './store/records.ts';
 import { checkFit, checkNeighbours, checkOrder, checkTraffic, isSurprising, membersOf } from './submission.ts';
 import { markTask } from './task-marks.ts';
@@ -20,6 +21,7 @@ export class JobBook {
   readonly active: () => readonly JobRecord[];
   /** The last to end comes first. */
   readonly history: () => readonly JobRecord[];
+  readonly started: () => StartedJobs;
   private readonly context: Context;
   private readonly sight: Sight;
   private readonly onChange: (job: JobRecord) => void;
@@ -35,6 +37,7 @@ export class JobBook {
     this.sight = sight;
     this.onChange = onChange;
     this.active = state.derive('jobs', (jobs) => [...jobs.values()].sort((a, b) => a.id - b.id));
+    this.started = startedJobsOf(state);
     this.history = state.derive('ended', (jobs) =>
       [...jobs.values()].reverse().sort((a, b) => b.ended!.atMs - a.ended!.atMs || b.id - a.id),
     );

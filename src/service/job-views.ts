@@ -4,6 +4,7 @@ import { flatten, leavesOf } from '../core/groups.ts';
 import { activeMembers } from './applications.ts';
 import type { Leader } from './leader.ts';
 import { declared } from './sight.ts';
+import type { StartedJobs } from './started-jobs.ts';
 import type { JobRecord } from './store/records.ts';
 import { type JobDetailView, type JobListView, type JobView, timeOf, type VmView } from './views.ts';
 
@@ -42,18 +43,8 @@ export function vmViewOf({
   };
 }
 
-/** From the VMs' places, which change with each action, so it is right in the middle of a long plan too. */
-export function jobStateOf({ context: { state } }: Leader, { spec, members, ended }: JobRecord): JobView['state'] {
-  if (ended) return 'terminated';
-  const vms = state.table('vms');
-  let running = 0;
-  for (const { name } of members) {
-    const place = vms.get(name)?.place;
-    if (place?.state === 'sleeping') return 'sleeping';
-    if (place) running++;
-  }
-  const goesOn = running > 0 && state.table('runs').get(spec.name)?.state === 'running';
-  return running === members.length || goesOn ? 'running' : 'waiting';
+export function jobStateOf(started: StartedJobs, { id, ended }: JobRecord): JobView['state'] {
+  return ended ? 'terminated' : (started.get(id) ?? 'waiting');
 }
 
 function reasonOf(leader: Leader, job: JobRecord, state: JobView['state']): string | undefined {
@@ -94,7 +85,7 @@ function reasonOf(leader: Leader, job: JobRecord, state: JobView['state']): stri
 
 export function jobViewOf(leader: Leader, job: JobRecord): JobView {
   const { id, spec, members, owner, priority, held, ending, ended } = job;
-  const state = jobStateOf(leader, job);
+  const state = jobStateOf(leader.book.started(), job);
   return {
     name: spec.name,
     state,
@@ -142,12 +133,13 @@ export function jobDetailOf(leader: Leader, job: JobRecord): JobDetailView {
 
 export function jobListOf(leader: Leader, { offset, limit, search }: Page, states?: readonly string[]): JobListView {
   const part = search?.toLowerCase();
+  const started = leader.book.started();
   const jobs = leader.book
     .active()
     .concat(leader.book.history())
     .filter(
       (job) =>
-        (!part || job.spec.name.toLowerCase().includes(part)) && (!states || states.includes(jobStateOf(leader, job))),
+        (!part || job.spec.name.toLowerCase().includes(part)) && (!states || states.includes(jobStateOf(started, job))),
     );
   return { total: jobs.length, jobs: jobs.slice(offset, offset + limit).map((job) => jobViewOf(leader, job)) };
 }

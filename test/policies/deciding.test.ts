@@ -1,7 +1,17 @@
 /** Situations in which other schedulers are known to have decided badly. */
 import { describe, expect, it } from 'vitest';
 import { range } from '../../src/core/collections.ts';
-import { combine, definePolicy, policies, type Policy, Random, type Scenario, simulate } from '../../src/index.ts';
+import {
+  askPolicy,
+  combine,
+  definePolicy,
+  policies,
+  type Policy,
+  Random,
+  runInOrder,
+  type Scenario,
+  simulate,
+} from '../../src/index.ts';
 import { hosts, job, scenario, vm } from '../support/scenarios.ts';
 
 const run = (input: Scenario, policy: Policy) => simulate(input, { policy, record: { switches: 1000 } });
@@ -138,4 +148,19 @@ describe('small jobs do not starve a large one', () => {
     );
     expect(jobRecords.find(({ name }) => name === 'large')!.waitSeconds).toBeLessThan(3600);
   });
+});
+
+it('a policy stops asking about a long queue that a fragmented cluster has no room for', async () => {
+  // Each host has half a core to spare, so there is room in all and none for any one VM.
+  const on = hosts(300, { cpu: 1.5 });
+  const queue = Array.from({ length: 200 }, (_, at) => vm(`w${at}`, undefined, { job: `j${at}` }));
+  const cluster = { hosts: on, vms: [...on.map(({ name }) => vm(`on-${name}`, name)), ...queue] };
+  let questions = 0;
+  const counting = definePolicy({
+    name: 'counting',
+    decide: (context) =>
+      runInOrder({ ...context, fits: (decision) => (questions++, context.fits(decision)) }, context.jobs),
+  });
+  expect((await askPolicy(counting, { cluster })).actions).toEqual([]);
+  expect(questions).toBeLessThan(100);
 });

@@ -1,5 +1,5 @@
 import { messageOf } from '../../controller/clock.ts';
-import { getOrCreate } from '../../core/collections.ts';
+import { getOrCreate, sumOf } from '../../core/collections.ts';
 import { BATCH_CHARACTERS, readCurrent } from './migrations.ts';
 import type { Change, Singles, Table, Tables } from './records.ts';
 import { damaged, type Term, type Write } from './store.ts';
@@ -49,11 +49,15 @@ export class State {
     return this.rows('singles').get(key) as Singles[Key] | undefined;
   }
 
-  /** Computes again only once the table has changed. */
-  derive<Name extends Table, T>(name: Name, compute: (rows: ReadonlyMap<string, Tables[Name]>) => T): () => T {
+  /** Computes again only once the table, or one of the `others` that it reads, has changed. */
+  derive<Name extends Table, T>(
+    name: Name,
+    compute: (rows: ReadonlyMap<string, Tables[Name]>) => T,
+    ...others: Table[]
+  ): () => T {
     let known: { revision?: number; value: T } | undefined;
     return () => {
-      const revision = this.revisions.get(name);
+      const revision = sumOf([name, ...others], (table) => this.revisions.get(table) ?? 0);
       if (!known || known.revision !== revision) known = { revision, value: compute(this.table(name)) };
       return known.value;
     };
