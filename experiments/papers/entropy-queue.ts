@@ -17,7 +17,7 @@ const SEEDS = seedsUpTo(10);
 const TASK_SECONDS = { least: 100, most: 240 };
 
 /** The first is the experiment. The others show how much hangs on the unknown sizes. */
-const VM_SIZES = { '512, 1024 or 2048': [512, 1024, 2048], '512 or 1024': [512, 1024], '512': [512] };
+const VM_SIZES = { '512, 1024 or 2048': [512, 1024, 2048], '512 or 1024': [512, 1024], '512 only': [512] };
 
 const CONTENDERS = {
   fcfs: policies.fcfs,

@@ -78,6 +78,7 @@ describe('a traffic matrix', () => {
     'vm;a;b\r\na;;10\r\nb;2.5;\r\n\r\n',
     '"","a","b"\n"a", 0, 10\n"b", 2.5, 0',
     'From\tTo\tRate\na\tb\t10\nb\ta\t2.5Mbit/s\n',
+    'rate,note,to,from\r\n1E+01,checked,b,a\n2.50,,a,b\r\n',
   ])('reads %j', (text) => expect(read(text)).toEqual(flows));
 
   test.each([
