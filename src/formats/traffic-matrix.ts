@@ -18,7 +18,10 @@ const BARE_NUMBER = /^\d*\.?\d+(?:e[+-]?\d+)?$/i;
 export function parseTrafficMatrix({ name, text }: Source, unit?: string): Flow[] {
   // Few files have a matrix, and every command would pay for loading the parser.
   const papa = createRequire(import.meta.url)('papaparse') as typeof Papa;
-  const { data, errors } = papa.parse<string[]>(text.replaceAll(/\r\n?/g, '\n'), { skipEmptyLines: 'greedy', transform: (cell) => cell.trim() });
+  const { data, errors } = papa.parse<string[]>(text.replaceAll(/\r\n?/g, '\n'), {
+    skipEmptyLines: 'greedy',
+    transform: (cell) => cell.trim(),
+  });
   const refuse = (row: number, cause: string): InputError => new InputError(`${name}, row ${row + 1}: ${cause}`);
   if (errors.length > 0)
     throw refuse(errors[0].row ?? 0, errors[0].type === 'Delimiter' ? 'expected columns of CSV' : errors[0].message);
@@ -33,7 +36,9 @@ export function parseTrafficMatrix({ name, text }: Source, unit?: string): Flow[
     const row = index + 1;
     if (cells.length !== header.length)
       throw refuse(row, `it has ${cells.length} columns, and the header has ${header.length}`);
-    const written = isFlowList ? [flowColumns.map((column) => cells[column])] : cells.slice(1).map((cell, column) => [cells[0], header[column + 1], cell]);
+    const written = isFlowList
+      ? [flowColumns.map((column) => cells[column])]
+      : cells.slice(1).map((cell, column) => [cells[0], header[column + 1], cell]);
     return written.flatMap(([from, to, cell]) => {
       const isBare = BARE_NUMBER.test(cell);
       if (cell === '' || (isBare && Number(cell) === 0)) return [];
@@ -43,7 +48,11 @@ export function parseTrafficMatrix({ name, text }: Source, unit?: string): Flow[
       if (seen.has(pair)) throw refuse(row, `the flow from ${shown(from)} to ${shown(to)} is given twice`);
       seen.add(pair);
       try {
-        return { from: asName(from), to: asName(to), rate: asRate(isBare ? `${Number(Number(cell).toFixed(6))}${unit}` : cell) };
+        return {
+          from: asName(from),
+          to: asName(to),
+          rate: asRate(isBare ? `${Number(Number(cell).toFixed(6))}${unit}` : cell),
+        };
       } catch (error) {
         throw error instanceof Fault ? refuse(row, error.reason) : error;
       }
