@@ -97,16 +97,17 @@ it('guards every call, and answers as its description says', async () => {
   expect(events).toMatch(/^event: status\n[^]*event: job\n[^]*event: action\n.*"status":"running"/);
 
   const { paths } = await get('/openapi.json');
+  await call('POST', '/arrays', { name: 'sweep', vms: { template: 'small' }, tasks: 2 });
   for (const { method, path, answer } of ROUTES) {
     expect(paths[`/api/v1${path.replace(':name', '{name}')}`][method.toLowerCase()].summary).toBeTruthy();
     const name = { jobs: 'mine', plans: '1', hosts: 'n1' }[path.split('/')[1]]!;
     if (method !== 'GET') continue;
-    const body = await get(path.replace(':name', name));
+    const body = await get(path.replace(':name', path.startsWith('/arrays') ? 'sweep' : name));
     expect(answer.parse(body), path).toEqual(body);
   }
   expect(paths['/api/v1/jobs'].post.requestBody.content['application/json'].schema).toMatchObject({
-    required: ['name', 'vms'],
-    properties: { name: { type: 'string' } },
+    required: ['name'],
+    properties: { name: { type: ['string', 'integer'] }, groups: { type: 'array' } },
   });
   const metrics = await (await fetch(`${url}/metrics`, { headers: reader })).text();
   expect(metrics).toContain('vmshift_jobs{state="running"} 1');

@@ -165,7 +165,7 @@ describe('a run', () => {
 
   it('ends when crashes keep a job from ever finishing', async () => {
     const input = scenario(hosts(1), {
-      jobs: [job('a', 1, 1e6)],
+      jobs: [job('a', 1, 1e6, { retries: 1e6 })],
       faults: { hostUptimeSeconds: 3000, crashShare: 1 },
       loop: { intervalSeconds: 600 },
     });
