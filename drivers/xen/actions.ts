@@ -46,6 +46,12 @@ export async function perform(pool: Pool, operation: VmOperation, context: Opera
   if (said.ok) said = await action.run(operation, carrying?.carried?.copy);
 
   let after = await pool.look(undefined, places);
+  // The destination takes a moment to destroy its half of a failed migration, and no file is put back until it has.
+  const isArriving = (): boolean => after.cluster.vms.some(({ name, migratingTo }) => name === vm && migratingTo);
+  for (const endMs = performance.now() + CANCEL_MS; kind === 'migrate' && isArriving() && performance.now() < endMs;) {
+    await sleep(1000);
+    after = await pool.look(undefined, places);
+  }
   if (carrying?.carried) {
     await dropSpareDefinition(carrying.carried, after, vm);
     after = await pool.look(undefined, places);

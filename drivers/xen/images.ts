@@ -49,7 +49,7 @@ export async function restore(image: Image, holder: Dom0, to: Dom0, signal: Abor
     );
   }
   // `xl restore` reads a pipe as well as a file, so the other host needs no room for a copy.
-  const onPeer = ['xl', 'restore', '-p', '/dev/stdin'];
+  const onPeer = ['xl', 'restore', '-p', '/proc/self/fd/0'];
   const load = holder === to ? sh`xl restore -p ${file('memory')}` : sh`${to.sshFromPeer} ${onPeer} <${file('memory')}`;
   const script = all([sh`mv ${file('saved')} ${file('restoring')}`, sh`sync`, load, discard(directory, config.name)]);
   return holder.runToEnd('xl restore', config.name, script, signal);

@@ -143,6 +143,7 @@ export class SimulatedCluster implements Driver, Monitor {
       machine.outages = Math.max(0, machine.outages - 1);
       if (machine.outages > 0 || !machine.crashed) return;
       this.killGuests(machine);
+      machine.powered ||= machine.fenced;
       machine.crashed = machine.fenced = false;
       machine.refresh();
     };

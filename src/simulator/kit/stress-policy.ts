@@ -62,7 +62,10 @@ function faultsIn(cluster: Cluster, scenario: Scenario): string[] {
   ];
 }
 
-/** A switch in which an action failed is finished by the next one, and a crash is nobody's decision. */
+/**
+ * A switch in which an action failed is finished by a later one, and a crash is nobody's decision. A partial plan may
+ * leave such a job as it found it, but must switch the whole of any job that it touches.
+ */
 function disagreements({ proposal, execution }: Round): string[] {
   if (!proposal || !execution?.cluster || execution.status !== 'done') return [];
   const seen = new Map(execution.cluster.vms.map((vm) => [vm.name, vm]));
@@ -71,6 +74,10 @@ function disagreements({ proposal, execution }: Round): string[] {
   );
   return Object.keys(proposal.goal.jobs ?? {}).flatMap((job) => {
     const planned = proposal.cluster.vms.filter((vm) => vm.job === job);
+    const { actions } = proposal.plan;
+    const switches = (vm: Vm): boolean =>
+      actions.some((action) => 'vm' in action && action.vm === vm.name && action.kind !== 'migrate');
+    if (proposal.plan.status === 'partial' && !planned.some(switches)) return [];
     const vms = planned.map(({ name }) => seen.get(name));
     if (vms.some((vm) => vm?.stoppedBy === 'crash') || planned.some(({ host }) => unreachable.has(host!))) return [];
     const states = new Set(vms.map((vm) => vm?.state ?? 'waiting'));
