@@ -10,6 +10,7 @@ import type { ArrayRecord, Change, JobRecord } from './store/records.ts';
 import { markTask, TASK_MARKS, taskStateOf } from './task-marks.ts';
 import { type ArrayDetailView, type ArrayView, type Identity, timeOf } from './views.ts';
 
+const MOST_LIVE_ARRAYS = 100;
 const MOST_ENDED_ARRAYS = 100;
 /** Tasks take each place in the queue as it falls free, so they are kept out of its last part. */
 const QUEUE_SHARE = 0.8;
@@ -40,8 +41,8 @@ export class Arrays {
         const taken = range(countOf(spec)).find((index) => state.table('jobs').has(taskName(spec, index)));
         if (taken !== undefined) throw new Refusal(409, `a job named ${shown(taskName(spec, taken))} exists already`);
         const ended = [...state.table('arrays').keys()].filter((name) => name !== spec.name && this.hasEnded(name));
-        if (state.table('arrays').size - ended.length >= MOST_ENDED_ARRAYS)
-          throw new Refusal(429, `${MOST_ENDED_ARRAYS} arrays are under way already`);
+        if (state.table('arrays').size - ended.length >= MOST_LIVE_ARRAYS)
+          throw new Refusal(429, `${MOST_LIVE_ARRAYS} arrays are under way already`);
         this.book.checkRoomFor(model);
         const record: ArrayRecord = { spec, model, key, submittedAtMs: Math.round(clock.nowMs()) };
         const surplus = ended.slice(0, -MOST_ENDED_ARRAYS).slice(0, 10);

@@ -10,7 +10,7 @@ import { shown, unknown } from '../rules/fault.ts';
 import { trafficRulesOf } from '../rules/job-traffic.ts';
 import { LIMITS } from '../rules/limits.ts';
 import { isMapping } from '../rules/values.ts';
-import { type Context, Refusal } from './context.ts';
+import { type Context, Refusal, type VmTemplate } from './context.ts';
 import type { JobSpec } from './job-spec.ts';
 import { declared, type Sighting } from './sight.ts';
 import type { JobRecord, Member } from './store/records.ts';
@@ -72,11 +72,17 @@ export function isSurprising(spec: JobSpec, seen: Sighting): boolean {
   );
 }
 
+function templateOf(context: Context, name: string): VmTemplate {
+  const { templates } = context.setup();
+  const template = templates.get(name);
+  if (!template) throw new Refusal(422, unknown('template', name, templates.keys()));
+  return template;
+}
+
 export function memberFrom(context: Context, templateName: string, vm: string, seen?: Sighting): Member {
-  const { templates, backend } = context.setup();
-  const template = templates.get(templateName);
-  if (!template) throw new Refusal(422, unknown('template', templateName, templates.keys()));
-  if (!backend.provisioner) throw new Refusal(422, "this cluster's driver cannot create VMs; name existing ones");
+  const template = templateOf(context, templateName);
+  if (!context.setup().backend.provisioner)
+    throw new Refusal(422, "this cluster's driver cannot create VMs; name existing ones");
   if (vm.length > LIMITS.nameLength) throw new Refusal(422, `${shown(vm)} is too long a name for a VM`);
   if (seen?.vms.has(vm)) throw new Refusal(409, `a VM named ${shown(vm)} exists already; choose another job name`);
   const { vcpus, memoryMiB, resources, labels } = template;
@@ -84,7 +90,7 @@ export function memberFrom(context: Context, templateName: string, vm: string, s
 }
 
 export function membersOf(context: Context, spec: JobSpec, who: Identity, seen?: Sighting): Member[] {
-  const { limits, backend, templates } = context.setup();
+  const { limits, backend } = context.setup();
   const { vms, groups, checkpoint } = spec;
   if (groups) checkGroups(groups);
   const batches = batchesOf(spec);
@@ -99,7 +105,8 @@ export function membersOf(context: Context, spec: JobSpec, who: Identity, seen?:
     throw new Refusal(422, 'checkpoints need the libvirt driver and a shared store');
   if (Array.isArray(vms)) return existingMembers(vms, who, seen);
   return batches.flatMap(({ stem, count: size, template, group }) => {
-    if (!templates.has(template)) throw new Refusal(422, unknown('template', template, templates.keys()));
+    // A group that starts empty makes no member, and its template must exist too.
+    templateOf(context, template);
     return range(size).map((index) => ({ ...memberFrom(context, template, `${stem}-${index + 1}`, seen), group }));
   });
 }

@@ -1,4 +1,4 @@
-import type { GanttJob, Gauge, RunPicture } from '../../formats/report/data.ts';
+import { type GanttJob, PICTURED_GAUGES, type RunPicture } from '../../formats/report/data.ts';
 import { compile } from '../../rules/compile.ts';
 import type { ContextSwitch, JobRecord, SimulationResult } from '../../simulator/result.ts';
 import { clockTime, switchLine } from '../simulation-text.ts';
@@ -6,19 +6,6 @@ import { counted } from '../terminal.ts';
 import { planPicture } from './plan-picture.ts';
 
 const MOST_SWITCHES = 40;
-
-const GAUGES: readonly Gauge[] = [
-  'cpuDemand',
-  'cpuUsed',
-  'cpuPowered',
-  'memoryUsedMiB',
-  'memoryPoweredMiB',
-  'hostsPowered',
-  'hostsOverloaded',
-  'jobsWaiting',
-  'jobsRunning',
-  'jobsSleeping',
-];
 
 /** Keeps a run's largest context switches, and of equal ones the earliest, so that any run fits in a page. */
 export function keepLargest(kept: ContextSwitch[], latest: ContextSwitch): void {
@@ -56,7 +43,7 @@ function switchPicture(contextSwitch: ContextSwitch): RunPicture['switches'][num
 
 export function runPicture(result: SimulationResult, switches: readonly ContextSwitch[]): RunPicture {
   const { policy, seed, series = [], jobRecords, contextSwitches } = result;
-  const gauges = GAUGES.map((gauge) => [gauge, series.map((sample) => sample[gauge])]);
+  const gauges = PICTURED_GAUGES.map((gauge) => [gauge, series.map((sample) => sample[gauge])]);
   return {
     policy,
     seed,

@@ -51,17 +51,20 @@ export interface GanttJob {
   readonly spans: readonly (readonly [state: JobState, fromSeconds: number, toSeconds: number])[];
 }
 
-export type Gauge =
-  | 'cpuDemand'
-  | 'cpuUsed'
-  | 'cpuPowered'
-  | 'memoryUsedMiB'
-  | 'memoryPoweredMiB'
-  | 'hostsPowered'
-  | 'hostsOverloaded'
-  | 'jobsWaiting'
-  | 'jobsRunning'
-  | 'jobsSleeping';
+export const PICTURED_GAUGES = [
+  'cpuDemand',
+  'cpuUsed',
+  'cpuPowered',
+  'memoryUsedMiB',
+  'memoryPoweredMiB',
+  'hostsPowered',
+  'hostsOverloaded',
+  'jobsWaiting',
+  'jobsRunning',
+  'jobsSleeping',
+] as const;
+
+export type Gauge = (typeof PICTURED_GAUGES)[number];
 
 export interface RunPicture {
   readonly policy: string;
