@@ -1,4 +1,11 @@
-import { definePolicy, type PolicyJob, remainingSeconds, startUntilBlocked, want, z } from '../src/plugin/index.ts';
+import {
+  definePolicy,
+  type PolicyJob,
+  remainingSeconds,
+  startUntilBlocked,
+  want,
+  z,
+} from '../src/plugin/policy/index.ts';
 
 /**
  * EASY backfilling, with static allocation. The first job that has to wait gets a reservation, at the time when the

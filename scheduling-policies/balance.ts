@@ -7,7 +7,7 @@ import {
   shift,
   suits,
   z,
-} from '../src/plugin/index.ts';
+} from '../src/plugin/policy/index.ts';
 
 const usage = ({ host, cpu }: HostLoad, more = 0): number => (cpu + more) / host.cpu;
 

@@ -10,7 +10,7 @@ import {
   type Vm,
   watchDemand,
   z,
-} from '../src/plugin/index.ts';
+} from '../src/plugin/policy/index.ts';
 
 const sum = <T>(items: readonly T[], of: (item: T) => number): number =>
   items.reduce((total, item) => total + of(item), 0);

@@ -1,4 +1,4 @@
-import { definePolicy, type PolicyJob, runInOrder, z } from '../src/plugin/index.ts';
+import { definePolicy, type PolicyJob, runInOrder, z } from '../src/plugin/policy/index.ts';
 
 /**
  * Entropy's dynamic consolidation. It goes through the queue by priority, and runs each job that fits by its present

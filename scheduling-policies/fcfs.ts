@@ -1,4 +1,4 @@
-import { definePolicy, startUntilBlocked, want } from '../src/plugin/index.ts';
+import { definePolicy, startUntilBlocked, want } from '../src/plugin/policy/index.ts';
 
 /** First come, first served, with static allocation: each vCPU holds a core, busy or not, and nothing is suspended. */
 export default definePolicy({

@@ -1,4 +1,4 @@
-import { because, definePolicy, runInOrder, z } from '../src/plugin/index.ts';
+import { because, definePolicy, runInOrder, z } from '../src/plugin/policy/index.ts';
 
 /** Gang scheduling: jobs take turns in time slices, all the VMs of a job together. The longest wait goes first. */
 export default definePolicy({

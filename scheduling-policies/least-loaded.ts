@@ -1,4 +1,4 @@
-import { cpuShare, definePolicy, placeWith } from '../src/plugin/index.ts';
+import { cpuShare, definePolicy, placeWith } from '../src/plugin/policy/index.ts';
 
 /** A baseline: each new VM goes to the host with the smallest share of its CPU in demand. */
 export default definePolicy({

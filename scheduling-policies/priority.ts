@@ -1,4 +1,4 @@
-import { definePolicy, type PolicyJob, runInOrder, z } from '../src/plugin/index.ts';
+import { definePolicy, type PolicyJob, runInOrder, z } from '../src/plugin/policy/index.ts';
 
 /**
  * Preemptive priorities. A job's rank is its priority, raised by the time that it has waited and lowered by its

@@ -1,4 +1,4 @@
-import { definePolicy, placeWith, Random, z } from '../src/plugin/index.ts';
+import { definePolicy, placeWith, Random, z } from '../src/plugin/policy/index.ts';
 
 /** A baseline: each new VM goes to any host that has room. */
 export default definePolicy({

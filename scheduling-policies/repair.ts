@@ -1,4 +1,4 @@
-import { definePolicy } from '../src/plugin/index.ts';
+import { definePolicy } from '../src/plugin/policy/index.ts';
 
 /**
  * Moves VMs only to end a sustained overload or to mend a broken rule. The loop does both under every policy, at the

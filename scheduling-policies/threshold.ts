@@ -1,4 +1,4 @@
-import { cpuShare, definePolicy, placeWith, z } from '../src/plugin/index.ts';
+import { cpuShare, definePolicy, placeWith, z } from '../src/plugin/policy/index.ts';
 
 /** A baseline: each new VM goes to the first host whose CPU load is below a threshold, or else to the least loaded. */
 export default definePolicy({

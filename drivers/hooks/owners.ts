@@ -1,5 +1,5 @@
 import type { Cluster, Host } from '../../src/core/cluster.ts';
-import type { Backend } from '../../src/plugin/backend.ts';
+import type { Backend } from '../../src/plugin/backend/backend.ts';
 import { extend } from '../shared/extend.ts';
 import { deadline } from '../shared/failures.ts';
 import type { SshSettings } from '../shell/run.ts';

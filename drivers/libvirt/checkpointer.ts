@@ -1,9 +1,9 @@
 // A checkpoint of a VM is two files in the first shared store: its saved memory, and its overlay at that instant.
 import { createHash } from 'node:crypto';
 import { posix } from 'node:path';
-import type { Checkpointer } from '../../src/plugin/checkpointer.ts';
-import type { Outcome } from '../../src/plugin/driver.ts';
-import { DONE } from '../shared/operations.ts';
+import type { Checkpointer } from '../../src/plugin/backend/checkpointer.ts';
+import type { Outcome } from '../../src/plugin/backend/driver.ts';
+import { DONE } from '../../src/plugin/backend/preconditions.ts';
 import { definitionOf } from './definition.ts';
 import { failureOf } from './driver.ts';
 import { attempt, orElse, Refusal } from './errors.ts';

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Claim } from '../../src/plugin/backend.ts';
+import type { Claim } from '../../src/plugin/backend/backend.ts';
 import { claimHosts, type Hold } from '../shared/claims.ts';
 import { attempt } from './errors.ts';
 import type { HostClient } from './host.ts';

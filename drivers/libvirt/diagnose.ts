@@ -1,6 +1,6 @@
 import { posix } from 'node:path';
 import { formatMemory } from '../../src/core/units.ts';
-import type { Finding } from '../../src/plugin/backend.ts';
+import type { Finding } from '../../src/plugin/backend/backend.ts';
 import { disksOf, type Described, type Description } from './describe.ts';
 import { attempt } from './errors.ts';
 import type { HostClient } from './host.ts';

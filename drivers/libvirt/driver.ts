@@ -1,7 +1,7 @@
-import type { Repair } from '../../src/plugin/backend.ts';
-import type { Driver, OperationContext, Outcome } from '../../src/plugin/driver.ts';
-import { failure, type Failure } from '../shared/failures.ts';
-import { admit, DONE, judge, restart, vmDriver, type Perform, type VmOperation } from '../shared/operations.ts';
+import type { Repair } from '../../src/plugin/backend/backend.ts';
+import type { Driver, OperationContext, Outcome } from '../../src/plugin/backend/driver.ts';
+import { failure, type Failure, admit, DONE, judge, type VmOperation } from '../../src/plugin/backend/preconditions.ts';
+import { restart, vmDriver, type Perform } from '../shared/operations.ts';
 import { ERROR } from './constants.ts';
 import { describe } from './describe.ts';
 import { attempt, hasCode, Refusal } from './errors.ts';

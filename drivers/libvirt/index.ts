@@ -1,4 +1,4 @@
-import type { Backend } from '../../src/plugin/backend.ts';
+import type { Backend } from '../../src/plugin/backend/backend.ts';
 import { createCheckpointer } from './checkpointer.ts';
 import { claim } from './claim.ts';
 import { diagnose } from './diagnose.ts';

@@ -1,8 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { posix } from 'node:path';
-import type { Created, CreateRequest, Provisioner } from '../../src/plugin/provisioner.ts';
-import type { Failure } from '../shared/failures.ts';
-import { DONE } from '../shared/operations.ts';
+import type { Created, CreateRequest, Provisioner } from '../../src/plugin/backend/provisioner.ts';
+import { type Failure, DONE } from '../../src/plugin/backend/preconditions.ts';
 import { UNDEFINE } from './constants.ts';
 import type { Described } from './describe.ts';
 import { failureOf } from './driver.ts';

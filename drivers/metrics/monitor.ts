@@ -1,7 +1,7 @@
 import type { Cluster, Vm } from '../../src/core/cluster.ts';
 import { InputError } from '../../src/core/input-error.ts';
-import type { Backend } from '../../src/plugin/backend.ts';
-import type { Monitor } from '../../src/plugin/monitor.ts';
+import type { Backend } from '../../src/plugin/backend/backend.ts';
+import type { Monitor } from '../../src/plugin/backend/monitor.ts';
 import { cpuDemand, describeHost, withoutAbsent, type HostSettings, type Reserve } from '../shared/capacity.ts';
 import { Census, findingsOf, type HostReport } from '../shared/census.ts';
 import { rootMessage } from '../shared/failures.ts';

@@ -1,5 +1,5 @@
 import type { Cluster, Host, Vm } from '../../src/core/cluster.ts';
-import type { Backend } from '../../src/plugin/backend.ts';
+import type { Backend } from '../../src/plugin/backend/backend.ts';
 import { cpuDemand } from '../shared/capacity.ts';
 import { findingsOf } from '../shared/census.ts';
 import { extend } from '../shared/extend.ts';

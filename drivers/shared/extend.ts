@@ -1,10 +1,11 @@
-import type { Backend } from '../../src/plugin/backend.ts';
+import type { Backend } from '../../src/plugin/backend/backend.ts';
 
 /** A back end with some parts replaced. Unlike a spread, this keeps the methods of one that is a class instance. */
 export function extend(backend: Backend, parts: Partial<Backend>): Backend {
   return {
     monitor: backend.monitor,
     driver: backend.driver,
+    hostRecords: backend.hostRecords,
     provisioner: backend.provisioner,
     checkpointer: backend.checkpointer,
     diagnose: backend.diagnose.bind(backend),

@@ -1,11 +1,3 @@
-import type { Outcome } from '../../src/plugin/driver.ts';
-
-export type Failure = Extract<Outcome, { ok: false }>;
-
-export function failure(message: string, permanent = false): Failure {
-  return permanent ? { ok: false, message, permanent } : { ok: false, message };
-}
-
 /** Aborts after `timeoutMs`, or with `signal`. It does not keep the process alive. */
 export function deadline(timeoutMs: number, signal?: AbortSignal): AbortSignal {
   // Node 20 can collect an `AbortSignal.timeout` that only `AbortSignal.any` refers to, so the timer is a plain one.

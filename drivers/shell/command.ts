@@ -1,5 +1,5 @@
 import { InputError } from '../../src/core/input-error.ts';
-import { failure, type Failure } from '../shared/failures.ts';
+import { failure, type Failure } from '../../src/plugin/backend/preconditions.ts';
 import { quote, Script } from './quote.ts';
 
 /** An operator's command: a line for `sh`, or a program and its arguments. `{vm}` and the like stand for names. */

@@ -1,21 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Cluster, MigrationMethod, SharedStore, Vm } from '../../src/core/cluster.ts';
 import { InputError } from '../../src/core/input-error.ts';
-import type { Backend, Finding } from '../../src/plugin/backend.ts';
-import type { OperationContext, Outcome } from '../../src/plugin/driver.ts';
+import type { Backend, Finding } from '../../src/plugin/backend/backend.ts';
+import type { OperationContext, Outcome } from '../../src/plugin/backend/driver.ts';
 import { describeHost, type HostSettings, type Reserve } from '../shared/capacity.ts';
 import { Census, findingsOf } from '../shared/census.ts';
-import { failure } from '../shared/failures.ts';
-import {
-  admit,
-  checkHostNames,
-  DONE,
-  judge,
-  placesOf,
-  restart,
-  vmDriver,
-  type VmOperation,
-} from '../shared/operations.ts';
+import { failure, admit, DONE, judge, placesOf, type VmOperation } from '../../src/plugin/backend/preconditions.ts';
+import { checkHostNames, restart, vmDriver } from '../shared/operations.ts';
 import { claimOverShell } from '../shell/claim.ts';
 import { compileCommand, type BoundCommand, type Command } from '../shell/command.ts';
 import { Poller } from '../shell/poller.ts';

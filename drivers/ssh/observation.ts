@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import type { Vm } from '../../src/core/cluster.ts';
-import type { HostContents } from '../../src/plugin/backend.ts';
+import type { HostContents } from '../../src/plugin/backend/backend.ts';
 import { cpuDemand, withoutAbsent } from '../shared/capacity.ts';
 
 const name = z.string().min(1);

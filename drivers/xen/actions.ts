@@ -1,7 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { OperationContext, Outcome } from '../../src/plugin/driver.ts';
-import { deadline, failure } from '../shared/failures.ts';
-import { admit, DONE, judge, placesOf, restart, type VmOperation } from '../shared/operations.ts';
+import type { OperationContext, Outcome } from '../../src/plugin/backend/driver.ts';
+import { failure, admit, DONE, judge, placesOf, type VmOperation } from '../../src/plugin/backend/preconditions.ts';
+import { deadline } from '../shared/failures.ts';
+import { restart } from '../shared/operations.ts';
 import { all, type Script, sh } from '../shell/quote.ts';
 import type { Dom0, Pool, Sighting } from './hosts.ts';
 import { restore, saveScript } from './images.ts';

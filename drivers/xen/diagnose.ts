@@ -1,4 +1,4 @@
-import type { Finding } from '../../src/plugin/backend.ts';
+import type { Finding } from '../../src/plugin/backend/backend.ts';
 import { findingsOf, localStorageOf } from '../shared/census.ts';
 import { deadline } from '../shared/failures.ts';
 import { type Script, sh } from '../shell/quote.ts';

@@ -1,10 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Cluster } from '../../src/core/cluster.ts';
-import type { Outcome } from '../../src/plugin/driver.ts';
+import type { Outcome } from '../../src/plugin/backend/driver.ts';
 import { describeHost, withoutAbsent } from '../shared/capacity.ts';
 import { Census } from '../shared/census.ts';
-import { deadline, failure } from '../shared/failures.ts';
-import { checkHostNames, DONE } from '../shared/operations.ts';
+import { failure, DONE } from '../../src/plugin/backend/preconditions.ts';
+import { deadline } from '../shared/failures.ts';
+import { checkHostNames } from '../shared/operations.ts';
 import { type Poll, Poller } from '../shell/poller.ts';
 import { type Script, sh } from '../shell/quote.ts';
 import { type Shell, shellOn, sshCommand } from '../shell/run.ts';

@@ -1,6 +1,6 @@
 /** Saving a guest's memory, and restoring it only over the disks that it was saved with. */
-import type { Outcome } from '../../src/plugin/driver.ts';
-import { failure } from '../shared/failures.ts';
+import type { Outcome } from '../../src/plugin/backend/driver.ts';
+import { failure } from '../../src/plugin/backend/preconditions.ts';
 import { all, type Script, sh } from '../shell/quote.ts';
 import type { Dom0 } from './hosts.ts';
 import { fileOf } from './layout.ts';

@@ -1,4 +1,4 @@
-import type { Backend, Repair } from '../../src/plugin/backend.ts';
+import type { Backend, Repair } from '../../src/plugin/backend/backend.ts';
 import { VmLocks, vmDriver } from '../shared/operations.ts';
 import { claimOverShell } from '../shell/claim.ts';
 import { perform } from './actions.ts';

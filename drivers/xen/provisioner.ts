@@ -1,9 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import { posix } from 'node:path';
-import type { Outcome } from '../../src/plugin/driver.ts';
-import type { CreateOutcome, CreateRequest, Provisioner } from '../../src/plugin/provisioner.ts';
-import { failure, type Failure } from '../shared/failures.ts';
-import { DONE, type VmLocks } from '../shared/operations.ts';
+import type { Outcome } from '../../src/plugin/backend/driver.ts';
+import type { CreateOutcome, CreateRequest, Provisioner } from '../../src/plugin/backend/provisioner.ts';
+import { failure, type Failure, DONE } from '../../src/plugin/backend/preconditions.ts';
+import { type VmLocks } from '../shared/operations.ts';
 import { all, type Script, sh } from '../shell/quote.ts';
 import type { Dom0, Pool, Sighting } from './hosts.ts';
 import { fileOf, NOTE } from './layout.ts';

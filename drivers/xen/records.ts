@@ -1,8 +1,8 @@
 /** Keeps a VM's configuration file, autostart flag and image in step with where and how it is. */
 import { posix } from 'node:path';
-import type { Outcome } from '../../src/plugin/driver.ts';
-import { deadline, failure } from '../shared/failures.ts';
-import { DONE } from '../shared/operations.ts';
+import type { Outcome } from '../../src/plugin/backend/driver.ts';
+import { failure, DONE } from '../../src/plugin/backend/preconditions.ts';
+import { deadline } from '../shared/failures.ts';
 import { all, type Script, sh } from '../shell/quote.ts';
 import type { Dom0, Pool, Sighting } from './hosts.ts';
 import { ASLEEP, fileOf } from './layout.ts';

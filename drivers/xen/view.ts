@@ -2,7 +2,7 @@
 import { createHash } from 'node:crypto';
 import { posix } from 'node:path';
 import type { Vm } from '../../src/core/cluster.ts';
-import type { HostContents } from '../../src/plugin/backend.ts';
+import type { HostContents } from '../../src/plugin/backend/backend.ts';
 import { cpuDemand, describeHost, withoutAbsent } from '../shared/capacity.ts';
 import { type HostReport, localStorageOf } from '../shared/census.ts';
 import type { XenHost, XenOptions } from './options.ts';

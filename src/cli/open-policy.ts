@@ -6,8 +6,8 @@ import { type Decider, deciderOf } from '../controller/decider.ts';
 import { isolatePolicy, type PolicyModule } from '../controller/isolated-policy.ts';
 import { InputError } from '../core/input-error.ts';
 import { siblingModule } from '../core/sibling-module.ts';
-import { combine, configure } from '../plugin/combine.ts';
-import type { Policy } from '../plugin/policy.ts';
+import { combine, configure } from '../plugin/policy/combine.ts';
+import type { Policy } from '../plugin/policy/policy.ts';
 import { unknown } from '../rules/fault.ts';
 import type { PolicyChoice } from '../rules/scenario.ts';
 
@@ -52,7 +52,7 @@ export async function openPolicy(
     const isFile = BUILT_IN.has(use) || (/\.[cm]?[jt]s$/.test(use) && existsSync(path));
     return { label: use, specifier: isFile ? path : use, from, options };
   });
-  const aliases = { 'vmshift/policy': ownFile('../plugin/index'), vmshift: ownFile('../index') };
+  const aliases = { 'vmshift/policy': ownFile('../plugin/policy/index'), vmshift: ownFile('../index') };
   return isolatePolicy({ modules, aliases }).catch((error: Error) => {
     const missing = choices.find(
       ({ use }) => /^[\w-]+$/.test(use) && error.message.startsWith(`policy ${use}: there is no`),

@@ -3,7 +3,7 @@ import type { Cluster, Host, Vm } from '../core/cluster.ts';
 import { sumOf } from '../core/collections.ts';
 import { ANYWHERE, flatten, HOST_LEVEL, isScoped } from '../core/groups.ts';
 import { InputError } from '../core/input-error.ts';
-import { suits } from '../plugin/host-loads.ts';
+import { suits } from '../plugin/policy/host-loads.ts';
 import { unknown } from '../rules/fault.ts';
 import type { Planner } from './deliberation.ts';
 import type { QueuedJob } from './queue.ts';

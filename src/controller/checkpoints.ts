@@ -2,7 +2,7 @@ import type { Cluster, Vm } from '../core/cluster.ts';
 import { getOrCreate } from '../core/collections.ts';
 import { DEFAULT_DURATIONS, estimateSeconds } from '../core/durations.ts';
 import type { Action, ActionGraph } from '../core/plan.ts';
-import type { Checkpointer } from '../plugin/checkpointer.ts';
+import type { Checkpointer } from '../plugin/backend/checkpointer.ts';
 import { type Clock, withDeadline } from './clock.ts';
 import type { Execution } from './execution.ts';
 import { enter, type Entry, ranMsOf } from './job-entry.ts';

@@ -2,7 +2,7 @@ import type { Cluster, VmState } from '../core/cluster.ts';
 import { DEFAULT_LOOP_SETTINGS, type LoopSettings } from '../core/loop-settings.ts';
 import type { ActionGraph } from '../core/plan.ts';
 import { plan } from '../planner/plan.ts';
-import type { Decision } from '../plugin/policy.ts';
+import type { Decision } from '../plugin/policy/policy.ts';
 import { whyNeverFits } from './admission.ts';
 import { Assessor, unreachableHosts } from './assessor.ts';
 import { Checkpoints } from './checkpoints.ts';

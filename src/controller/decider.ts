@@ -1,5 +1,5 @@
-import { combine } from '../plugin/combine.ts';
-import type { Policy } from '../plugin/policy.ts';
+import { combine } from '../plugin/policy/combine.ts';
+import type { Policy } from '../plugin/policy/policy.ts';
 import { contextOf } from './policy-context.ts';
 import type { Situation } from './situation.ts';
 

@@ -3,7 +3,7 @@ import { sumOf } from '../core/collections.ts';
 import { isScoped } from '../core/groups.ts';
 import type { Plan, Violation } from '../core/plan.ts';
 import type { Explanation, PlanOptions, PlanResult } from '../planner/options.ts';
-import { type Decision, type Improvement, mergeDecisions } from '../plugin/policy.ts';
+import { type Decision, type Improvement, mergeDecisions } from '../plugin/policy/policy.ts';
 import type { Goal } from '../rules/goal.ts';
 import { isFreeOfRules, roomOf } from './policy-context.ts';
 import { withoutGatedStarts } from './readiness.ts';

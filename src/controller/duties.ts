@@ -1,7 +1,7 @@
 /** What the loop settles before it asks the policy, each by whether it fits. */
 import type { Vm } from '../core/cluster.ts';
 import { fewestEvictions } from '../planner/evictions.ts';
-import type { PolicyJob } from '../plugin/policy.ts';
+import type { PolicyJob } from '../plugin/policy/policy.ts';
 import { fits } from './policy-context.ts';
 import type { Situation } from './situation.ts';
 

@@ -1,7 +1,7 @@
 import type { Cluster } from '../core/cluster.ts';
 import type { Action } from '../core/plan.ts';
-import type { Driver, Operation, Outcome } from '../plugin/driver.ts';
-import type { Monitor } from '../plugin/monitor.ts';
+import type { Driver, Operation, Outcome } from '../plugin/backend/driver.ts';
+import type { Monitor } from '../plugin/backend/monitor.ts';
 import type { Clock } from './clock.ts';
 
 /** `action` is the plan's action that the operation belongs to: a pause belongs to a suspend, for example. */

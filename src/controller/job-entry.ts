@@ -1,7 +1,7 @@
 /** One job as the loop knows it, and what follows for it from an observation of its VMs. */
 import type { Vm, VmState } from '../core/cluster.ts';
 import { append } from '../core/collections.ts';
-import type { JobState, PolicyJob } from '../plugin/policy.ts';
+import type { JobState, PolicyJob } from '../plugin/policy/policy.ts';
 import { DEFAULT_RETRIES, type QueuedJob } from './queue.ts';
 import { readinessOf } from './readiness.ts';
 import { stateAtRest } from './situation.ts';

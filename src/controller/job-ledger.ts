@@ -1,7 +1,7 @@
 import type { Cluster, Vm, VmState } from '../core/cluster.ts';
 import { getOrCreate } from '../core/collections.ts';
 import { flatten, isScoped } from '../core/groups.ts';
-import type { PolicyJob } from '../plugin/policy.ts';
+import type { PolicyJob } from '../plugin/policy/policy.ts';
 import {
   enter,
   type Entry,

@@ -1,5 +1,5 @@
 import type { Cluster } from '../core/cluster.ts';
-import type { Monitor } from '../plugin/monitor.ts';
+import type { Monitor } from '../plugin/backend/monitor.ts';
 import { type Attempt, type Clock, withDeadline } from './clock.ts';
 
 const LIMITS = { deadlineMs: 120_000, graceMs: 5_000 };

@@ -1,5 +1,5 @@
 import type { Action } from '../core/plan.ts';
-import type { Operation, Outcome } from '../plugin/driver.ts';
+import type { Operation, Outcome } from '../plugin/backend/driver.ts';
 import { type Clock, messageOf, realClock, sleep, withDeadline } from './clock.ts';
 import type { ExecuteOptions } from './execution.ts';
 import { coalesce, observeWithDeadline } from './observer.ts';

@@ -1,8 +1,8 @@
 import { getOrCreate, memoize, sumOf } from '../core/collections.ts';
 import { isScoped } from '../core/groups.ts';
 import { type Effort, quickPlan } from '../planner/quick-plan.ts';
-import { hostLoads } from '../plugin/host-loads.ts';
-import type { Decision, PolicyContext } from '../plugin/policy.ts';
+import { hostLoads } from '../plugin/policy/host-loads.ts';
+import type { Decision, PolicyContext } from '../plugin/policy/policy.ts';
 import type { Rule } from '../rules/catalogue.ts';
 import { Room } from './room.ts';
 import { jobsByName, type Situation, switchesOf, taskOf } from './situation.ts';

@@ -2,8 +2,8 @@
 import { parentPort, workerData } from 'node:worker_threads';
 import { createJiti } from 'jiti';
 import { InputError } from '../core/input-error.ts';
-import { combine, configure } from '../plugin/combine.ts';
-import type { Policy } from '../plugin/policy.ts';
+import { combine, configure } from '../plugin/policy/combine.ts';
+import type { Policy } from '../plugin/policy/policy.ts';
 import { messageOf } from './clock.ts';
 import { deciderOf, describeThrown, type Question } from './decider.ts';
 import type { PolicyModule, PolicySource, Reply } from './isolated-policy.ts';

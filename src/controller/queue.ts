@@ -1,5 +1,5 @@
 import type { Job, Vm } from '../core/cluster.ts';
-import type { JobState } from '../plugin/policy.ts';
+import type { JobState } from '../plugin/policy/policy.ts';
 import type { Rule } from '../rules/catalogue.ts';
 import type { HostPreference } from '../rules/goal.ts';
 

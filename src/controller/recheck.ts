@@ -1,6 +1,6 @@
 import type { Cluster, Host, Vm } from '../core/cluster.ts';
 import type { Change } from '../core/plan.ts';
-import type { Operation } from '../plugin/driver.ts';
+import type { Operation } from '../plugin/backend/driver.ts';
 
 /** One observation, indexed to answer whether an action is still safe and whether it has happened. */
 export class FreshState {

@@ -1,6 +1,6 @@
 import type { Cluster, Vm } from '../core/cluster.ts';
 import { append } from '../core/collections.ts';
-import { suits } from '../plugin/host-loads.ts';
+import { suits } from '../plugin/policy/host-loads.ts';
 import { jobsByName, reservedCpu, type Situation, type Switches, withReservations } from './situation.ts';
 
 const milli = (cpu: number): number => Math.round(cpu * 1000);

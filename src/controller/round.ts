@@ -1,9 +1,9 @@
 import type { Cluster } from '../core/cluster.ts';
 import type { LoopSettings } from '../core/loop-settings.ts';
 import type { Violation } from '../core/plan.ts';
-import type { Checkpointer } from '../plugin/checkpointer.ts';
-import type { Monitor } from '../plugin/monitor.ts';
-import type { Policy } from '../plugin/policy.ts';
+import type { Checkpointer } from '../plugin/backend/checkpointer.ts';
+import type { Monitor } from '../plugin/backend/monitor.ts';
+import type { Policy } from '../plugin/policy/policy.ts';
 import type { Goal } from '../rules/goal.ts';
 import type { Decider } from './decider.ts';
 import type { Planner, Proposal, Shortfall } from './deliberation.ts';

@@ -1,8 +1,8 @@
 import type { Cluster, Job, Vm, VmState } from '../core/cluster.ts';
 import { memoize } from '../core/collections.ts';
 import type { Violation } from '../core/plan.ts';
-import { hostLoads } from '../plugin/host-loads.ts';
-import type { Decision, PolicyJob } from '../plugin/policy.ts';
+import { hostLoads } from '../plugin/policy/host-loads.ts';
+import type { Decision, PolicyJob } from '../plugin/policy/policy.ts';
 import type { Rule } from '../rules/catalogue.ts';
 import { compile } from '../rules/compile.ts';
 import type { Goal } from '../rules/goal.ts';

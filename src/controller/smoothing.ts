@@ -1,6 +1,6 @@
 import type { Cluster, Vm } from '../core/cluster.ts';
 import type { LoopSettings } from '../core/loop-settings.ts';
-import { hostLoads } from '../plugin/host-loads.ts';
+import { hostLoads } from '../plugin/policy/host-loads.ts';
 
 /** The planner counts whole millicores, so smaller differences are rounding. */
 const HALF_MILLICORE = 0.0005;

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import type { Decision } from '../plugin/policy.ts';
+import type { Decision } from '../plugin/policy/policy.ts';
 import { partsOf, type Rule } from '../rules/catalogue.ts';
 import { compile } from '../rules/compile.ts';
 import { formatPath, shown, unknown } from '../rules/fault.ts';

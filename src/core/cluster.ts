@@ -79,7 +79,8 @@ export interface Vm {
   readonly paused?: boolean;
   /**
    * Why a waiting VM last stopped, where a monitor can tell. Only `guest` means that its work is done:
-   * `operator` is a stop from outside the guest, by hand or by a plan, and `crash` is a failure.
+   * `operator` is a stop from outside the guest, by hand or by a plan, and `crash` is a failure. A stop with no known
+   * cause counts as a crash.
    */
   readonly stoppedBy?: 'guest' | 'operator' | 'crash';
   /** Seconds that replace the duration model's for this VM, wherever it goes. */

@@ -1,5 +1,5 @@
 import { hostname } from 'node:os';
-import type { Backend, Claim } from '../plugin/backend.ts';
+import type { Backend, Claim } from '../plugin/backend/backend.ts';
 import type { Context } from './context.ts';
 import type { Term } from './store/store.ts';
 

@@ -1,6 +1,6 @@
 import type { OperationHooks } from '../controller/execution.ts';
 import type { Action } from '../core/plan.ts';
-import type { Operation, Outcome } from '../plugin/driver.ts';
+import type { Operation, Outcome } from '../plugin/backend/driver.ts';
 import type { Context } from './context.ts';
 import type { JobBook } from './job-book.ts';
 import type { Plans } from './plans.ts';

@@ -5,7 +5,7 @@ import type { Proposal } from '../controller/deliberation.ts';
 import type { LoopMemory, Round } from '../controller/round.ts';
 import { DEFAULT_DURATIONS, estimateSeconds } from '../core/durations.ts';
 import { DEFAULT_LOOP_SETTINGS } from '../core/loop-settings.ts';
-import type { Operation } from '../plugin/driver.ts';
+import type { Operation } from '../plugin/backend/driver.ts';
 import { Refusal, type Setup } from './context.ts';
 import { durationKindOf, measure } from './durations.ts';
 import type { Leader } from './leader.ts';

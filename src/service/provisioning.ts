@@ -1,9 +1,9 @@
 import { checkpointIdsOf } from '../controller/checkpoints.ts';
 import { withDeadline } from '../controller/clock.ts';
 import { leavesOf } from '../core/groups.ts';
-import type { Checkpointer } from '../plugin/checkpointer.ts';
-import type { Driver, Operation, OperationContext, Outcome } from '../plugin/driver.ts';
-import type { CreateRequest } from '../plugin/provisioner.ts';
+import type { Checkpointer } from '../plugin/backend/checkpointer.ts';
+import type { Driver, Operation, OperationContext, Outcome } from '../plugin/backend/driver.ts';
+import type { CreateRequest } from '../plugin/backend/provisioner.ts';
 import type { Context, VmTemplate } from './context.ts';
 import type { JobBook } from './job-book.ts';
 import type { Sight } from './sight.ts';

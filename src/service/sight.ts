@@ -2,7 +2,7 @@ import { messageOf } from '../controller/clock.ts';
 import { observeWithDeadline } from '../controller/observer.ts';
 import type { Cluster, Host, Vm } from '../core/cluster.ts';
 import type { DurationModel } from '../core/durations.ts';
-import type { Monitor } from '../plugin/monitor.ts';
+import type { Monitor } from '../plugin/backend/monitor.ts';
 import type { Context } from './context.ts';
 import { refinedModel } from './durations.ts';
 import type { Member, VmRecord } from './store/records.ts';

@@ -3,7 +3,7 @@ import { Controller } from '../controller/controller.ts';
 import { type Decider, deciderOf } from '../controller/decider.ts';
 import type { Planner } from '../controller/deliberation.ts';
 import type { PolicyFault, Round } from '../controller/round.ts';
-import type { Policy } from '../plugin/policy.ts';
+import type { Policy } from '../plugin/policy/policy.ts';
 import type { Scenario } from '../rules/scenario.ts';
 import { playDemand, playOwners, scheduleOutages } from './disturbances.ts';
 import { repeatablePlanner } from './repeatable-planner.ts';

@@ -1,9 +1,9 @@
 import type { Clock } from '../controller/clock.ts';
 import type { Cluster, Host, Vm } from '../core/cluster.ts';
 import type { Random } from '../core/random.ts';
-import type { Checkpointer } from '../plugin/checkpointer.ts';
-import type { Driver, Operation, OperationContext, Outcome } from '../plugin/driver.ts';
-import type { Monitor } from '../plugin/monitor.ts';
+import type { Checkpointer } from '../plugin/backend/checkpointer.ts';
+import type { Driver, Operation, OperationContext, Outcome } from '../plugin/backend/driver.ts';
+import type { Monitor } from '../plugin/backend/monitor.ts';
 import type { Scenario } from '../rules/scenario.ts';
 import { jittered, randomFor } from './chance.ts';
 import { simulatedCheckpointer } from './checkpointer.ts';

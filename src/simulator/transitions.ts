@@ -1,6 +1,6 @@
 /** What each operation needs of the simulated cluster, and what it does to it. */
 import type { VmState } from '../core/cluster.ts';
-import type { Operation } from '../plugin/driver.ts';
+import type { Operation } from '../plugin/backend/driver.ts';
 import type { Guest } from './guest.ts';
 import type { Machine } from './machine.ts';
 

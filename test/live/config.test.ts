@@ -2,8 +2,8 @@ import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, describe, expect, it } from 'vitest';
-import { openBackend } from '../../src/cli/config/backend.ts';
-import { readConfig } from '../../src/cli/config/read.ts';
+import { openBackend } from '../../src/config/backend.ts';
+import { readConfig } from '../../src/config/read.ts';
 import { runCli } from '../support/cli.ts';
 
 const dir = mkdtempSync(join(tmpdir(), 'vmshift-config-'));

@@ -4,7 +4,7 @@ import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { type HostHooks, withPowerHooks } from '../../drivers/hooks/index.ts';
 import { sshBackend } from '../../drivers/ssh/index.ts';
-import type { Operation } from '../../src/plugin/driver.ts';
+import type { Operation } from '../../src/plugin/backend/driver.ts';
 import { fileCluster } from './file-cluster.ts';
 
 type Files = ReturnType<typeof fileCluster>;

@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
-import type { Driver, Operation } from '../../src/plugin/driver.ts';
-import type { Monitor } from '../../src/plugin/monitor.ts';
+import type { Driver, Operation } from '../../src/plugin/backend/driver.ts';
+import type { Monitor } from '../../src/plugin/backend/monitor.ts';
 
 export interface ContractBed {
   driver: Driver;

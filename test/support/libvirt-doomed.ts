@@ -1,7 +1,7 @@
 // A controller that kills itself at a chosen point of its operations.
 import { Bridge } from '../../drivers/libvirt/bridge.ts';
 import { createLibvirtBackend, type LibvirtOptions } from '../../drivers/libvirt/index.ts';
-import type { Operation } from '../../src/plugin/driver.ts';
+import type { Operation } from '../../src/plugin/backend/driver.ts';
 
 export interface Doom {
   options: LibvirtOptions;

@@ -7,7 +7,7 @@ import { createLibvirtBackend, type LibvirtBackend, type LibvirtOptions } from '
 import type { ExecuteOptions } from '../../src/controller/execution.ts';
 import { execute } from '../../src/controller/executor.ts';
 import { plan } from '../../src/planner/plan.ts';
-import type { Operation } from '../../src/plugin/driver.ts';
+import type { Operation } from '../../src/plugin/backend/driver.ts';
 import type { Goal } from '../../src/rules/goal.ts';
 import { LibvirtBed, until } from './libvirt-bed.ts';
 import type { Doom } from './libvirt-doomed.ts';

@@ -1,6 +1,6 @@
 import { checkPlan } from '../../check/check-plan.ts';
 import type { Cluster } from '../../core/cluster.ts';
-import type { Finding } from '../../plugin/backend.ts';
+import type { Finding } from '../../plugin/backend/backend.ts';
 import type { Rule } from '../../rules/catalogue.ts';
 import { compile } from '../../rules/compile.ts';
 import { CommandFailure } from '../exit.ts';

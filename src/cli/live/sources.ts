@@ -1,8 +1,8 @@
 import { InputError } from '../../core/input-error.ts';
-import type { Backend } from '../../plugin/backend.ts';
-import { openBackend } from '../config/backend.ts';
-import { configOf, readConfig } from '../config/read.ts';
-import type { Config } from '../config/schema.ts';
+import type { Backend } from '../../plugin/backend/backend.ts';
+import { openBackend } from '../../config/backend.ts';
+import { configOf, readConfig } from '../../config/read.ts';
+import type { Config } from '../../config/schema.ts';
 import type { DrainFlags, SourceFlags } from './options.ts';
 
 /** `NAME=` ends before any `:` or `/`, so the `=` of a URI's query is not taken for it. */

@@ -1,5 +1,5 @@
 import type { Cluster } from '../../core/cluster.ts';
-import type { HostContents } from '../../plugin/backend.ts';
+import type { HostContents } from '../../plugin/backend/backend.ts';
 import { counted } from '../terminal.ts';
 
 export interface Verdict {

@@ -14,7 +14,7 @@ import { Fault, unknown } from '../../rules/fault.ts';
 import type { Goal } from '../../rules/goal.ts';
 import { trafficRulesOf } from '../../rules/job-traffic.ts';
 import { Directory } from '../../rules/names.ts';
-import { withVmSettings } from '../config/settings.ts';
+import { withVmSettings } from '../../config/settings.ts';
 
 const wishesSchema = clusterFileSchema.extend({
   hosts: listOf(hostFields.partial({ cpu: true, memory: true })),

@@ -8,15 +8,15 @@ import { readDataFile } from '../../formats/data-file.ts';
 import { listOf, ruleSchema } from '../../formats/schemas.ts';
 import { readSource } from '../../formats/source.ts';
 import { validate } from '../../formats/validate.ts';
-import type { Backend } from '../../plugin/backend.ts';
+import type { Backend } from '../../plugin/backend/backend.ts';
 import type { Rule } from '../../rules/catalogue.ts';
 import type { Setup, VmTemplate } from '../../service/context.ts';
 import type { Store } from '../../service/store/store.ts';
 import type { Mode } from '../../service/views.ts';
-import { readConfig } from '../config/read.ts';
+import { readConfig } from '../../config/read.ts';
 import { openPolicy } from '../open-policy.ts';
 import { besideConfig, type PlaceFlags } from './places.ts';
-import { type ServiceConfig, serviceFields } from './settings.ts';
+import { type ServiceConfig, serviceFields } from '../../config/service.ts';
 
 export interface SetupFlags extends PlaceFlags {
   readonly demo?: boolean;
@@ -37,7 +37,7 @@ export async function readConfiguration({ config: path, demo }: SetupFlags): Pro
   }
   const config = await readConfig(path);
   const { service, policy, loop, templates, rules, ...cluster } = config;
-  const open = async (): Promise<Backend> => (await import('../config/backend.ts')).openBackend(config);
+  const open = async (): Promise<Backend> => (await import('../../config/backend.ts')).openBackend(config);
   return {
     service,
     policy,

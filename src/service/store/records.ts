@@ -1,7 +1,7 @@
 /** What is stored. A new optional field or a new table needs nothing more; any other change needs a migration. */
 import type { JobMemory } from '../../controller/job-entry.ts';
 import type { Vm } from '../../core/cluster.ts';
-import type { Operation, Outcome } from '../../plugin/driver.ts';
+import type { Operation, Outcome } from '../../plugin/backend/driver.ts';
 import type { Rule } from '../../rules/catalogue.ts';
 import type { ArraySpec, JobSpec } from '../job-spec.ts';
 import type { JobView, Mode, PlanDetailView } from '../views.ts';

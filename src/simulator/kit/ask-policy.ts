@@ -6,7 +6,7 @@ import { faultIn } from '../../controller/vetting.ts';
 import type { Cluster } from '../../core/cluster.ts';
 import type { Action } from '../../core/plan.ts';
 import { plan } from '../../planner/plan.ts';
-import type { Decision, JobState, Policy, PolicyJob } from '../../plugin/policy.ts';
+import type { Decision, JobState, Policy, PolicyJob } from '../../plugin/policy/policy.ts';
 import type { Rule } from '../../rules/catalogue.ts';
 import { withDefaultRules } from '../../rules/defaults.ts';
 

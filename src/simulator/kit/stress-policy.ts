@@ -1,8 +1,8 @@
 import type { Decider } from '../../controller/decider.ts';
 import type { Round } from '../../controller/round.ts';
 import type { Cluster, Vm } from '../../core/cluster.ts';
-import { hostLoads } from '../../plugin/host-loads.ts';
-import type { Policy } from '../../plugin/policy.ts';
+import { hostLoads } from '../../plugin/policy/host-loads.ts';
+import type { Policy } from '../../plugin/policy/policy.ts';
 import type { Scenario } from '../../rules/scenario.ts';
 import { simulate } from '../simulate.ts';
 import { STRESS_SECONDS, stressScenario } from './stress-scenario.ts';

@@ -43,6 +43,17 @@ export type Claim =
     }
   | { readonly ok: false; readonly message: string };
 
+/**
+ * What a back end last read of each host, with all that it needs to restart that host's VMs elsewhere. The controller
+ * stores it, so that its successor knows what a dead host held.
+ */
+export interface HostRecords {
+  /** Plain JSON for each host that has ever answered. It leaves out load, so that it changes seldom. */
+  read(): ReadonlyMap<string, unknown>;
+  /** Takes what an earlier back end's `read` gave as the last word of each host that this one has not heard from. */
+  restore(records: ReadonlyMap<string, unknown>): void;
+}
+
 /** One way of reaching a cluster. Creating it connects to nothing; its parts do so when they are first used. */
 export interface Backend {
   readonly monitor: Monitor;
@@ -54,8 +65,9 @@ export interface Backend {
   /** Refused while anyone else, on any machine, has a claim on one of the hosts. They are told who `holder` is. */
   claim?(holder: string): Promise<Claim>;
   /**
-   * Finishes or undoes single operations that a dead controller left half done. It is idempotent, and skips the
-   * operations that this back end is running. Only the controller that may act calls it, before it plans.
+   * Finishes or undoes single operations that were left half done, and removes the definitions that a returned host
+   * still has of VMs that were restarted elsewhere. It is idempotent, and skips the VMs that this back end is working
+   * on, so it may run beside operations. Only the controller that may act calls it.
    */
   recover?(signal?: AbortSignal): Promise<Repair[]>;
   /**
@@ -63,6 +75,7 @@ export interface Backend {
    * it is offline and the VMs that ran there are waiting. They may start elsewhere, unless they would autostart there.
    */
   setPoweredOff?(host: string, off: boolean): void;
+  readonly hostRecords?: HostRecords;
   readonly provisioner?: Provisioner;
   readonly checkpointer?: Checkpointer;
   /** Closes the monitor and the driver too. */

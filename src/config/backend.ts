@@ -1,11 +1,11 @@
-import { withPowerHooks } from '../../../drivers/hooks/index.ts';
-import { withOwners } from '../../../drivers/hooks/owners.ts';
-import { metricsBackend } from '../../../drivers/metrics/monitor.ts';
-import { withMetrics } from '../../../drivers/metrics/pairing.ts';
-import type { MetricsSource } from '../../../drivers/metrics/source.ts';
-import { withoutAbsent } from '../../../drivers/shared/capacity.ts';
-import { extend } from '../../../drivers/shared/extend.ts';
-import type { Backend } from '../../plugin/backend.ts';
+import { withPowerHooks } from '../../drivers/hooks/index.ts';
+import { withOwners } from '../../drivers/hooks/owners.ts';
+import { metricsBackend } from '../../drivers/metrics/monitor.ts';
+import { withMetrics } from '../../drivers/metrics/pairing.ts';
+import type { MetricsSource } from '../../drivers/metrics/source.ts';
+import { withoutAbsent } from '../../drivers/shared/capacity.ts';
+import { extend } from '../../drivers/shared/extend.ts';
+import type { Backend } from '../plugin/backend/backend.ts';
 import type { Config } from './schema.ts';
 import { withSettings } from './settings.ts';
 
@@ -31,9 +31,9 @@ export async function openBackend(config: Config): Promise<Backend> {
 }
 
 async function metricsSource({ metrics }: Config): Promise<MetricsSource | undefined> {
-  if (metrics?.ganglia) return (await import('../../../drivers/ganglia/index.ts')).gangliaSource(metrics.ganglia);
+  if (metrics?.ganglia) return (await import('../../drivers/ganglia/index.ts')).gangliaSource(metrics.ganglia);
   return (
-    metrics?.prometheus && (await import('../../../drivers/prometheus/index.ts')).prometheusSource(metrics.prometheus)
+    metrics?.prometheus && (await import('../../drivers/prometheus/index.ts')).prometheusSource(metrics.prometheus)
   );
 }
 
@@ -44,7 +44,7 @@ async function driverBackend(config: Config): Promise<Backend | undefined> {
   );
   switch (config.driver) {
     case 'libvirt': {
-      const { createLibvirtBackend } = await import('../../../drivers/libvirt/index.ts');
+      const { createLibvirtBackend } = await import('../../drivers/libvirt/index.ts');
       const own = config.libvirt?.vms;
       const chosen = Object.entries(methods).map(
         ([name, migrationMethod]) => [name, { ...own?.[name], migrationMethod }] as const,
@@ -57,9 +57,9 @@ async function driverBackend(config: Config): Promise<Backend | undefined> {
       });
     }
     case 'xen':
-      return (await import('../../../drivers/xen/index.ts')).xenBackend({ ...config.xen, hosts, reserve, ssh });
+      return (await import('../../drivers/xen/index.ts')).xenBackend({ ...config.xen, hosts, reserve, ssh });
     case 'ssh':
-      return (await import('../../../drivers/ssh/index.ts')).sshBackend({
+      return (await import('../../drivers/ssh/index.ts')).sshBackend({
         ...config.commands!,
         migrationMethods: methods,
         hosts,

@@ -1,4 +1,4 @@
-import type { Cluster, Host, Vm } from '../core/cluster.ts';
+import type { Cluster, Host, Vm } from '../../core/cluster.ts';
 
 export interface HostLoad {
   readonly host: Host;

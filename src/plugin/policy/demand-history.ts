@@ -1,4 +1,4 @@
-import type { Vm } from '../core/cluster.ts';
+import type { Vm } from '../../core/cluster.ts';
 
 /** A VM's CPU demand over the recent past, in cores. */
 export interface DemandStatistics {

@@ -1,7 +1,7 @@
 import { z } from 'zod';
-import type { Cluster, Vm } from '../core/cluster.ts';
-import type { Rule } from '../rules/catalogue.ts';
-import type { Goal, HostPreference } from '../rules/goal.ts';
+import type { Cluster, Vm } from '../../core/cluster.ts';
+import type { Rule } from '../../rules/catalogue.ts';
+import type { Goal, HostPreference } from '../../rules/goal.ts';
 
 export type JobState = 'waiting' | 'running' | 'sleeping';
 

@@ -1,18 +1,11 @@
 /** The sections of the configuration file that belong to one driver, source or hook. */
 import { z } from 'zod';
-import { withoutAbsent } from '../../../drivers/shared/capacity.ts';
-import { storeSchema } from '../../formats/cluster-file/schema.ts';
-import {
-  asSeconds,
-  coresSchema,
-  labelsSchema,
-  memoryMiBSchema,
-  nameSchema,
-  namesSchema,
-} from '../../formats/schemas.ts';
-import { anyOf, DURATION, list, NAME, NOTHING, TEXT } from '../../formats/shapes.ts';
-import { checked, lenient } from '../../formats/validate.ts';
-import { expected } from '../../rules/fault.ts';
+import { withoutAbsent } from '../../drivers/shared/capacity.ts';
+import { storeSchema } from '../formats/cluster-file/schema.ts';
+import { asSeconds, coresSchema, labelsSchema, memoryMiBSchema, nameSchema, namesSchema } from '../formats/schemas.ts';
+import { anyOf, DURATION, list, NAME, NOTHING, TEXT } from '../formats/shapes.ts';
+import { checked, lenient } from '../formats/validate.ts';
+import { expected } from '../rules/fault.ts';
 
 const DAY_SECONDS = 86_400;
 

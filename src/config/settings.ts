@@ -1,6 +1,6 @@
-import { withoutAbsent } from '../../../drivers/shared/capacity.ts';
-import type { Cluster, Vm } from '../../core/cluster.ts';
-import { linksOf } from '../../formats/cluster-file/network.ts';
+import { withoutAbsent } from '../../drivers/shared/capacity.ts';
+import type { Cluster, Vm } from '../core/cluster.ts';
+import { linksOf } from '../formats/cluster-file/network.ts';
 import type { Config, VmSettings } from './schema.ts';
 
 /** Settings can pin a VM. They never unpin one that its hypervisor says cannot migrate. */

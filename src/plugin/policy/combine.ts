@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { InputError } from '../core/input-error.ts';
+import { InputError } from '../../core/input-error.ts';
 import { type Decision, mergeDecisions, type Policy } from './policy.ts';
 
 /** The policy with its options checked, and its defaults filled in. */

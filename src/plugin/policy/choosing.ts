@@ -1,4 +1,4 @@
-import type { VmState } from '../core/cluster.ts';
+import type { VmState } from '../../core/cluster.ts';
 import type { Decision, PolicyContext, PolicyJob } from './policy.ts';
 
 /** The `jobs` of a decision that wants all these jobs in one state. */

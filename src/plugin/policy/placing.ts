@@ -1,5 +1,5 @@
-import type { Vm } from '../core/cluster.ts';
-import type { Rule } from '../rules/catalogue.ts';
+import type { Vm } from '../../core/cluster.ts';
+import type { Rule } from '../../rules/catalogue.ts';
 import { because, want } from './choosing.ts';
 import { type HostLoad, hostLoads, suits } from './host-loads.ts';
 import type { Decision, PolicyContext, PolicyJob } from './policy.ts';

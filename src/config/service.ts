@@ -1,12 +1,12 @@
 /** The sections of the configuration file that the controller reads. */
 import { z } from 'zod';
-import { given, loopSchema, policySchema, positiveSecondsSchema } from '../../formats/loop-settings.ts';
-import { labelsSchema, listOf, memoryMiBSchema, nameSchema, resourcesSchema } from '../../formats/schemas.ts';
-import { NAME, NOTHING } from '../../formats/shapes.ts';
-import { checked, lenient } from '../../formats/validate.ts';
-import { expected } from '../../rules/fault.ts';
-import { modeSchema, ROLES } from '../../service/views.ts';
-import { hostPath } from '../config/sections.ts';
+import { given, loopSchema, policySchema, positiveSecondsSchema } from '../formats/loop-settings.ts';
+import { labelsSchema, listOf, memoryMiBSchema, nameSchema, resourcesSchema } from '../formats/schemas.ts';
+import { NAME, NOTHING } from '../formats/shapes.ts';
+import { checked, lenient } from '../formats/validate.ts';
+import { expected } from '../rules/fault.ts';
+import { modeSchema, ROLES } from '../service/views.ts';
+import { hostPath } from './sections.ts';
 
 const DEFAULT_ADDRESS = { host: '127.0.0.1', port: 7717 };
 

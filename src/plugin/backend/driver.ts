@@ -1,4 +1,4 @@
-import type { Change } from '../core/plan.ts';
+import type { Change } from '../../core/plan.ts';
 
 /**
  * A plan's actions, and the steps around them. `suspend` saves a running or paused VM. `resume` leaves the VM
@@ -23,7 +23,7 @@ export type Outcome =
 export interface OperationContext {
   /** Aborted at the operation's deadline. The driver then cancels what it safely can, and returns promptly. */
   readonly signal: AbortSignal;
-  /** The share of the work that is done, from 0 to 1. */
+  /** The share of the work that is done, from 0 to 1. An operation is not cancelled while this keeps rising. */
   readonly onProgress?: (fraction: number) => void;
 }
 

@@ -1,13 +1,13 @@
 import { homedir } from 'node:os';
 import { dirname, resolve } from 'node:path';
-import { linksOf } from '../../formats/cluster-file/network.ts';
-import { sectionsOf } from '../../formats/cluster-file/read.ts';
-import { inFile, parseData } from '../../formats/data-file.ts';
-import { MIB, readSource } from '../../formats/source.ts';
-import { withMatrices } from '../../formats/traffic-matrix.ts';
-import { validate } from '../../formats/validate.ts';
-import { Fault, shown } from '../../rules/fault.ts';
-import { Directory } from '../../rules/names.ts';
+import { linksOf } from '../formats/cluster-file/network.ts';
+import { sectionsOf } from '../formats/cluster-file/read.ts';
+import { inFile, parseData } from '../formats/data-file.ts';
+import { MIB, readSource } from '../formats/source.ts';
+import { withMatrices } from '../formats/traffic-matrix.ts';
+import { validate } from '../formats/validate.ts';
+import { Fault, shown } from '../rules/fault.ts';
+import { Directory } from '../rules/names.ts';
 import { type Config, configSchema } from './schema.ts';
 
 const SECTION_OF = { libvirt: 'libvirt', xen: 'xen', ssh: 'commands' } as const;

@@ -1,13 +1,13 @@
 import { z } from 'zod';
-import { libvirtHostFields, libvirtSettingsSchema } from '../../../drivers/libvirt/schema.ts';
-import { withoutAbsent } from '../../../drivers/shared/capacity.ts';
-import { networkSchema } from '../../formats/cluster-file/network.ts';
-import { durationsSchema, hostFields, jobSchema, vmFields } from '../../formats/cluster-file/schema.ts';
-import { lendingSchema } from '../../formats/lending.ts';
-import { listOf, nameSchema, ruleSchema } from '../../formats/schemas.ts';
-import { NAME } from '../../formats/shapes.ts';
-import { lenient } from '../../formats/validate.ts';
-import { serviceFields } from '../service/settings.ts';
+import { libvirtHostFields, libvirtSettingsSchema } from '../../drivers/libvirt/schema.ts';
+import { withoutAbsent } from '../../drivers/shared/capacity.ts';
+import { networkSchema } from '../formats/cluster-file/network.ts';
+import { durationsSchema, hostFields, jobSchema, vmFields } from '../formats/cluster-file/schema.ts';
+import { lendingSchema } from '../formats/lending.ts';
+import { listOf, nameSchema, ruleSchema } from '../formats/schemas.ts';
+import { NAME } from '../formats/shapes.ts';
+import { lenient } from '../formats/validate.ts';
+import { serviceFields } from './service.ts';
 import {
   commandsSchema,
   hook,

@@ -1,4 +1,4 @@
-import type { Cluster } from '../core/cluster.ts';
+import type { Cluster } from '../../core/cluster.ts';
 
 export interface Monitor {
   /**
