@@ -1,11 +1,11 @@
 import type { Backend } from '../../src/plugin/backend/backend.ts';
-import { createCheckpointer } from './checkpointer.ts';
-import { claim } from './claim.ts';
-import { diagnose } from './diagnose.ts';
-import { createDriver, recover } from './driver.ts';
-import { contentsOf, createReader } from './monitor.ts';
+import { createCheckpointer } from './operations/checkpointer.ts';
+import { claim } from './hosts/claim.ts';
+import { diagnose } from './doctor/diagnose.ts';
+import { createDriver, recover } from './operations/driver.ts';
+import { contentsOf, createReader } from './monitor/monitor.ts';
 import type { LibvirtOptions } from './options.ts';
-import { createProvisioner } from './provisioner.ts';
+import { createProvisioner } from './operations/provisioner.ts';
 import { Site } from './site.ts';
 
 export type * from './options.ts';

@@ -1,11 +1,11 @@
 import { InputError } from '../../src/core/input-error.ts';
 import { checkHostNames, VmLocks } from '../shared/operations.ts';
-import { Bridge } from './bridge.ts';
-import { DemandMeter } from './demand.ts';
-import { HostClient, type Copy } from './host.ts';
-import { Inventory } from './inventory.ts';
+import { Bridge } from './hosts/bridge.ts';
+import { DemandMeter } from './monitor/demand.ts';
+import { HostClient, type Copy } from './hosts/host.ts';
+import { Inventory } from './monitor/inventory.ts';
 import type { LibvirtOptions } from './options.ts';
-import { Sharing } from './sharing.ts';
+import { Sharing } from './monitor/sharing.ts';
 
 const DEFAULT_CPU_WINDOW_MS = 30_000;
 

@@ -1,6 +1,6 @@
 import fs from 'node:fs';
 import { expect, it, onTestFinished, vi } from 'vitest';
-import { Bridge } from '../../drivers/libvirt/bridge.ts';
+import { Bridge } from '../../drivers/libvirt/hosts/bridge.ts';
 import { LibvirtError } from '../../drivers/libvirt/errors.ts';
 import { LIBVIRT_BED, until } from '../support/libvirt-bed.ts';
 import { useLibvirtBed } from '../support/libvirt-harness.ts';

@@ -1,11 +1,11 @@
 import { describe, expect, it } from 'vitest';
-import { definitionOf } from '../../drivers/libvirt/definition.ts';
-import { DemandMeter } from '../../drivers/libvirt/demand.ts';
+import { definitionOf } from '../../drivers/libvirt/documents/definition.ts';
+import { DemandMeter } from '../../drivers/libvirt/monitor/demand.ts';
 import { createLibvirtBackend } from '../../drivers/libvirt/index.ts';
-import { isGuarded, notesOf, withNotes } from '../../drivers/libvirt/notes.ts';
+import { isGuarded, notesOf, withNotes } from '../../drivers/libvirt/documents/notes.ts';
 import { libvirtSettingsSchema } from '../../drivers/libvirt/schema.ts';
-import { instantiate } from '../../drivers/libvirt/template.ts';
-import { all, one, parseXml, textOf } from '../../drivers/libvirt/xml.ts';
+import { instantiate } from '../../drivers/libvirt/documents/template.ts';
+import { all, one, parseXml, textOf } from '../../drivers/libvirt/documents/xml.ts';
 
 const domain = (devices = '', more = '', os = '') =>
   `<domain type='kvm' id='4'><name>a</name><uuid>u</uuid><memory>1048576</memory><vcpu current='2'>8</vcpu>

@@ -7,7 +7,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
-import { element, formatXml } from '../../drivers/libvirt/xml.ts';
+import { element, formatXml } from '../../drivers/libvirt/documents/xml.ts';
 import { guestDisk, readCounter, type GuestBehaviour } from './libvirt-guest.ts';
 
 /** For `describeWith`. */

@@ -1,5 +1,5 @@
 // A controller that kills itself at a chosen point of its operations.
-import { Bridge } from '../../drivers/libvirt/bridge.ts';
+import { Bridge } from '../../drivers/libvirt/hosts/bridge.ts';
 import { createLibvirtBackend, type LibvirtOptions } from '../../drivers/libvirt/index.ts';
 import type { Operation } from '../../src/plugin/backend/driver.ts';
 

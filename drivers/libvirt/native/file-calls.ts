@@ -4,7 +4,7 @@ import { createHash, randomBytes } from 'node:crypto';
 import { posix } from 'node:path';
 import { ERROR } from '../constants.ts';
 import { attempt, hasCode, LibvirtError, orElse } from '../errors.ts';
-import { element, formatXml, one, parseXml, textOf } from '../xml.ts';
+import { element, formatXml, one, parseXml, textOf } from '../documents/xml.ts';
 import { local, remote, type Pointer } from './bindings.ts';
 import { Link } from './link.ts';
 

@@ -1,6 +1,6 @@
 // A lease is an ephemeral secret without a value: libvirt keeps it in memory, and allows one for each usage.
 import { attempt, orElse } from '../errors.ts';
-import { element, formatXml, one, parseXml, textOf } from '../xml.ts';
+import { element, formatXml, one, parseXml, textOf } from '../documents/xml.ts';
 import type { Pointer } from './bindings.ts';
 import { Link } from './link.ts';
 

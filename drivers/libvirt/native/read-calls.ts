@@ -1,6 +1,6 @@
 import { ERROR, OWN_ADDRESS, PAUSED, STATE } from '../constants.ts';
 import { attempt, hasCode, orElse } from '../errors.ts';
-import { all, element, formatXml, one, parseXml, textOf, type Element } from '../xml.ts';
+import { all, element, formatXml, one, parseXml, textOf, type Element } from '../documents/xml.ts';
 import * as c from './bindings.ts';
 import type { Pointer } from './bindings.ts';
 import type { Link } from './link.ts';

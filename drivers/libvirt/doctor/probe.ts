@@ -1,10 +1,10 @@
 import { randomUUID } from 'node:crypto';
-import { PROBE_PREFIX } from './describe.ts';
-import { attempt } from './errors.ts';
-import type { HostClient } from './host.ts';
-import { migrationTo } from './migrate.ts';
-import type { Site } from './site.ts';
-import { element, formatXml } from './xml.ts';
+import { PROBE_PREFIX } from '../monitor/describe.ts';
+import { attempt } from '../errors.ts';
+import type { HostClient } from '../hosts/host.ts';
+import { migrationTo } from '../operations/migrate.ts';
+import type { Site } from '../site.ts';
+import { element, formatXml } from '../documents/xml.ts';
 
 const PROBE_TIMEOUT_MS = 30_000;
 

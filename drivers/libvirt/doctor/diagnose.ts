@@ -1,15 +1,15 @@
 import { posix } from 'node:path';
-import { formatMemory } from '../../src/core/units.ts';
-import type { Finding } from '../../src/plugin/backend/backend.ts';
-import { disksOf, type Described, type Description } from './describe.ts';
-import { attempt } from './errors.ts';
-import type { HostClient } from './host.ts';
-import { answeringHosts } from './monitor.ts';
+import { formatMemory } from '../../../src/core/units.ts';
+import type { Finding } from '../../../src/plugin/backend/backend.ts';
+import { disksOf, type Described, type Description } from '../monitor/describe.ts';
+import { attempt } from '../errors.ts';
+import type { HostClient } from '../hosts/host.ts';
+import { answeringHosts } from '../monitor/monitor.ts';
 import { probeMigration } from './probe.ts';
-import { isUnsettled } from './settle.ts';
-import { MAX_COMPARISONS } from './sharing.ts';
-import type { Site } from './site.ts';
-import { isSuperseded } from './situation.ts';
+import { isUnsettled } from '../operations/settle.ts';
+import { MAX_COMPARISONS } from '../monitor/sharing.ts';
+import type { Site } from '../site.ts';
+import { isSuperseded } from '../monitor/vm-status.ts';
 
 type Subject = Pick<Finding, 'host' | 'vm'>;
 

@@ -1,13 +1,13 @@
 import { posix } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Bridge, CallName, CallOptions, ParametersOf, ResultOf } from './bridge.ts';
-import { ERROR, STATE } from './constants.ts';
-import { definitionOf, type Definition, type Disk } from './definition.ts';
-import { attempt, hasCode, LibvirtError } from './errors.ts';
-import type { HostFacts, RawDomain } from './native/read-calls.ts';
-import { hasPauseMark, isGuarded, notesOf, withNotes, type Notes } from './notes.ts';
-import type { LibvirtHost, LibvirtSettings } from './options.ts';
-import { parseXml } from './xml.ts';
+import { ERROR, STATE } from '../constants.ts';
+import { definitionOf, type Definition, type Disk } from '../documents/definition.ts';
+import { attempt, hasCode, LibvirtError } from '../errors.ts';
+import type { HostFacts, RawDomain } from '../native/read-calls.ts';
+import { hasPauseMark, isGuarded, notesOf, withNotes, type Notes } from '../documents/notes.ts';
+import type { LibvirtHost, LibvirtSettings } from '../options.ts';
+import { parseXml } from '../documents/xml.ts';
 
 /** A VM as one host has it. The same VM may have copies on several. */
 export interface Copy extends RawDomain, Definition {

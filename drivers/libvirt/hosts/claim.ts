@@ -1,11 +1,11 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Claim } from '../../src/plugin/backend/backend.ts';
-import { claimHosts, type Hold } from '../shared/claims.ts';
-import { attempt } from './errors.ts';
+import type { Claim } from '../../../src/plugin/backend/backend.ts';
+import { claimHosts, type Hold } from '../../shared/claims.ts';
+import { attempt } from '../errors.ts';
 import type { HostClient } from './host.ts';
-import type { Lease } from './native/lease-calls.ts';
-import type { Site } from './site.ts';
+import type { Lease } from '../native/lease-calls.ts';
+import type { Site } from '../site.ts';
 
 const RENEW_MS = 1500;
 /** A lease whose text has not changed for this long has lost its holder. No clocks are compared. */

@@ -1,11 +1,11 @@
 import { randomUUID } from 'node:crypto';
 import { posix } from 'node:path';
-import { ERROR } from './constants.ts';
-import type { Disk } from './definition.ts';
-import { attempt, hasCode, orElse } from './errors.ts';
-import type { HostClient } from './host.ts';
-import type { FileInfo } from './native/file-calls.ts';
-import type { SharedPath } from './options.ts';
+import { ERROR } from '../constants.ts';
+import type { Disk } from '../documents/definition.ts';
+import { attempt, hasCode, orElse } from '../errors.ts';
+import type { HostClient } from '../hosts/host.ts';
+import type { FileInfo } from '../native/file-calls.ts';
+import type { SharedPath } from '../options.ts';
 
 /** A disk as the host that uses it sees it. */
 export interface OwnedDisk {

@@ -1,9 +1,9 @@
 import { fork, type ChildProcess } from 'node:child_process';
-import { siblingModule } from '../../src/core/sibling-module.ts';
-import { ERROR } from './constants.ts';
-import { LibvirtError } from './errors.ts';
-import type * as calls from './native/calls.ts';
-import type { Answer, Question } from './native/child.ts';
+import { siblingModule } from '../../../src/core/sibling-module.ts';
+import { ERROR } from '../constants.ts';
+import { LibvirtError } from '../errors.ts';
+import type * as calls from '../native/calls.ts';
+import type { Answer, Question } from '../native/child.ts';
 
 type Calls = typeof calls;
 export type CallName = keyof Calls;
@@ -116,7 +116,7 @@ export class Bridge {
   }
 
   #spawn(): Child {
-    const forked = fork(siblingModule(import.meta.url, 'native/child'), {
+    const forked = fork(siblingModule(import.meta.url, '../native/child'), {
       // In a session of its own, the child is out of reach of the terminal's Ctrl-C.
       detached: true,
       serialization: 'advanced',

@@ -1,9 +1,9 @@
 // Reads the copies that hosts have of one VM as one VM. It is pure, and both the monitor and repairs go by it.
-import { PAUSED, SHUT_OFF, STATE } from './constants.ts';
-import type { Copy } from './host.ts';
-import type { Activity } from './native/read-calls.ts';
+import { PAUSED, SHUT_OFF, STATE } from '../constants.ts';
+import type { Copy } from '../hosts/host.ts';
+import type { Activity } from '../native/read-calls.ts';
 
-export interface Situation {
+export interface VmStatus {
   /** The copy that stands for the VM. */
   readonly main: Copy;
   readonly state: 'running' | 'sleeping' | 'waiting';
@@ -41,7 +41,7 @@ export function hasWoken(sleeper: Copy, copies: readonly Copy[]): boolean {
   return !sleeper.guarded || current.some((copy) => copy.active || hasRun(copy));
 }
 
-function ofTwoActive(active: readonly Copy[]): Situation {
+function ofTwoActive(active: readonly Copy[]): VmStatus {
   const arrivesLast = (copy: Copy) =>
     Number(copy.activity === 'arriving') - Number(copy.activity === 'leaving') + Number(copy.paused) / 2;
   const [main, second] = active.toSorted((a, b) => arrivesLast(a) - arrivesLast(b));
@@ -78,7 +78,7 @@ function whyNotStartable(main: Copy, copies: readonly Copy[], unseenHost?: strin
 }
 
 /** `silentHost` is any host that is unreachable and not known to be off. */
-export function situationOf(all: readonly Copy[], silentHost?: string): Situation {
+export function statusOf(all: readonly Copy[], silentHost?: string): VmStatus {
   const active = all.filter((copy) => copy.active && copy.seen === 'now');
   if (active.length > 1) return ofTwoActive(active);
   const copies = all.filter((copy) => !isSuperseded(copy, all));

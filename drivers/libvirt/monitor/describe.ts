@@ -1,22 +1,22 @@
 // Puts a survey into the planner's terms.
 import { createHash } from 'node:crypto';
 import { posix } from 'node:path';
-import type { Cluster, Host, Vm } from '../../src/core/cluster.ts';
-import { append } from '../../src/core/collections.ts';
-import { cpuDemand, describeHost, withoutAbsent } from '../shared/capacity.ts';
-import { SHUT_OFF } from './constants.ts';
-import type { Disk } from './definition.ts';
-import type { Copy, HostClient } from './host.ts';
+import type { Cluster, Host, Vm } from '../../../src/core/cluster.ts';
+import { append } from '../../../src/core/collections.ts';
+import { cpuDemand, describeHost, withoutAbsent } from '../../shared/capacity.ts';
+import { SHUT_OFF } from '../constants.ts';
+import type { Disk } from '../documents/definition.ts';
+import type { Copy, HostClient } from '../hosts/host.ts';
 import type { Survey } from './inventory.ts';
-import type { LibvirtStore } from './options.ts';
+import type { LibvirtStore } from '../options.ts';
 import type { OwnedDisk } from './sharing.ts';
-import type { Site } from './site.ts';
-import { situationOf, type Situation } from './situation.ts';
+import type { Site } from '../site.ts';
+import { statusOf, type VmStatus } from './vm-status.ts';
 
 /** The domain that `diagnose` migrates is no part of the cluster. */
 export const PROBE_PREFIX = 'vmshift-probe-';
 
-export interface Described extends Situation {
+export interface Described extends VmStatus {
   readonly vm: Vm;
   readonly copies: readonly Copy[];
 }
@@ -89,7 +89,7 @@ function mobilityOf(site: Site, copy: Copy): Pick<Vm, 'migratable' | 'pinnedBy' 
 
 function describeVm(
   site: Site,
-  { main, state, frozen, alsoOn }: Situation,
+  { main, state, frozen, alsoOn }: VmStatus,
   storages: Map<string, readonly string[]>,
 ): Vm {
   const settings = site.options.vms?.[main.name];
@@ -174,8 +174,8 @@ export function describe(site: Site, survey: Survey): Description {
   const byName = new Map<string, Described[]>();
   for (const copies of survey.vms.values()) {
     if (copies[0].name.startsWith(PROBE_PREFIX)) continue;
-    const situation = situationOf(copies, survey.silentHost);
-    append(byName, situation.main.name, { ...situation, copies, vm: describeVm(site, situation, storages) });
+    const status = statusOf(copies, survey.silentHost);
+    append(byName, status.main.name, { ...status, copies, vm: describeVm(site, status, storages) });
   }
   const described = [...byName.values()].flatMap(tellApart).sort((a, b) => a.vm.name.localeCompare(b.vm.name, 'en'));
   const vms = described.map(({ vm }) => vm);

@@ -1,12 +1,12 @@
 // Suspending to disk, and resuming.
 import { randomBytes } from 'node:crypto';
 import { posix } from 'node:path';
-import { homeOf, storeOf } from './describe.ts';
-import { attempt, Refusal } from './errors.ts';
-import type { HostClient } from './host.ts';
+import { homeOf, storeOf } from '../monitor/describe.ts';
+import { attempt, Refusal } from '../errors.ts';
+import type { HostClient } from '../hosts/host.ts';
 import { discardImage, withLitter } from './settle.ts';
-import { stampOf } from './sharing.ts';
-import { isSuperseded } from './situation.ts';
+import { stampOf } from '../monitor/sharing.ts';
+import { isSuperseded } from '../monitor/vm-status.ts';
 import {
   announce,
   checkDestination,

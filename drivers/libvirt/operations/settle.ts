@@ -1,14 +1,14 @@
 // Brings one VM to rest, from its copies and their notes alone. Operations end with this, and so does recovery,
 // so that the way out of a crash is the code that runs every day.
-import type { Repair } from '../../src/plugin/backend/backend.ts';
-import { ERROR, SAVED, SHUT_OFF, UNDEFINE } from './constants.ts';
-import { describe, type Description } from './describe.ts';
-import { attempt, hasCode, orElse } from './errors.ts';
-import type { Copy, HostClient } from './host.ts';
-import { pauseMark, type Notes, type Sleep } from './notes.ts';
-import { stampOf } from './sharing.ts';
-import type { Site } from './site.ts';
-import { hasHandedOver, hasWoken, isRunning, isSuperseded, rankOf } from './situation.ts';
+import type { Repair } from '../../../src/plugin/backend/backend.ts';
+import { ERROR, SAVED, SHUT_OFF, UNDEFINE } from '../constants.ts';
+import { describe, type Description } from '../monitor/describe.ts';
+import { attempt, hasCode, orElse } from '../errors.ts';
+import type { Copy, HostClient } from '../hosts/host.ts';
+import { pauseMark, type Notes, type Sleep } from '../documents/notes.ts';
+import { stampOf } from '../monitor/sharing.ts';
+import type { Site } from '../site.ts';
+import { hasHandedOver, hasWoken, isRunning, isSuperseded, rankOf } from '../monitor/vm-status.ts';
 
 interface Scene {
   readonly site: Site;

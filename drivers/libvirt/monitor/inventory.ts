@@ -1,8 +1,8 @@
-import { append } from '../../src/core/collections.ts';
-import { SHUT_OFF, STATE } from './constants.ts';
-import { attempt } from './errors.ts';
-import type { Copy, HostClient, Selection } from './host.ts';
-import { isRunning } from './situation.ts';
+import { append } from '../../../src/core/collections.ts';
+import { SHUT_OFF, STATE } from '../constants.ts';
+import { attempt } from '../errors.ts';
+import type { Copy, HostClient, Selection } from '../hosts/host.ts';
+import { isRunning } from './vm-status.ts';
 
 /** One reading of every host. */
 export interface Survey {

@@ -1,15 +1,22 @@
-import type { Repair } from '../../src/plugin/backend/backend.ts';
-import type { Driver, OperationContext, Outcome } from '../../src/plugin/backend/driver.ts';
-import { failure, type Failure, admit, DONE, judge, type VmOperation } from '../../src/plugin/backend/preconditions.ts';
-import { restart, vmDriver, type Perform } from '../shared/operations.ts';
-import { ERROR } from './constants.ts';
-import { describe } from './describe.ts';
-import { attempt, hasCode, Refusal } from './errors.ts';
+import type { Repair } from '../../../src/plugin/backend/backend.ts';
+import type { Driver, OperationContext, Outcome } from '../../../src/plugin/backend/driver.ts';
+import {
+  failure,
+  type Failure,
+  admit,
+  DONE,
+  judge,
+  type VmOperation,
+} from '../../../src/plugin/backend/preconditions.ts';
+import { restart, vmDriver, type Perform } from '../../shared/operations.ts';
+import { ERROR } from '../constants.ts';
+import { describe } from '../monitor/describe.ts';
+import { attempt, hasCode, Refusal } from '../errors.ts';
 import { migrate } from './migrate.ts';
-import { answeringHosts } from './monitor.ts';
+import { answeringHosts } from '../monitor/monitor.ts';
 import { pause, start, stop, unpause } from './power.ts';
 import { isUnsettled, settle } from './settle.ts';
-import type { Site } from './site.ts';
+import type { Site } from '../site.ts';
 import { resume, suspend } from './suspend.ts';
 import { checkDestination, type Task } from './task.ts';
 

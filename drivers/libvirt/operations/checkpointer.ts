@@ -1,21 +1,21 @@
 // A checkpoint of a VM is two files in the first shared store: its saved memory, and its overlay at that instant.
 import { createHash } from 'node:crypto';
 import { posix } from 'node:path';
-import type { Checkpointer } from '../../src/plugin/backend/checkpointer.ts';
-import type { Outcome } from '../../src/plugin/backend/driver.ts';
-import { DONE } from '../../src/plugin/backend/preconditions.ts';
-import { definitionOf } from './definition.ts';
+import type { Checkpointer } from '../../../src/plugin/backend/checkpointer.ts';
+import type { Outcome } from '../../../src/plugin/backend/driver.ts';
+import { DONE } from '../../../src/plugin/backend/preconditions.ts';
+import { definitionOf } from '../documents/definition.ts';
 import { failureOf } from './driver.ts';
-import { attempt, orElse, Refusal } from './errors.ts';
-import type { HostClient } from './host.ts';
-import { answeringHosts } from './monitor.ts';
-import { notesOf, withNotes } from './notes.ts';
+import { attempt, orElse, Refusal } from '../errors.ts';
+import type { HostClient } from '../hosts/host.ts';
+import { answeringHosts } from '../monitor/monitor.ts';
+import { notesOf, withNotes } from '../documents/notes.ts';
 import { settle, undefine } from './settle.ts';
-import { stampOf } from './sharing.ts';
-import type { Site } from './site.ts';
-import { rankOf } from './situation.ts';
+import { stampOf } from '../monitor/sharing.ts';
+import type { Site } from '../site.ts';
+import { rankOf } from '../monitor/vm-status.ts';
 import { newImage } from './suspend.ts';
-import { parseXml } from './xml.ts';
+import { parseXml } from '../documents/xml.ts';
 
 /** By this much a reverted definition outranks the others, since the rank of one on a dead host may not be known. */
 const LEAD = 1000;

@@ -1,14 +1,14 @@
 // What the operations on a VM have in common.
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { OperationContext } from '../../src/plugin/backend/driver.ts';
-import type { CallOptions } from './bridge.ts';
-import { describe, disksOf, homeOf, type Described } from './describe.ts';
-import { attempt, orElse, Refusal } from './errors.ts';
-import type { Copy, HostClient } from './host.ts';
-import type { Survey } from './inventory.ts';
-import { withNotes, type Notes } from './notes.ts';
+import type { OperationContext } from '../../../src/plugin/backend/driver.ts';
+import type { CallOptions } from '../hosts/bridge.ts';
+import { describe, disksOf, homeOf, type Described } from '../monitor/describe.ts';
+import { attempt, orElse, Refusal } from '../errors.ts';
+import type { Copy, HostClient } from '../hosts/host.ts';
+import type { Survey } from '../monitor/inventory.ts';
+import { withNotes, type Notes } from '../documents/notes.ts';
 import { settle, superseding } from './settle.ts';
-import type { Site } from './site.ts';
+import type { Site } from '../site.ts';
 
 /** A VM at rest, on which an operation has been admitted. */
 export interface Task extends Described, OperationContext {

@@ -1,13 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { sumOf } from '../../src/core/collections.ts';
-import type { HostContents } from '../../src/plugin/backend/backend.ts';
+import { sumOf } from '../../../src/core/collections.ts';
+import type { HostContents } from '../../../src/plugin/backend/backend.ts';
 import { SHORTEST_SPAN_MS } from './demand.ts';
 import { describe, disksOf, storeOf, type Description } from './describe.ts';
-import { attempt, orElse } from './errors.ts';
-import type { Copy, HostClient } from './host.ts';
+import { attempt, orElse } from '../errors.ts';
+import type { Copy, HostClient } from '../hosts/host.ts';
 import type { Survey } from './inventory.ts';
-import type { Site } from './site.ts';
-import { isRunning, situationOf } from './situation.ts';
+import type { Site } from '../site.ts';
+import { isRunning, statusOf } from './vm-status.ts';
 
 const IMAGE_ROOM_LASTS_MS = 60_000;
 const MIB = 2 ** 20;
@@ -52,7 +52,7 @@ export function createReader(site: Site): () => Promise<Description> {
   let isFirst = true;
   return async () => {
     const survey = await site.inventory.survey();
-    const mains = new Map([...survey.vms].map(([uuid, copies]) => [uuid, situationOf(copies).main]));
+    const mains = new Map([...survey.vms].map(([uuid, copies]) => [uuid, statusOf(copies).main]));
     const hosts = answeringHosts(site, survey);
     const measure = async (host: HostClient) => {
       if (!(await sampleCpu(site, host, mains)) || !isFirst) return;

@@ -1,12 +1,12 @@
 import { isIPv6 } from 'node:net';
-import { ERROR, MIGRATE } from './constants.ts';
-import type { Disk } from './definition.ts';
-import { disksOf } from './describe.ts';
-import { attempt, hasCode, Refusal } from './errors.ts';
-import type { HostClient } from './host.ts';
-import type { MigrationRequest } from './native/domain-calls.ts';
-import { stampOf } from './sharing.ts';
-import type { Site } from './site.ts';
+import { ERROR, MIGRATE } from '../constants.ts';
+import type { Disk } from '../documents/definition.ts';
+import { disksOf } from '../monitor/describe.ts';
+import { attempt, hasCode, Refusal } from '../errors.ts';
+import type { HostClient } from '../hosts/host.ts';
+import type { MigrationRequest } from '../native/domain-calls.ts';
+import { stampOf } from '../monitor/sharing.ts';
+import type { Site } from '../site.ts';
 import { announce, checkDestination, gatherDefinition, superviseJob, type Task } from './task.ts';
 
 const MBPS_PER_MIB_PER_SECOND = 8.388608;

@@ -1,20 +1,20 @@
 import { randomUUID } from 'node:crypto';
 import { posix } from 'node:path';
-import type { Created, CreateRequest, Provisioner } from '../../src/plugin/backend/provisioner.ts';
-import { type Failure, DONE } from '../../src/plugin/backend/preconditions.ts';
-import { UNDEFINE } from './constants.ts';
-import type { Described } from './describe.ts';
+import type { Created, CreateRequest, Provisioner } from '../../../src/plugin/backend/provisioner.ts';
+import { type Failure, DONE } from '../../../src/plugin/backend/preconditions.ts';
+import { UNDEFINE } from '../constants.ts';
+import type { Described } from '../monitor/describe.ts';
 import { failureOf } from './driver.ts';
-import { attempt, orElse, Refusal } from './errors.ts';
-import type { HostClient } from './host.ts';
-import type { Survey } from './inventory.ts';
-import { answeringHosts } from './monitor.ts';
-import type { FileInfo } from './native/file-calls.ts';
-import { withNotes } from './notes.ts';
+import { attempt, orElse, Refusal } from '../errors.ts';
+import type { HostClient } from '../hosts/host.ts';
+import type { Survey } from '../monitor/inventory.ts';
+import { answeringHosts } from '../monitor/monitor.ts';
+import type { FileInfo } from '../native/file-calls.ts';
+import { withNotes } from '../documents/notes.ts';
 import { settle } from './settle.ts';
-import { stampOf } from './sharing.ts';
-import type { Site } from './site.ts';
-import { instantiate, seedImage } from './template.ts';
+import { stampOf } from '../monitor/sharing.ts';
+import type { Site } from '../site.ts';
+import { instantiate, seedImage } from '../documents/template.ts';
 
 const refuse = (why: string): Refusal => new Refusal(why, { permanent: true });
 

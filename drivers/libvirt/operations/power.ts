@@ -1,10 +1,10 @@
 // Starting, stopping and pausing.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { attempt, Refusal } from './errors.ts';
-import type { HostClient } from './host.ts';
-import { pauseMark } from './notes.ts';
+import { attempt, Refusal } from '../errors.ts';
+import type { HostClient } from '../hosts/host.ts';
+import { pauseMark } from '../documents/notes.ts';
 import { discardImage } from './settle.ts';
-import { isSuperseded } from './situation.ts';
+import { isSuperseded } from '../monitor/vm-status.ts';
 import { checkDestination, gatherDefinition, moveDefinition, type Task } from './task.ts';
 
 const DEFAULT_GRACE_MS = 90_000;

@@ -1,5 +1,5 @@
-import type { Copy } from './host.ts';
-import type { CpuSample } from './native/read-calls.ts';
+import type { Copy } from '../hosts/host.ts';
+import type { CpuSample } from '../native/read-calls.ts';
 
 /** The kernel counts CPU time in hundredths of a second, so a shorter span says little. */
 export const SHORTEST_SPAN_MS = 800;

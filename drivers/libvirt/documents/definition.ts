@@ -1,5 +1,5 @@
 import { posix } from 'node:path';
-import { OWN_ADDRESS } from './constants.ts';
+import { OWN_ADDRESS } from '../constants.ts';
 import { all, formatXml, one, textOf, type Element } from './xml.ts';
 
 export interface Disk {
