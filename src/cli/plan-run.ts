@@ -3,6 +3,7 @@ import type { Plan } from '../core/plan.ts';
 import { toBtrPlacePlan } from '../formats/btrplace/write-plan.ts';
 import { parseProblemFile, type ProblemFile } from '../formats/problem-file.ts';
 import { readSource, type Source } from '../formats/source.ts';
+import { DEFAULT_MAX_TIME_MS } from '../planner/budget.ts';
 import type { Explanation } from '../planner/options.ts';
 import { CommandFailure, EXIT } from './exit.ts';
 import type { PlanArguments } from './plan.ts';
@@ -14,7 +15,8 @@ const CLOSING_MS = 150;
 const CLOSING_SHARE = 0.4;
 
 export async function runPlan(options: PlanArguments): Promise<void> {
-  const { 'time-limit': limitMs, 'best-effort': bestEffort, format, objective, engine, solver, seed } = options;
+  const { 'time-limit': statedMs, 'best-effort': bestEffort, format, objective, engine, solver, seed } = options;
+  const limitMs = statedMs ?? DEFAULT_MAX_TIME_MS;
   const source = await readWithin(options.file, limitMs);
   const parsingFromMs = performance.now();
   const file = await parseProblemFile(source);
@@ -33,7 +35,14 @@ export async function runPlan(options: PlanArguments): Promise<void> {
   const closingMs = Math.min(CLOSING_MS + CLOSING_SHARE * (readMs - parsingFromMs), leftMs / 4);
   const { result, interrupted } = await planWithProgress(
     file.problem,
-    { timeLimitMs: leftMs - closingMs, objective, engine, solver, seed, bestEffort },
+    {
+      [statedMs === undefined ? 'maxTimeMs' : 'timeLimitMs']: leftMs - closingMs,
+      objective,
+      engine,
+      solver,
+      seed,
+      bestEffort,
+    },
     options.progress,
   );
   const explanation = result.outcome === 'planned' ? undefined : result.explanation;

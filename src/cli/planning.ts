@@ -23,9 +23,9 @@ function asSeed(written: string): number {
 
 export const PLANNING_OPTIONS = {
   'time-limit': {
-    describe: 'The most time to take, such as 500ms, 30s or 2m',
+    describe: 'Search for this long, short of a proof, such as 500ms, 30s or 2m',
     type: 'string',
-    default: '10s',
+    defaultDescription: 'until more search is unlikely to pay, and 10s at most',
     requiresArg: true,
     coerce: asTimeLimitMs,
   },

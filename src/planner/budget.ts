@@ -1,6 +1,8 @@
 import type { PlanOptions, WorkBudget } from './options.ts';
 
-const DEFAULT_TIME_LIMIT_MS = 10_000;
+export const DEFAULT_MAX_TIME_MS = 10_000;
+
+type Limits = Pick<PlanOptions, 'timeLimitMs' | 'maxTimeMs' | 'work' | 'signal'>;
 
 /** What is left of the time or work that planning may take. A portion spends from its parent too. */
 export class Budget {
@@ -9,12 +11,15 @@ export class Budget {
   readonly work: WorkBudget | undefined;
   /** On the `performance.now()` clock. Infinity when only work is limited. */
   readonly deadlineMs: number;
+  /** True when no limit was stated, so that the search should end once it has stopped paying. */
+  readonly stopsEarly: boolean;
   private readonly parent: Budget | undefined;
   private iterationsUsed = 0;
   private solvesUsed = 0;
 
-  constructor({ timeLimitMs, work, signal }: Pick<PlanOptions, 'timeLimitMs' | 'work' | 'signal'>, parent?: Budget) {
-    this.deadlineMs = performance.now() + (timeLimitMs ?? (work ? Infinity : DEFAULT_TIME_LIMIT_MS));
+  constructor({ timeLimitMs, maxTimeMs = DEFAULT_MAX_TIME_MS, work, signal }: Limits, parent?: Budget) {
+    this.deadlineMs = performance.now() + (timeLimitMs ?? (work ? Infinity : maxTimeMs));
+    this.stopsEarly = parent?.stopsEarly ?? (timeLimitMs === undefined && !work);
     this.work = work;
     this.signal = signal;
     this.parent = parent;

@@ -17,8 +17,10 @@ export interface Progress {
 }
 
 export interface PlanOptions {
-  /** Default: 10 seconds, or none when `work` is given. */
+  /** Used in full, short of a proof. With neither this nor `work`, planning stops when more is unlikely to pay. */
   readonly timeLimitMs?: number;
+  /** The most that planning takes when it chooses when to stop. Default: 10 seconds. */
+  readonly maxTimeMs?: number;
   readonly work?: WorkBudget;
   readonly seed?: number;
   readonly objective?: Objective;

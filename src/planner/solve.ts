@@ -8,6 +8,7 @@ import type { Budget } from './budget.ts';
 import { tryFirstPlan } from './first-plan.ts';
 import { Incumbent } from './incumbent.ts';
 import type { PlanOptions } from './options.ts';
+import { improveWhileItPays, whenModelsStopPaying } from './payoff.ts';
 import type { LocalSearch } from './search/local-search.ts';
 
 /** The longest that a search holds the thread, so that timers, signals and requests are served. */
@@ -60,27 +61,33 @@ async function inTurn(
   if (incumbent.best) await share(search.improve(budget));
 }
 
-/** The local search on this thread and the models on others, each building on what the other finds. */
+/** The local search, if there is one, on this thread and the models on others, each building on what the other finds. */
 async function together(
   incumbent: Incumbent,
-  search: LocalSearch,
+  search: LocalSearch | undefined,
   budget: Budget,
   options: PlanOptions,
 ): Promise<void> {
   const over = new AbortController();
   const shared = budget.portion(1, over.signal);
+  let isSearching = false;
   const searching = async (): Promise<void> => {
+    if (!search) return;
+    isSearching = true;
     await share(search.firstPlan(shared));
-    if (incumbent.best) await share(search.improve(shared));
+    if (incumbent.best)
+      await share(budget.stopsEarly ? improveWhileItPays(search, incumbent, shared) : search.improve(shared));
+    isSearching = false;
     if (incumbent.settled) over.abort();
   };
+  if (budget.stopsEarly) whenModelsStopPaying(incumbent, over, () => isSearching);
   const firstSearch = searching();
   try {
     await Promise.race([firstSearch, delay(HEAD_START_MS, undefined, { ref: false })]);
     await useModels(incumbent, shared, options, search);
     await firstSearch;
     // A search that had stalled may have been given a placement since.
-    await searching();
+    if (search?.hasSuggestion) await searching();
   } finally {
     over.abort();
   }
@@ -98,7 +105,7 @@ export async function solve(problem: Problem, whole: Budget, options: PlanOption
   const timer = patienceMs < 2 ** 31 ? setTimeout(() => incumbent.best ?? impatient.abort(), patienceMs) : undefined;
   try {
     incumbent.raiseBound(lowerBoundOf(problem), 'bound');
-    if (options.engine === 'minizinc') await useModels(incumbent, budget, options);
+    if (options.engine === 'minizinc') await together(incumbent, undefined, budget, options);
     if (incumbent.settled || options.engine === 'minizinc') return incumbent;
     const random = new Random(options.seed ?? 0);
     const search = await share(tryFirstPlan(problem, incumbent, budget, random, { triesPerVm: FIRST_TRIES_PER_VM }));

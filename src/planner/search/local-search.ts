@@ -67,6 +67,10 @@ export class LocalSearch {
     this.hint = hosts;
   }
 
+  get hasSuggestion(): boolean {
+    return this.hint !== undefined;
+  }
+
   /** Goes on until there is a plan, for at most `triesPerVm` tries for each VM that acts or is at fault. */
   *firstPlan(budget: Budget, triesPerVm = Infinity): Search {
     const { candidate, annealer, problem } = this;
