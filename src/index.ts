@@ -7,6 +7,13 @@ export { InputError } from './core/input-error.ts';
 export type * from './planner/options.ts';
 export type * from './plugin/backend/backend.ts';
 export type * from './plugin/backend/checkpointer.ts';
+export {
+  backendContract,
+  type ContractBed,
+  type ContractOptions,
+  type ContractTest,
+} from './plugin/backend/contract.ts';
+export * from './plugin/backend/define.ts';
 export type * from './plugin/backend/driver.ts';
 export type * from './plugin/backend/provisioner.ts';
 export type * from './plugin/backend/monitor.ts';

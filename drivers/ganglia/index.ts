@@ -1,9 +1,8 @@
 import { createReadStream, existsSync } from 'node:fs';
 import { connect } from 'node:net';
 import { addAbortSignal, type Readable } from 'node:stream';
-import { InputError } from '../../src/core/input-error.ts';
+import { deadline, InputError, rootMessage } from '../../src/plugin/backend/index.ts';
 import { bounded, type MetricsSource, type Reading } from '../metrics/source.ts';
-import { deadline, rootMessage } from '../shared/failures.ts';
 import { hypervisorsOf, isWanted } from './conventions.ts';
 import { readTree } from './xml.ts';
 

@@ -1,5 +1,5 @@
 import sax from 'sax';
-import { InputError } from '../../src/core/input-error.ts';
+import { InputError } from '../../src/plugin/backend/index.ts';
 
 export interface Metric {
   readonly value: string;

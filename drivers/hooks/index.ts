@@ -1,15 +1,20 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Cluster, Host } from '../../src/core/cluster.ts';
-import { InputError } from '../../src/core/input-error.ts';
-import type { Backend, Finding } from '../../src/plugin/backend/backend.ts';
-import type { Outcome } from '../../src/plugin/backend/driver.ts';
-import { withoutAbsent } from '../shared/capacity.ts';
-import { afterPowerLoss } from '../shared/census.ts';
-import { extend } from '../shared/extend.ts';
-import { failure, DONE } from '../../src/plugin/backend/preconditions.ts';
-import { deadline } from '../shared/failures.ts';
-import { checkHostNames } from '../shared/operations.ts';
-import type { SshSettings } from '../shell/run.ts';
+import {
+  afterPowerLoss,
+  type Backend,
+  checkHostNames,
+  type Cluster,
+  deadline,
+  DONE,
+  extend,
+  failure,
+  type Finding,
+  type Host,
+  InputError,
+  type Outcome,
+  type SshSettings,
+  withoutAbsent,
+} from '../../src/plugin/backend/index.ts';
 import { commandHook, ipmiHook, wakeOnLanHook } from './methods.ts';
 import type { CommandHook, Hook, IpmiSettings, WakeOnLanSettings } from './methods.ts';
 

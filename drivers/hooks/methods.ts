@@ -2,12 +2,19 @@ import { createSocket } from 'node:dgram';
 import { once } from 'node:events';
 import { isIPv6 } from 'node:net';
 import { promisify } from 'node:util';
-import { InputError } from '../../src/core/input-error.ts';
-import { failure } from '../../src/plugin/backend/preconditions.ts';
-import { rootMessage } from '../shared/failures.ts';
-import { compileCommand, type Command } from '../shell/command.ts';
-import { Script, sh } from '../shell/quote.ts';
-import { localShell, shellOn, type RunResult, type SshSettings } from '../shell/run.ts';
+import {
+  type Command,
+  compileCommand,
+  failure,
+  InputError,
+  localShell,
+  rootMessage,
+  type RunResult,
+  Script,
+  sh,
+  shellOn,
+  type SshSettings,
+} from '../../src/plugin/backend/index.ts';
 
 export interface IpmiSettings {
   /** The management controller's name or address. */

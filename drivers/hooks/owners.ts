@@ -1,8 +1,11 @@
-import type { Cluster, Host } from '../../src/core/cluster.ts';
-import type { Backend } from '../../src/plugin/backend/backend.ts';
-import { extend } from '../shared/extend.ts';
-import { deadline } from '../shared/failures.ts';
-import type { SshSettings } from '../shell/run.ts';
+import {
+  type Backend,
+  type Cluster,
+  deadline,
+  extend,
+  type Host,
+  type SshSettings,
+} from '../../src/plugin/backend/index.ts';
 import { type CommandHook, commandHook } from './methods.ts';
 
 const TIMEOUT_MS = 10_000;

@@ -1,4 +1,4 @@
-import type { Backend } from '../../src/plugin/backend/backend.ts';
+import type { Backend } from '../../src/plugin/backend/index.ts';
 import { createCheckpointer } from './operations/checkpointer.ts';
 import { claim } from './hosts/claim.ts';
 import { diagnose } from './doctor/diagnose.ts';

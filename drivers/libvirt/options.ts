@@ -1,5 +1,4 @@
-import type { MigrationMethod, SharedStore, Vm } from '../../src/core/cluster.ts';
-import type { HostSettings, Reserve } from '../shared/capacity.ts';
+import type { HostSettings, MigrationMethod, Reserve, SharedStore, Vm } from '../../src/plugin/backend/index.ts';
 
 export interface LibvirtHost extends HostSettings {
   readonly uri: string;

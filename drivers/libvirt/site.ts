@@ -1,5 +1,4 @@
-import { InputError } from '../../src/core/input-error.ts';
-import { checkHostNames, VmLocks } from '../shared/operations.ts';
+import { checkHostNames, InputError, VmLocks } from '../../src/plugin/backend/index.ts';
 import { Bridge } from './hosts/bridge.ts';
 import { DemandMeter } from './monitor/demand.ts';
 import { HostClient, type Copy } from './hosts/host.ts';

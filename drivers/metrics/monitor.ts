@@ -1,10 +1,19 @@
-import type { Cluster, Vm } from '../../src/core/cluster.ts';
-import { InputError } from '../../src/core/input-error.ts';
-import type { Backend } from '../../src/plugin/backend/backend.ts';
-import type { Monitor } from '../../src/plugin/backend/monitor.ts';
-import { cpuDemand, describeHost, withoutAbsent, type HostSettings, type Reserve } from '../shared/capacity.ts';
-import { Census, findingsOf, type HostReport } from '../shared/census.ts';
-import { rootMessage } from '../shared/failures.ts';
+import {
+  type Backend,
+  Census,
+  type Cluster,
+  cpuDemand,
+  describeHost,
+  findingsOf,
+  type HostReport,
+  type HostSettings,
+  InputError,
+  type Monitor,
+  type Reserve,
+  rootMessage,
+  type Vm,
+  withoutAbsent,
+} from '../../src/plugin/backend/index.ts';
 import type { HostReading, MetricsSource, VmReading } from './source.ts';
 
 export interface MetricsOptions {

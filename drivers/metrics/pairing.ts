@@ -1,8 +1,12 @@
-import type { Cluster, Host, Vm } from '../../src/core/cluster.ts';
-import type { Backend } from '../../src/plugin/backend/backend.ts';
-import { cpuDemand } from '../shared/capacity.ts';
-import { findingsOf } from '../shared/census.ts';
-import { extend } from '../shared/extend.ts';
+import {
+  type Backend,
+  type Cluster,
+  cpuDemand,
+  extend,
+  findingsOf,
+  type Host,
+  type Vm,
+} from '../../src/plugin/backend/index.ts';
 import { METRICS_FIX } from './monitor.ts';
 import type { HostReading, MetricsSource, Reading } from './source.ts';
 

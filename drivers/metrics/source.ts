@@ -1,4 +1,4 @@
-import type { Hardware } from '../shared/capacity.ts';
+import type { Hardware } from '../../src/plugin/backend/index.ts';
 
 /** A figure that is absent was not reported, or is too old to use. */
 export interface VmReading {

@@ -1,8 +1,7 @@
 import { text } from 'node:stream/consumers';
 import { z } from 'zod';
-import { InputError } from '../../src/core/input-error.ts';
+import { deadline, InputError, rootMessage } from '../../src/plugin/backend/index.ts';
 import { bounded, type HostReading, type MetricsSource, type Reading, type VmReading } from '../metrics/source.ts';
-import { deadline, rootMessage } from '../shared/failures.ts';
 import { buildQuery, FIELD, type Field } from './query.ts';
 
 export interface PrometheusOptions {

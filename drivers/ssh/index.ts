@@ -1,17 +1,38 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Cluster, MigrationMethod, SharedStore, Vm } from '../../src/core/cluster.ts';
-import { InputError } from '../../src/core/input-error.ts';
-import type { Backend, Finding } from '../../src/plugin/backend/backend.ts';
-import type { OperationContext, Outcome } from '../../src/plugin/backend/driver.ts';
-import { describeHost, type HostSettings, type Reserve } from '../shared/capacity.ts';
-import { Census, findingsOf } from '../shared/census.ts';
-import { failure, admit, DONE, judge, placesOf, type VmOperation } from '../../src/plugin/backend/preconditions.ts';
-import { checkHostNames, restart, vmDriver } from '../shared/operations.ts';
-import { claimOverShell } from '../shell/claim.ts';
-import { compileCommand, type BoundCommand, type Command } from '../shell/command.ts';
-import { Poller } from '../shell/poller.ts';
-import { Script } from '../shell/quote.ts';
-import { shellOn, type ShellHost, type SshSettings } from '../shell/run.ts';
+import {
+  admit,
+  type Backend,
+  type BoundCommand,
+  Census,
+  checkHostNames,
+  claimOverShell,
+  type Cluster,
+  type Command,
+  compileCommand,
+  describeHost,
+  DONE,
+  failure,
+  type Finding,
+  findingsOf,
+  type HostSettings,
+  InputError,
+  judge,
+  type MigrationMethod,
+  type OperationContext,
+  type Outcome,
+  placesOf,
+  Poller,
+  type Reserve,
+  restart,
+  Script,
+  type SharedStore,
+  type ShellHost,
+  shellOn,
+  type SshSettings,
+  type Vm,
+  vmDriver,
+  type VmOperation,
+} from '../../src/plugin/backend/index.ts';
 import { contentsOf, parseObservation, vmsOf } from './observation.ts';
 
 export interface SshHost extends HostSettings, ShellHost {

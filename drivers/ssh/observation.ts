@@ -1,7 +1,5 @@
 import { z } from 'zod';
-import type { Vm } from '../../src/core/cluster.ts';
-import type { HostContents } from '../../src/plugin/backend/backend.ts';
-import { cpuDemand, withoutAbsent } from '../shared/capacity.ts';
+import { cpuDemand, type HostContents, type Vm, withoutAbsent } from '../../src/plugin/backend/index.ts';
 
 const name = z.string().min(1);
 

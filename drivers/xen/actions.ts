@@ -1,9 +1,19 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { OperationContext, Outcome } from '../../src/plugin/backend/driver.ts';
-import { failure, admit, DONE, judge, placesOf, type VmOperation } from '../../src/plugin/backend/preconditions.ts';
-import { deadline } from '../shared/failures.ts';
-import { restart } from '../shared/operations.ts';
-import { all, type Script, sh } from '../shell/quote.ts';
+import {
+  admit,
+  all,
+  deadline,
+  DONE,
+  failure,
+  judge,
+  type OperationContext,
+  type Outcome,
+  placesOf,
+  restart,
+  type Script,
+  sh,
+  type VmOperation,
+} from '../../src/plugin/backend/index.ts';
 import type { Dom0, Pool, Sighting } from './hosts.ts';
 import { restore, saveScript } from './images.ts';
 import { ASLEEP, fileOf, RUN_DIRECTORY } from './layout.ts';

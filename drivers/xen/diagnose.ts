@@ -1,7 +1,4 @@
-import type { Finding } from '../../src/plugin/backend/backend.ts';
-import { findingsOf, localStorageOf } from '../shared/census.ts';
-import { deadline } from '../shared/failures.ts';
-import { type Script, sh } from '../shell/quote.ts';
+import { deadline, type Finding, findingsOf, localStorageOf, type Script, sh } from '../../src/plugin/backend/index.ts';
 import type { Dom0, Pool, Sighting } from './hosts.ts';
 import type { Survey } from './survey.ts';
 

@@ -1,14 +1,22 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Cluster } from '../../src/core/cluster.ts';
-import type { Outcome } from '../../src/plugin/backend/driver.ts';
-import { describeHost, withoutAbsent } from '../shared/capacity.ts';
-import { Census } from '../shared/census.ts';
-import { failure, DONE } from '../../src/plugin/backend/preconditions.ts';
-import { deadline } from '../shared/failures.ts';
-import { checkHostNames } from '../shared/operations.ts';
-import { type Poll, Poller } from '../shell/poller.ts';
-import { type Script, sh } from '../shell/quote.ts';
-import { type Shell, shellOn, sshCommand } from '../shell/run.ts';
+import {
+  Census,
+  checkHostNames,
+  type Cluster,
+  deadline,
+  describeHost,
+  DONE,
+  failure,
+  type Outcome,
+  type Poll,
+  Poller,
+  type Script,
+  sh,
+  type Shell,
+  shellOn,
+  sshCommand,
+  withoutAbsent,
+} from '../../src/plugin/backend/index.ts';
 import { fileOf, type Layout, layoutOf, RUN_DIRECTORY } from './layout.ts';
 import type { XenHost, XenOptions } from './options.ts';
 import { type KnownFiles, parseSurvey, type Survey, surveyScript } from './survey.ts';

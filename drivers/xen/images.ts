@@ -1,7 +1,5 @@
 /** Saving a guest's memory, and restoring it only over the disks that it was saved with. */
-import type { Outcome } from '../../src/plugin/backend/driver.ts';
-import { failure } from '../../src/plugin/backend/preconditions.ts';
-import { all, type Script, sh } from '../shell/quote.ts';
+import { all, failure, type Outcome, type Script, sh } from '../../src/plugin/backend/index.ts';
 import type { Dom0 } from './hosts.ts';
 import { fileOf } from './layout.ts';
 import { discard } from './records.ts';

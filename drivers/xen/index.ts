@@ -1,6 +1,4 @@
-import type { Backend, Repair } from '../../src/plugin/backend/backend.ts';
-import { VmLocks, vmDriver } from '../shared/operations.ts';
-import { claimOverShell } from '../shell/claim.ts';
+import { type Backend, claimOverShell, type Repair, vmDriver, VmLocks } from '../../src/plugin/backend/index.ts';
 import { perform } from './actions.ts';
 import { diagnose } from './diagnose.ts';
 import { Pool, type Sighting } from './hosts.ts';

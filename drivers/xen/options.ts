@@ -1,6 +1,4 @@
-import type { SharedStore } from '../../src/core/cluster.ts';
-import type { HostSettings, Reserve } from '../shared/capacity.ts';
-import type { ShellHost, SshSettings } from '../shell/run.ts';
+import type { HostSettings, Reserve, SharedStore, ShellHost, SshSettings } from '../../src/plugin/backend/index.ts';
 
 export interface XenHost extends HostSettings, ShellHost {
   /** What the other hosts give to `ssh` to reach this one. Default: the name. */

@@ -1,10 +1,18 @@
 import { randomUUID } from 'node:crypto';
 import { posix } from 'node:path';
-import type { Outcome } from '../../src/plugin/backend/driver.ts';
-import type { CreateOutcome, CreateRequest, Provisioner } from '../../src/plugin/backend/provisioner.ts';
-import { failure, type Failure, DONE } from '../../src/plugin/backend/preconditions.ts';
-import { type VmLocks } from '../shared/operations.ts';
-import { all, type Script, sh } from '../shell/quote.ts';
+import {
+  all,
+  type CreateOutcome,
+  type CreateRequest,
+  DONE,
+  type Failure,
+  failure,
+  type Outcome,
+  type Provisioner,
+  type Script,
+  sh,
+  type VmLocks,
+} from '../../src/plugin/backend/index.ts';
 import type { Dom0, Pool, Sighting } from './hosts.ts';
 import { fileOf, NOTE } from './layout.ts';
 import { onEachHost, writeNew } from './records.ts';

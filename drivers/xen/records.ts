@@ -1,9 +1,6 @@
 /** Keeps a VM's configuration file, autostart flag and image in step with where and how it is. */
 import { posix } from 'node:path';
-import type { Outcome } from '../../src/plugin/backend/driver.ts';
-import { failure, DONE } from '../../src/plugin/backend/preconditions.ts';
-import { deadline } from '../shared/failures.ts';
-import { all, type Script, sh } from '../shell/quote.ts';
+import { all, deadline, DONE, failure, type Outcome, type Script, sh } from '../../src/plugin/backend/index.ts';
 import type { Dom0, Pool, Sighting } from './hosts.ts';
 import { ASLEEP, fileOf } from './layout.ts';
 import { type Definition, definitionOf, type Image, isAsleep, type Survey } from './survey.ts';

@@ -1,7 +1,7 @@
 /** Reads all that matters about one host, in one round trip and without changing anything. */
 import { posix } from 'node:path';
 import { z } from 'zod';
-import { type Script, sh } from '../shell/quote.ts';
+import { type Script, sh } from '../../src/plugin/backend/index.ts';
 import { ASLEEP, type Layout, NOTE, RUN_DIRECTORY, vmOfFile } from './layout.ts';
 import {
   type Domain,

@@ -1,10 +1,15 @@
 /** Turns the hosts' surveys into what the planner sees. */
 import { createHash } from 'node:crypto';
 import { posix } from 'node:path';
-import type { Vm } from '../../src/core/cluster.ts';
-import type { HostContents } from '../../src/plugin/backend/backend.ts';
-import { cpuDemand, describeHost, withoutAbsent } from '../shared/capacity.ts';
-import { type HostReport, localStorageOf } from '../shared/census.ts';
+import {
+  cpuDemand,
+  describeHost,
+  type HostContents,
+  type HostReport,
+  localStorageOf,
+  type Vm,
+  withoutAbsent,
+} from '../../src/plugin/backend/index.ts';
 import type { XenHost, XenOptions } from './options.ts';
 import { definitionOf, type Ending, type Survey } from './survey.ts';
 import type { DomainConfig } from './xl-output.ts';

@@ -1,11 +1,11 @@
 import { existsSync } from 'node:fs';
-import { join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { policies } from '../../scheduling-policies/index.ts';
 import { type Decider, deciderOf } from '../controller/decider.ts';
 import { isolatePolicy, type PolicyModule } from '../controller/isolated-policy.ts';
 import { InputError } from '../core/input-error.ts';
 import { siblingModule } from '../core/sibling-module.ts';
+import { locatePlugin } from '../plugin/load.ts';
 import { combine, configure } from '../plugin/policy/combine.ts';
 import type { Policy } from '../plugin/policy/policy.ts';
 import { unknown } from '../rules/fault.ts';
@@ -46,14 +46,11 @@ export async function openPolicy(
   if (!alwaysInThread && choices.every(({ use }) => BUILT_IN.has(use))) {
     return deciderOf(combine(...choices.map(({ use, options }) => configure(BUILT_IN.get(use)!, options))));
   }
-  const from = join(resolve(directory), 'policy.js');
   const modules = choices.map(({ use, options }): PolicyModule => {
-    const path = BUILT_IN.has(use) ? ownFile(`../../scheduling-policies/${use}`) : resolve(directory, use);
-    const isFile = BUILT_IN.has(use) || (/\.[cm]?[jt]s$/.test(use) && existsSync(path));
-    return { label: use, specifier: isFile ? path : use, from, options };
+    const path = BUILT_IN.has(use) ? ownFile(`../../scheduling-policies/${use}`) : use;
+    return { ...locatePlugin(path, directory), label: use, options };
   });
-  const aliases = { 'vmshift/policy': ownFile('../plugin/policy/index'), vmshift: ownFile('../index') };
-  return isolatePolicy({ modules, aliases }).catch((error: Error) => {
+  return isolatePolicy({ modules }).catch((error: Error) => {
     const missing = choices.find(
       ({ use }) => /^[\w-]+$/.test(use) && error.message.startsWith(`policy ${use}: there is no`),
     );

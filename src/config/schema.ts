@@ -1,26 +1,20 @@
 import { z } from 'zod';
-import { libvirtHostFields, libvirtSettingsSchema } from '../../drivers/libvirt/schema.ts';
-import { withoutAbsent } from '../../drivers/shared/capacity.ts';
+import { backends } from '../../drivers/index.ts';
+import { withoutAbsent } from '../plugin/backend/capacity.ts';
 import { networkSchema } from '../formats/cluster-file/network.ts';
 import { durationsSchema, hostFields, jobSchema, vmFields } from '../formats/cluster-file/schema.ts';
 import { lendingSchema } from '../formats/lending.ts';
 import { listOf, nameSchema, ruleSchema } from '../formats/schemas.ts';
 import { NAME } from '../formats/shapes.ts';
 import { lenient } from '../formats/validate.ts';
+import { text } from '../plugin/backend/setting.ts';
 import { serviceFields } from './service.ts';
-import {
-  commandsSchema,
-  hook,
-  hookFields,
-  hostPath,
-  metricsSchema,
-  powerSchema,
-  reserveSchema,
-  section,
-  sshSchema,
-  text,
-  xenSchema,
-} from './sections.ts';
+import { hook, hookFields, metricsSchema, powerSchema, reserveSchema, section, sshSchema } from './sections.ts';
+
+const { libvirt, ssh, xen } = backends;
+
+/** A plug-in's own keys, which its schema checks once it is loaded. */
+const pluginSettings = section(z.record(z.string(), z.unknown()));
 
 const hostSchema = lenient(
   (host) => (typeof host === 'object' ? host : { name: host }),
@@ -28,11 +22,10 @@ const hostSchema = lenient(
     .omit({ state: true, unreachableBecause: true, powerControl: true, takenBack: true })
     .partial({ cpu: true, memory: true })
     .extend({
-      uri: libvirtHostFields.uri.optional(),
-      migrationAddress: libvirtHostFields.migrationAddress,
-      imageDirectory: hostPath.optional(),
-      destination: text.optional(),
-      local: z.boolean().optional(),
+      ...libvirt.hostSettings.partial().shape,
+      ...xen.hostSettings.shape,
+      ...ssh.hostSettings.shape,
+      settings: pluginSettings,
       reserve: reserveSchema.optional(),
       metricsName: nameSchema.optional(),
       power: powerSchema.optional(),
@@ -62,12 +55,13 @@ const vmSettingsSchema = vmFields.pick({
 });
 
 export const configSchema = z.strictObject({
-  driver: z.enum(['libvirt', 'xen', 'ssh']).optional(),
+  driver: text.meta({ examples: ['libvirt', 'xen', 'ssh', './my-backend.ts'] }).optional(),
   hosts: listOf(hostSchema),
   reserve: reserveSchema.optional(),
-  libvirt: section(libvirtSettingsSchema),
-  xen: section(xenSchema),
-  commands: commandsSchema.optional(),
+  libvirt: section(libvirt.settings),
+  xen: section(xen.settings),
+  commands: ssh.settings.optional(),
+  settings: pluginSettings,
   ssh: section(sshSchema),
   power: section(z.strictObject(hookFields)),
   metrics: metricsSchema.optional(),
@@ -79,7 +73,7 @@ export const configSchema = z.strictObject({
   ...serviceFields,
 });
 
-/** Once it has been read, `driver` is absent only where there is none. */
-export type Config = z.output<typeof configSchema>;
+/** Once it has been read, `driver` is absent only where there is none. `directory` is the file's own. */
+export type Config = z.output<typeof configSchema> & { readonly directory: string };
 
 export type VmSettings = z.output<typeof vmSettingsSchema>;

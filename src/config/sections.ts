@@ -1,25 +1,10 @@
-/** The sections of the configuration file that belong to one driver, source or hook. */
+/** The sections of the configuration file that belong to no one back end. */
 import { z } from 'zod';
-import { withoutAbsent } from '../../drivers/shared/capacity.ts';
-import { storeSchema } from '../formats/cluster-file/schema.ts';
-import { asSeconds, coresSchema, labelsSchema, memoryMiBSchema, nameSchema, namesSchema } from '../formats/schemas.ts';
-import { anyOf, DURATION, list, NAME, NOTHING, TEXT } from '../formats/shapes.ts';
-import { checked, lenient } from '../formats/validate.ts';
-import { expected } from '../rules/fault.ts';
-
-const DAY_SECONDS = 86_400;
-
-export const text = z.string().min(1);
-export const hostPath = z.string().startsWith('/', 'expected a path that begins with /');
-const port = z.int().min(1).max(65_535);
-const command = z.union([text, z.array(nameSchema).min(1)], 'expected a command: a line for sh, or a list of words');
-
-const seconds = checked((value) => {
-  const amount = asSeconds(value, DAY_SECONDS);
-  if (amount <= 0) throw expected('more than 0s', value);
-  return amount;
-}, DURATION);
-const milliseconds = seconds.transform((amount) => Math.ceil(amount * 1000));
+import { coresSchema, labelsSchema, memoryMiBSchema, nameSchema } from '../formats/schemas.ts';
+import { anyOf, list, NAME, NOTHING, TEXT } from '../formats/shapes.ts';
+import { lenient } from '../formats/validate.ts';
+import { withoutAbsent } from '../plugin/backend/capacity.ts';
+import { command, hostPath, milliseconds, port, seconds, text } from '../plugin/backend/setting.ts';
 
 /** A section that is present and empty, as in `xen:`, has its defaults. */
 export function section<T>(schema: z.ZodType<T>): z.ZodType<T | undefined> {
@@ -67,56 +52,6 @@ export const powerSchema = z.strictObject({
     .optional(),
   wakeOnLan: shorthand('mac', z.strictObject({ mac: text, broadcast: text.optional(), port: port.optional() })),
 });
-
-export const commandsSchema = z
-  .strictObject({
-    observe: command,
-    start: command.optional(),
-    stop: command.optional(),
-    pause: command.optional(),
-    unpause: command.optional(),
-    migrate: command.optional(),
-    copyStorage: command.optional(),
-    suspend: command.optional(),
-    resume: command.optional(),
-    discard: command.optional(),
-    stores: z.array(storeSchema).optional(),
-    timeout: milliseconds.optional(),
-  })
-  .transform(({ stores, timeout, ...commands }) => ({ commands, stores, observeTimeoutMs: timeout }));
-
-export const xenSchema = z
-  .strictObject({
-    configDirectory: hostPath.optional(),
-    autostartDirectory: hostPath.optional(),
-    imageDirectory: hostPath.optional(),
-    stores: z
-      .array(
-        z
-          .strictObject({ name: nameSchema, directory: hostPath, capacity: memoryMiBSchema.optional() })
-          .transform(({ capacity, ...store }) => withoutAbsent({ ...store, capacityMiB: capacity })),
-      )
-      .optional(),
-    sharedStorage: z
-      .array(
-        lenient(
-          (path) => (typeof path === 'string' ? { path } : path),
-          z.strictObject({ path: text, hosts: namesSchema.optional() }),
-          () => TEXT,
-        ),
-      )
-      .optional(),
-    stopGrace: milliseconds.optional(),
-    forceStop: z.boolean().optional(),
-    cpuWindow: milliseconds.optional(),
-    timeout: milliseconds.optional(),
-  })
-  .transform(({ stopGrace, cpuWindow, timeout, ...rest }) => ({
-    ...rest,
-    stopGraceMs: stopGrace,
-    cpuWindowMs: cpuWindow,
-    timeoutMs: timeout,
-  }));
 
 export const metricsSchema = z
   .strictObject({

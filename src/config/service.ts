@@ -4,9 +4,9 @@ import { given, loopSchema, policySchema, positiveSecondsSchema } from '../forma
 import { labelsSchema, listOf, memoryMiBSchema, nameSchema, resourcesSchema } from '../formats/schemas.ts';
 import { NAME, NOTHING } from '../formats/shapes.ts';
 import { checked, lenient } from '../formats/validate.ts';
+import { hostPath } from '../plugin/backend/setting.ts';
 import { expected } from '../rules/fault.ts';
 import { modeSchema, ROLES } from '../service/views.ts';
-import { hostPath } from './sections.ts';
 
 const DEFAULT_ADDRESS = { host: '127.0.0.1', port: 7717 };
 

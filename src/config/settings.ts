@@ -1,4 +1,4 @@
-import { withoutAbsent } from '../../drivers/shared/capacity.ts';
+import { withoutAbsent } from '../plugin/backend/capacity.ts';
 import type { Cluster, Vm } from '../core/cluster.ts';
 import { linksOf } from '../formats/cluster-file/network.ts';
 import type { Config, VmSettings } from './schema.ts';

@@ -1,3 +1,4 @@
+import { describeThrown } from '../plugin/load.ts';
 import { combine } from '../plugin/policy/combine.ts';
 import type { Policy } from '../plugin/policy/policy.ts';
 import { contextOf } from './policy-context.ts';
@@ -55,14 +56,4 @@ export function deciderOf(source: Policy | Decider): Decider {
       return answer;
     },
   };
-}
-
-const OWN_CODE = new URL('..', import.meta.url).pathname;
-
-/** One line: the error, and the innermost place outside vmshift and its libraries. */
-export function describeThrown(error: unknown): string {
-  if (!(error instanceof Error)) return String(error);
-  const places = [...(error.stack ?? '').matchAll(/^\s+at .*?(?:file:\/\/)?(\/[^()\n]+:\d+):\d+\)?$/gm)];
-  const place = places.find(([line, path]) => !path.startsWith(OWN_CODE) && !/node_modules|node:/.test(line));
-  return `${error.name}: ${error.message.replaceAll(/\s*\n\s*/g, ' ')}${place ? ` (${place[1]})` : ''}`;
 }

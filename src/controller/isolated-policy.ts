@@ -1,22 +1,16 @@
 import { Worker } from 'node:worker_threads';
 import { InputError } from '../core/input-error.ts';
 import { siblingModule } from '../core/sibling-module.ts';
-import { type Answer, type Decider, describeThrown, tooSlow } from './decider.ts';
+import { describeThrown, type PluginModule } from '../plugin/load.ts';
+import { type Answer, type Decider, tooSlow } from './decider.ts';
 
-export interface PolicyModule {
-  /** What messages call it. */
-  readonly label: string;
-  /** A path or a package, in JavaScript or TypeScript, as the file `from` would import it. */
-  readonly specifier: string;
-  readonly from: string;
+export interface PolicyModule extends PluginModule {
   readonly options?: Readonly<Record<string, unknown>>;
 }
 
 export interface PolicySource {
   /** They are combined in this order. */
   readonly modules: readonly PolicyModule[];
-  /** Paths for package names, so that a policy can import vmshift where that is not installed. */
-  readonly aliases: Record<string, string>;
 }
 
 export type Reply = { readonly value: unknown } | { readonly error: string };

@@ -1,15 +1,15 @@
 /** The thread in which a user's policy is loaded and asked. See isolated-policy.ts. */
 import { parentPort, workerData } from 'node:worker_threads';
-import { createJiti } from 'jiti';
 import { InputError } from '../core/input-error.ts';
+import { importPlugin } from '../plugin/load.ts';
 import { combine, configure } from '../plugin/policy/combine.ts';
 import type { Policy } from '../plugin/policy/policy.ts';
 import { messageOf } from './clock.ts';
-import { deciderOf, describeThrown, type Question } from './decider.ts';
+import { deciderOf, type Question } from './decider.ts';
 import type { PolicyModule, PolicySource, Reply } from './isolated-policy.ts';
 
 const port = parentPort!;
-const { modules, aliases } = workerData as PolicySource;
+const { modules } = workerData as PolicySource;
 
 function reply(message: Reply): void {
   try {
@@ -20,15 +20,10 @@ function reply(message: Reply): void {
   }
 }
 
-async function load({ label, specifier, from, options }: PolicyModule): Promise<Policy> {
-  const jiti = createJiti(from, { alias: aliases, fsCache: false });
-  const path = jiti.esmResolve(specifier, { try: true });
-  if (path === undefined) throw new InputError(`policy ${label}: there is no such file or installed package`);
-  const exported = await jiti.import<Partial<Policy> | undefined>(path, { default: true }).catch((error: unknown) => {
-    throw new InputError(`policy ${label} cannot be loaded: ${describeThrown(error)}`);
-  });
+async function load({ options, ...module }: PolicyModule): Promise<Policy> {
+  const exported = (await importPlugin('policy', module)) as Partial<Policy> | undefined;
   if (typeof exported?.name !== 'string' || typeof exported.decide !== 'function') {
-    throw new InputError(`policy ${label} must have as its default export definePolicy({ name, decide })`);
+    throw new InputError(`policy ${module.label} must have as its default export definePolicy({ name, decide })`);
   }
   return configure(exported as Policy, options);
 }

@@ -21,8 +21,13 @@ export function inFile<T>(source: Source, work: () => T): T {
   try {
     return work();
   } catch (error) {
-    throw error instanceof Fault ? new InputError(`${locate(source, error.path)}: ${error.message}`) : error;
+    throw located(source, error);
   }
+}
+
+/** A Fault as an InputError with the file's name, line and column. Any other error stays as it is. */
+export function located(source: Source, error: unknown): unknown {
+  return error instanceof Fault ? new InputError(`${locate(source, error.path)}: ${error.message}`) : error;
 }
 
 export function parseDataFile<T>(source: Source, schema: z.ZodType<T>): T {

@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
-import { compileCommand } from '../../drivers/shell/command.ts';
-import { type Script, sh } from '../../drivers/shell/quote.ts';
-import { localShell } from '../../drivers/shell/run.ts';
+import { compileCommand } from '../../src/plugin/backend/shell/command.ts';
+import { type Script, sh } from '../../src/plugin/backend/shell/quote.ts';
+import { localShell } from '../../src/plugin/backend/shell/run.ts';
 import { sshBackend } from '../../drivers/ssh/index.ts';
 
 describe("an operator's command", () => {

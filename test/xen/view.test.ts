@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { Census } from '../../drivers/shared/census.ts';
+import { Census } from '../../src/plugin/backend/census.ts';
 import { layoutOf } from '../../drivers/xen/layout.ts';
 import type { XenOptions } from '../../drivers/xen/options.ts';
 import { parseSurvey } from '../../drivers/xen/survey.ts';

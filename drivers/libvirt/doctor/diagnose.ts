@@ -1,6 +1,5 @@
 import { posix } from 'node:path';
-import { formatMemory } from '../../../src/core/units.ts';
-import type { Finding } from '../../../src/plugin/backend/backend.ts';
+import { type Finding, formatMemory } from '../../../src/plugin/backend/index.ts';
 import { disksOf, type Described, type Description } from '../monitor/describe.ts';
 import { attempt } from '../errors.ts';
 import type { HostClient } from '../hosts/host.ts';

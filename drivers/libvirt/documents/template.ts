@@ -4,7 +4,7 @@ import { mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
-import type { CreateRequest } from '../../../src/plugin/backend/provisioner.ts';
+import type { CreateRequest } from '../../../src/plugin/backend/index.ts';
 import { Refusal } from '../errors.ts';
 import { all, element, ensure, formatXml, one, parseXml, remove, replace, type Element } from './xml.ts';
 

@@ -1,5 +1,5 @@
 import { fork, type ChildProcess } from 'node:child_process';
-import { siblingModule } from '../../../src/core/sibling-module.ts';
+import { siblingModule } from '../../../src/plugin/backend/index.ts';
 import { ERROR } from '../constants.ts';
 import { LibvirtError } from '../errors.ts';
 import type * as calls from '../native/calls.ts';

@@ -1,7 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Claim } from '../../../src/plugin/backend/backend.ts';
-import { claimHosts, type Hold } from '../../shared/claims.ts';
+import { type Claim, claimHosts, type Hold } from '../../../src/plugin/backend/index.ts';
 import { attempt } from '../errors.ts';
 import type { HostClient } from './host.ts';
 import type { Lease } from '../native/lease-calls.ts';

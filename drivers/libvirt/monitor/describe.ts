@@ -1,9 +1,15 @@
 // Puts a survey into the planner's terms.
 import { createHash } from 'node:crypto';
 import { posix } from 'node:path';
-import type { Cluster, Host, Vm } from '../../../src/core/cluster.ts';
-import { append } from '../../../src/core/collections.ts';
-import { cpuDemand, describeHost, withoutAbsent } from '../../shared/capacity.ts';
+import {
+  append,
+  type Cluster,
+  cpuDemand,
+  describeHost,
+  type Host,
+  type Vm,
+  withoutAbsent,
+} from '../../../src/plugin/backend/index.ts';
 import { SHUT_OFF } from '../constants.ts';
 import type { Disk } from '../documents/definition.ts';
 import type { Copy, HostClient } from '../hosts/host.ts';

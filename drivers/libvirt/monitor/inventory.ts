@@ -1,4 +1,4 @@
-import { append } from '../../../src/core/collections.ts';
+import { append } from '../../../src/plugin/backend/index.ts';
 import { SHUT_OFF, STATE } from '../constants.ts';
 import { attempt } from '../errors.ts';
 import type { Copy, HostClient, Selection } from '../hosts/host.ts';

@@ -1,6 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { sumOf } from '../../../src/core/collections.ts';
-import type { HostContents } from '../../../src/plugin/backend/backend.ts';
+import { type HostContents, sumOf } from '../../../src/plugin/backend/index.ts';
 import { SHORTEST_SPAN_MS } from './demand.ts';
 import { describe, disksOf, storeOf, type Description } from './describe.ts';
 import { attempt, orElse } from '../errors.ts';

@@ -1,9 +1,7 @@
 // A checkpoint of a VM is two files in the first shared store: its saved memory, and its overlay at that instant.
 import { createHash } from 'node:crypto';
 import { posix } from 'node:path';
-import type { Checkpointer } from '../../../src/plugin/backend/checkpointer.ts';
-import type { Outcome } from '../../../src/plugin/backend/driver.ts';
-import { DONE } from '../../../src/plugin/backend/preconditions.ts';
+import { type Checkpointer, DONE, type Outcome } from '../../../src/plugin/backend/index.ts';
 import { definitionOf } from '../documents/definition.ts';
 import { failureOf } from './driver.ts';
 import { attempt, orElse, Refusal } from '../errors.ts';

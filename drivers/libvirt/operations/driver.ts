@@ -1,14 +1,18 @@
-import type { Repair } from '../../../src/plugin/backend/backend.ts';
-import type { Driver, OperationContext, Outcome } from '../../../src/plugin/backend/driver.ts';
 import {
-  failure,
-  type Failure,
   admit,
   DONE,
+  type Driver,
+  type Failure,
+  failure,
   judge,
+  type OperationContext,
+  type Outcome,
+  type Perform,
+  type Repair,
+  restart,
+  vmDriver,
   type VmOperation,
-} from '../../../src/plugin/backend/preconditions.ts';
-import { restart, vmDriver, type Perform } from '../../shared/operations.ts';
+} from '../../../src/plugin/backend/index.ts';
 import { ERROR } from '../constants.ts';
 import { describe } from '../monitor/describe.ts';
 import { attempt, hasCode, Refusal } from '../errors.ts';

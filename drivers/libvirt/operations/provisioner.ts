@@ -1,7 +1,12 @@
 import { randomUUID } from 'node:crypto';
 import { posix } from 'node:path';
-import type { Created, CreateRequest, Provisioner } from '../../../src/plugin/backend/provisioner.ts';
-import { type Failure, DONE } from '../../../src/plugin/backend/preconditions.ts';
+import {
+  type Created,
+  type CreateRequest,
+  DONE,
+  type Failure,
+  type Provisioner,
+} from '../../../src/plugin/backend/index.ts';
 import { UNDEFINE } from '../constants.ts';
 import type { Described } from '../monitor/describe.ts';
 import { failureOf } from './driver.ts';

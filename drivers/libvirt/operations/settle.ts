@@ -1,6 +1,6 @@
 // Brings one VM to rest, from its copies and their notes alone. Operations end with this, and so does recovery,
 // so that the way out of a crash is the code that runs every day.
-import type { Repair } from '../../../src/plugin/backend/backend.ts';
+import type { Repair } from '../../../src/plugin/backend/index.ts';
 import { ERROR, SAVED, SHUT_OFF, UNDEFINE } from '../constants.ts';
 import { describe, type Description } from '../monitor/describe.ts';
 import { attempt, hasCode, orElse } from '../errors.ts';

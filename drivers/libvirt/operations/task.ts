@@ -1,6 +1,6 @@
 // What the operations on a VM have in common.
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { OperationContext } from '../../../src/plugin/backend/driver.ts';
+import type { OperationContext } from '../../../src/plugin/backend/index.ts';
 import type { CallOptions } from '../hosts/bridge.ts';
 import { describe, disksOf, homeOf, type Described } from '../monitor/describe.ts';
 import { attempt, orElse, Refusal } from '../errors.ts';

@@ -1,4 +1,4 @@
-import { quote } from '../../../drivers/shell/quote.ts';
+import { quote } from '../../plugin/backend/shell/quote.ts';
 import { CommandFailure, EXIT } from '../exit.ts';
 import { drainThroughController } from '../service/drain.ts';
 import { checkNames, Evacuation } from './evacuation.ts';

@@ -1,7 +1,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { compileCommand } from '../../../drivers/shell/command.ts';
-import { Script } from '../../../drivers/shell/quote.ts';
+import { compileCommand } from '../../plugin/backend/shell/command.ts';
+import { Script } from '../../plugin/backend/shell/quote.ts';
 import { realClock, sleep } from '../../controller/clock.ts';
 import { InputError } from '../../core/input-error.ts';
 import { CommandFailure } from '../exit.ts';

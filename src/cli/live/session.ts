@@ -1,5 +1,5 @@
 import { hostname, userInfo } from 'node:os';
-import { deadline } from '../../../drivers/shared/failures.ts';
+import { deadline } from '../../plugin/backend/failures.ts';
 import type { Execution } from '../../controller/execution.ts';
 import { execute } from '../../controller/executor.ts';
 import { defaultDeadlineMs } from '../../controller/operator.ts';

@@ -1,6 +1,6 @@
-import { InputError } from '../../src/core/input-error.ts';
-import type { Driver, OperationContext, Outcome } from '../../src/plugin/backend/driver.ts';
-import { failure, type Failure, type VmOperation } from '../../src/plugin/backend/preconditions.ts';
+import { InputError } from '../../core/input-error.ts';
+import type { Driver, OperationContext, Outcome } from './driver.ts';
+import { failure, type Failure, type VmOperation } from './preconditions.ts';
 import { deadline, rootMessage } from './failures.ts';
 
 export function checkHostNames(hosts: readonly { readonly name: string }[]): void {

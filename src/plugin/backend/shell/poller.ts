@@ -1,5 +1,5 @@
-import { failure, type Failure } from '../../src/plugin/backend/preconditions.ts';
-import { deadline, rootMessage } from '../shared/failures.ts';
+import { failure, type Failure } from '../preconditions.ts';
+import { deadline, rootMessage } from '../failures.ts';
 import type { Script } from './quote.ts';
 import type { Shell } from './run.ts';
 

@@ -1,6 +1,6 @@
 import { spawn } from 'node:child_process';
-import type { Claim } from '../../src/plugin/backend/backend.ts';
-import { claimHosts, type Hold } from '../shared/claims.ts';
+import type { Claim } from '../backend.ts';
+import { claimHosts, type Hold } from '../claims.ts';
 import { sh } from './quote.ts';
 import { lastWords, shellCommand, type ShellHost, type SshSettings } from './run.ts';
 

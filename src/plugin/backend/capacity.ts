@@ -1,4 +1,4 @@
-import type { Host } from '../../src/core/cluster.ts';
+import type { Host } from '../../core/cluster.ts';
 
 /** What a host keeps for itself. */
 export interface Reserve {

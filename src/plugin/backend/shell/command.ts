@@ -1,5 +1,5 @@
-import { InputError } from '../../src/core/input-error.ts';
-import { failure, type Failure } from '../../src/plugin/backend/preconditions.ts';
+import { InputError } from '../../../core/input-error.ts';
+import { failure, type Failure } from '../preconditions.ts';
 import { quote, Script } from './quote.ts';
 
 /** An operator's command: a line for `sh`, or a program and its arguments. `{vm}` and the like stand for names. */

@@ -1,5 +1,5 @@
-import type { Cluster, Host, Vm } from '../../src/core/cluster.ts';
-import type { Finding } from '../../src/plugin/backend/backend.ts';
+import type { Cluster, Host, Vm } from '../../core/cluster.ts';
+import type { Finding } from './backend.ts';
 import { withoutAbsent } from './capacity.ts';
 
 /** One host, and the VMs that it says it runs, holds an image of, or has a definition of. */

@@ -1,6 +1,6 @@
 import { spawn } from 'node:child_process';
-import { InputError } from '../../src/core/input-error.ts';
-import { rootMessage } from '../shared/failures.ts';
+import { InputError } from '../../../core/input-error.ts';
+import { rootMessage } from '../failures.ts';
 import { sh, type Script } from './quote.ts';
 
 /** How hosts are reached. Everything else comes from the user's own ssh configuration. */

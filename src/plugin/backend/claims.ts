@@ -1,6 +1,6 @@
 import { setMaxListeners } from 'node:events';
-import type { Claim } from '../../src/plugin/backend/backend.ts';
-import { failure } from '../../src/plugin/backend/preconditions.ts';
+import type { Claim } from './backend.ts';
+import { failure } from './preconditions.ts';
 
 /** One host's answer. A hold ends by itself when its connection does. */
 export type Hold =

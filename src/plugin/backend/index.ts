@@ -1,0 +1,28 @@
+// All that a back end needs. The package exports it as `vmshift/backend`, and the built-in back ends use nothing else.
+export { z } from 'zod';
+export type * from '../../core/cluster.ts';
+export { append, getOrCreate, sumOf } from '../../core/collections.ts';
+export { InputError } from '../../core/input-error.ts';
+export { siblingModule } from '../../core/sibling-module.ts';
+export { formatMemory } from '../../core/units.ts';
+export type * from './backend.ts';
+export * from './capacity.ts';
+export * from './census.ts';
+export type * from './checkpointer.ts';
+export * from './claims.ts';
+export * from './contract.ts';
+export * from './define.ts';
+export type * from './driver.ts';
+export * from './extend.ts';
+export * from './failures.ts';
+export type * from './monitor.ts';
+export * from './operations.ts';
+export * from './preconditions.ts';
+export type * from './provisioner.ts';
+export * as setting from './setting.ts';
+export { claimOverShell } from './shell/claim.ts';
+export * from './shell/command.ts';
+export * from './shell/poller.ts';
+export * from './shell/quote.ts';
+export { localShell, shellOn, sshCommand } from './shell/run.ts';
+export type { RunOptions, RunResult, Shell, ShellHost, SshSettings } from './shell/run.ts';
