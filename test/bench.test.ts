@@ -1,9 +1,10 @@
 import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
 import { expect, it } from 'vitest';
+import { EVERYDAY_FAMILIES, everydayCluster } from '../experiments/bench/everyday/families.ts';
+import { SHAPE_NAMES, shapedCluster } from '../experiments/bench/everyday/shapes.ts';
 import { generate } from '../experiments/bench/generate.ts';
 import { instancesOf } from '../experiments/bench/instances.ts';
-import { contributionsOf } from '../experiments/bench/stages.ts';
 import { readProblemFile } from '../src/index.ts';
 import { scratchFolder } from './support/scratch.ts';
 
@@ -35,21 +36,23 @@ it('strips clone attributes, and nothing else', async () => {
   expect((await readProblemFile(instance.path)).instance.model).toEqual(json.model);
 });
 
-it('credits each gain to the stage that made it', () => {
-  const progress = [
-    { stage: 'bound', lowerBound: 20 },
-    { stage: 'first-plan', score: 100, lowerBound: 20 },
-    { stage: 'local-search', score: 70, lowerBound: 20 },
-    { stage: 'placement-model', score: 70, lowerBound: 45 },
-    { stage: 'schedule-model', score: 62, lowerBound: 45 },
-    { stage: 'local-search', score: 60, lowerBound: 45 },
-  ];
-  expect(contributionsOf(progress)).toEqual({
-    firstCost: 100,
-    savedBySearch: 32,
-    savedByModels: 8,
-    cost: 60,
-    firstBound: 20,
-    raisedByModels: 25,
-  });
+it.each([...EVERYDAY_FAMILIES, ...SHAPE_NAMES])(
+  'generates %s as a valid cluster file, the same each time',
+  async (name) => {
+    const make = () => (SHAPE_NAMES.includes(name) ? shapedCluster(name, 12) : everydayCluster(name, 12, 5));
+    const { cluster } = await readProblemFile(write(`${name}.json`, make()));
+    expect(cluster.hosts).toHaveLength(12);
+    expect(make()).toEqual(make());
+  },
+);
+
+it('compares planners on the chosen family, size and seed', async () => {
+  const { stdout } = await bench(...'everyday --family pair --hosts 4 --planner no-flags search'.split(' '));
+  // Four VMs start in 6 s, and four more after them.
+  expect(stdout).toMatch(/\| pair-4 \| 32 \| no-flags \|.*\| 72 \|.*\| valid/);
+  expect(stdout).toMatch(/\| pair-4 \| 72 \(.*\) \| 72 \(.*\) \|/);
+});
+
+it('says how to get the CP-SAT peer', async () => {
+  await expect(bench('everyday', '--planner', 'cp-sat', '--python', 'false')).rejects.toThrow('pip install ortools');
 });

@@ -5,6 +5,7 @@ import {
   checkWithBtrPlace,
   checkWithVmshift,
   failureOf,
+  firstPlanSeconds,
   limitFor,
   type Run,
   runBtrPlace,
@@ -32,14 +33,13 @@ async function judge(planner: string, instance: Instance, run: Run, harness?: re
 }
 
 function cellsOf({ planner, run, cost, faults }: Result): Cell[] {
-  const first = run.progress.find(({ score }) => score !== undefined);
   const bound = boundOf(run);
   const verdict =
     run.status === 0 ? faults.join('; ') || (cost === bound ? 'valid, optimal' : 'valid') : failureOf(run);
   return [
     planner,
     fixed(run.seconds),
-    fixed(first?.seconds),
+    fixed(firstPlanSeconds(run)),
     cost < Infinity ? cost : undefined,
     bound,
     run.peakMiB,

@@ -24,7 +24,7 @@ const RACK_HOSTS = 25;
 const VMS_PER_HOST = 6;
 const TIER_VMS = 5;
 
-const indexes = (count: number): number[] => Array.from({ length: count }, (_, index) => index);
+export const indexes = (count: number): number[] => Array.from({ length: count }, (_, index) => index);
 
 /** Six VMs a host, at about 60% load. They form tiers of five, each spread, and one tier in three is kept in one rack. */
 function tieredCluster(hostCount: number, random: Random): Sketch & { readonly tiers: readonly (readonly number[])[] } {

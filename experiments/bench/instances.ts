@@ -1,7 +1,10 @@
 import { readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { gunzipSync, gzipSync } from 'node:zlib';
-import { type Family, generate } from './generate.ts';
+import { EVERYDAY_FAMILIES, everydayCluster, type EverydayFamily } from './everyday/families.ts';
+import { SHAPE_NAMES, shapedCluster, type Shape } from './everyday/shapes.ts';
+import { readProblemFile } from '../../src/index.ts';
+import { FAMILIES, type Family, generate } from './generate.ts';
 
 export interface Instance {
   readonly name: string;
@@ -42,8 +45,38 @@ function save(name: string, json: { model: Model }, folder: string): Instance {
   return describe(name, path, json.model);
 }
 
-export function generated(family: Family, hosts: number, seed: number, folder: string): Instance {
-  return save(`${family}-${hosts}`, generate(family, hosts, seed) as { model: Model }, folder);
+export type AnyFamily = Family | EverydayFamily | Shape;
+export const ALL_FAMILIES = [...EVERYDAY_FAMILIES, ...SHAPE_NAMES, ...Object.keys(FAMILIES)] as AnyFamily[];
+
+export function generated(family: AnyFamily, hosts: number, seed: number, folder: string): Instance {
+  const name = `${family}-${hosts}`;
+  if (family in FAMILIES) return save(name, generate(family as Family, hosts, seed) as { model: Model }, folder);
+  const file = SHAPE_NAMES.includes(family as Shape)
+    ? shapedCluster(family as Shape, hosts)
+    : everydayCluster(family as EverydayFamily, hosts, seed);
+  const path = join(folder, `${name}.json`);
+  writeFileSync(path, JSON.stringify(file));
+  return { name, path, hosts, vms: file.vms.length };
+}
+
+/** Every family at every size. Each instance is made only when it is reached. */
+export function* generatedSet(
+  families: readonly AnyFamily[],
+  sizes: readonly number[],
+  seed: number,
+  folder: string,
+): Iterable<Instance> {
+  for (const family of families) for (const hosts of sizes) yield generated(family, hosts, seed, folder);
+}
+
+/** Cluster files or BtrPlace instances, as they are. */
+export async function instancesAt(paths: readonly string[]): Promise<Instance[]> {
+  const instances: Instance[] = [];
+  for (const path of paths.flatMap(filesAt)) {
+    const { hosts, vms } = (await readProblemFile(path)).cluster;
+    instances.push({ name: basename(path).replace(EXTENSION, ''), path, hosts: hosts.length, vms: vms.length });
+  }
+  return instances;
 }
 
 /** With `clone`, BtrPlace may restart a VM elsewhere instead of migrating it, which is another problem. */

@@ -5,11 +5,19 @@ import yargs, { type Argv } from 'yargs';
 import { hideBin } from 'yargs/helpers';
 import { BTRPLACE_VERSION, prepareHarness } from './btrplace.ts';
 import { compare } from './compare.ts';
-import { FAMILIES, type Family } from './generate.ts';
-import { generated, type Instance, instancesOf } from './instances.ts';
+import { comparePlanners, type Planner, PLANNERS, requireOrTools } from './everyday/compare.ts';
+import { SHAPE_NAMES } from './everyday/shapes.ts';
+import {
+  ALL_FAMILIES,
+  type AnyFamily,
+  generated,
+  generatedSet,
+  type Instance,
+  instancesAt,
+  instancesOf,
+} from './instances.ts';
 import type { Bench } from './runs.ts';
 import { overhead, scaling } from './speed.ts';
-import { stages } from './stages.ts';
 
 const folder = mkdtempSync(join(tmpdir(), 'vmshift-bench-'));
 process.once('exit', () => rmSync(folder, { recursive: true, force: true }));
@@ -23,9 +31,9 @@ const positive =
     throw new Error(`${name} must be a number above 0, not ${written}`);
   };
 
-const withPaths = <T>(parser: Argv<T>): Argv<T & { paths: string[] }> =>
+const withPaths = <T>(parser: Argv<T>, kinds = 'BtrPlace instances'): Argv<T & { paths: string[] }> =>
   parser.positional('paths', {
-    describe: 'BtrPlace instances, or folders of them',
+    describe: `${kinds}, or folders of them`,
     type: 'string',
     array: true,
     default: [] as string[],
@@ -42,14 +50,48 @@ function begin({ timeLimit, seed }: { timeLimit?: number; seed: number }, more =
 
 const chosen = ({ paths, seed }: { paths: string[]; seed: number }): Iterable<Instance> =>
   instancesOf(paths, seed, folder);
+const EVERYDAY_LIMIT_SECONDS = 10;
 const ROUNDS = { describe: 'Runs to take the median of', default: 5, coerce: positive('--rounds') };
+
+interface Choices {
+  paths: string[];
+  family: AnyFamily[];
+  hosts: number[];
+  planner: Planner[];
+  python: string;
+}
+
+const withChoices = <T>(parser: Argv<T>, family: AnyFamily[], hosts: number[], planner: Planner[]): Argv<T & Choices> =>
+  withPaths(parser, 'Cluster files or BtrPlace instances').options({
+    family: { describe: 'Of the instances to generate', array: true, choices: ALL_FAMILIES, default: family },
+    hosts: {
+      describe: 'Their sizes',
+      array: true,
+      default: hosts,
+      coerce: (sizes: number[]) => sizes.map(positive('--hosts')),
+    },
+    planner: {
+      describe: 'vmshift plan with no flags, or with an engine and the time limit, or the peer',
+      array: true,
+      choices: PLANNERS,
+      default: planner,
+    },
+    python: { describe: 'A Python with OR-Tools, for cp-sat', type: 'string', default: 'python3' },
+  }) as Argv<T & Choices>;
+
+async function sideBySide(options: Choices & { timeLimit?: number; seed: number }): Promise<void> {
+  const { paths, family, hosts, planner, python, seed, timeLimit = EVERYDAY_LIMIT_SECONDS } = options;
+  if (planner.includes('cp-sat')) requireOrTools(python);
+  const instances = paths.length > 0 ? await instancesAt(paths) : generatedSet(family, hosts, seed, folder);
+  if (!(await comparePlanners(begin({ timeLimit, seed }), instances, planner, python))) process.exitCode = 1;
+}
 
 await yargs(hideBin(process.argv))
   .scriptName('npm run bench --')
   .option('time-limit', {
     describe: 'Seconds for each run of each planner',
     type: 'string',
-    defaultDescription: '10 up to 50 hosts, 20 up to 200, then 60',
+    defaultDescription: '10 up to 50 hosts, 20 up to 200, then 60; always 10 for everyday and shapes',
     coerce: positive('--time-limit'),
   })
   .option('seed', { describe: 'Of the generated instances and of the search', type: 'number', default: 1 })
@@ -80,17 +122,29 @@ await yargs(hideBin(process.argv))
     (options) => scaling(begin(options), options.hosts, options.rounds),
   )
   .command(
-    'stages [paths..]',
-    'What each stage of the planner contributes',
-    (parser) => withPaths(parser),
-    (options) => stages(begin(options), chosen(options)),
+    'everyday [paths..]',
+    'vmshift with and without its models, and CP-SAT, on everyday cluster files',
+    (parser) =>
+      withChoices(
+        parser,
+        ['hotspots', 'affinity', 'consolidate', 'switch'],
+        [4, 12, 40, 200, 1000],
+        ['no-flags', 'auto', 'search'],
+      ),
+    (options) => sideBySide(options),
+  )
+  .command(
+    'shapes [paths..]',
+    'Roomy clusters with one kind of rule or job in bulk',
+    (parser) => withChoices(parser, SHAPE_NAMES, [1000, 10_000], ['no-flags']),
+    (options) => sideBySide(options),
   )
   .command(
     'generate <family> <hosts> <folder>',
     'Save a generated instance',
     (parser) =>
       parser
-        .positional('family', { choices: Object.keys(FAMILIES) as Family[], demandOption: true })
+        .positional('family', { choices: ALL_FAMILIES, demandOption: true })
         .positional('hosts', { coerce: positive('hosts'), demandOption: true })
         .positional('folder', { type: 'string', demandOption: true }),
     (options) => {

@@ -27,14 +27,18 @@ export function limitFor({ limitSeconds }: Bench, { hosts }: Instance): number {
 }
 
 /** BtrPlace's limit leaves out building its model, so a run is killed only long after the limit. */
-async function run(bench: Bench, instance: Instance, command: readonly string[]): Promise<Run> {
+export async function run(bench: Bench, instance: Instance, command: readonly string[]): Promise<Run> {
   const planPath = join(bench.folder, 'plan.json');
   return { planPath, ...(await measure(command, planPath, (2 * limitFor(bench, instance) + 60) * 1000)) };
 }
 
+export function planCommand(bench: Bench, instance: Instance, ...flags: string[]): string[] {
+  return [...VMSHIFT, 'plan', instance.path, '--progress=json', `--seed=${bench.seed}`, '--objective=cost', ...flags];
+}
+
 export function runVmshift(bench: Bench, instance: Instance): Promise<Run> {
-  const options = [`--time-limit=${limitFor(bench, instance)}s`, `--seed=${bench.seed}`, '--objective=cost'];
-  return run(bench, instance, [...VMSHIFT, 'plan', instance.path, '--format=btrplace', '--progress=json', ...options]);
+  const limit = `--time-limit=${limitFor(bench, instance)}s`;
+  return run(bench, instance, planCommand(bench, instance, '--format=btrplace', limit));
 }
 
 export function runFirstFit(bench: Bench, instance: Instance, evicting: string): Promise<Run> {
@@ -93,4 +97,8 @@ export async function checkWithBtrPlace(
 
 export function boundOf({ progress }: Measurement): number | undefined {
   return progress.at(-1)?.lowerBound ?? undefined;
+}
+
+export function firstPlanSeconds({ progress }: Measurement): number | undefined {
+  return progress.find(({ score }) => score !== undefined)?.seconds;
 }

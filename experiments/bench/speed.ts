@@ -1,7 +1,7 @@
 /** Ratios of whole-process times. The two sides take turns, so that a change in the machine's load falls on both. */
 import type { Family } from './generate.ts';
 import { generated, type Instance } from './instances.ts';
-import { type Bench, boundOf, failureOf, type Run, runParseOnly, runVmshift } from './runs.ts';
+import { type Bench, boundOf, failureOf, firstPlanSeconds, type Run, runParseOnly, runVmshift } from './runs.ts';
 import { type Cell, fixed, startTable } from './table.ts';
 
 interface Typical {
@@ -49,11 +49,7 @@ export async function overhead(bench: Bench, instances: Iterable<Instance>, roun
   }
 }
 
-/** A search that cannot prove its plan runs to the time limit at any size, so this is what shows how it scales. */
-function firstPlanSeconds({ last }: Typical): number {
-  return last.progress.find(({ score }) => score !== undefined)?.seconds ?? NaN;
-}
-
+/** A search that cannot prove its plan runs to the time limit at any size, so the first plan shows how it scales. */
 export async function scaling(bench: Bench, hosts: number, rounds: number): Promise<void> {
   const row = startTable(
     'Family',
@@ -73,9 +69,9 @@ export async function scaling(bench: Bench, hosts: number, rounds: number): Prom
     const results = await inTurns(rounds, ...instances.map((instance) => () => runVmshift(bench, instance)));
     results.forEach((result, at) => {
       const { seconds, peakMiB } = result;
-      const first = firstPlanSeconds(result);
+      const first = firstPlanSeconds(result.last)!;
       const ratios = [
-        first / firstPlanSeconds(results[0]),
+        first / firstPlanSeconds(results[0].last)!,
         seconds / results[0].seconds,
         peakMiB / results[0].peakMiB,
       ].map(fixed);

@@ -36,8 +36,8 @@ export const PLANNING_OPTIONS = {
     requiresArg: true,
   },
   engine: {
-    describe: 'minizinc uses the two models alone, without the heuristics',
-    choices: ['auto', 'minizinc'],
+    describe: 'minizinc uses the models alone, and search everything but them',
+    choices: ['auto', 'search', 'minizinc'],
     default: 'auto',
     requiresArg: true,
   },

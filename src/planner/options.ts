@@ -24,8 +24,8 @@ export interface PlanOptions {
   readonly work?: WorkBudget;
   readonly seed?: number;
   readonly objective?: Objective;
-  /** `minizinc` uses the two models alone. */
-  readonly engine?: 'auto' | 'minizinc';
+  /** `minizinc` uses the models alone, and `search` everything but them. */
+  readonly engine?: 'auto' | 'search' | 'minizinc';
   /** The id of a solver of the MiniZinc on the PATH, such as `cp-sat` or `gecode`. Default: the embedded build. */
   readonly solver?: string;
   /** When the goal is not met, also return a plan that does what can be done. */

@@ -34,10 +34,10 @@ export async function share<T>(search: Generator<void, T>): Promise<T> {
 async function useModels(
   incumbent: Incumbent,
   budget: Budget,
-  { solver, seed = 0 }: PlanOptions,
+  { engine, solver, seed = 0 }: PlanOptions,
   search?: LocalSearch,
 ): Promise<void> {
-  if (incumbent.settled || budget.expired || budget.solvesLeft === 0) return;
+  if (engine === 'search' || incumbent.settled || budget.expired || budget.solvesLeft === 0) return;
   const { runModels } = await import('./minizinc/run-models.ts');
   // A work budget must give one result on every machine.
   const workers = budget.work ? 1 : Math.max(1, Math.min(MOST_WORKERS, availableParallelism() - (search ? 1 : 0)));
