@@ -7,31 +7,31 @@ include "end-state/affinity.mzn";
 include "end-state/failover.mzn";
 include "end-state/preferences.mzn";
 
-% A berth is a place where a VM may end: a host to run on, or a store for the image of a VM that is to be suspended.
+% A candidate is a place where a VM may end: a host to run on, or a store for the image of a VM that is to be suspended.
 % Rules about one VM and one host, such as `ban`, `fence` and `drain`, have already ruled the other places out.
-% In the placement model one berth may serve several VMs that are alike, and `berth_vm` stands for them all.
-set of int: Berth;
-array[Berth] of Vm: berth_vm;
-array[Berth] of Place: berth_place;
-array[Berth] of int: berth_size;  % how many VMs it serves
-array[Measure, Berth] of int: berth_amount;  % the least that one of them holds there
-array[Vm] of set of Berth: berths_of;
-array[Place] of set of Berth: berths_at;
+% In the placement model one candidate may serve several VMs that are alike, and `candidate_vm` stands for them all.
+set of int: Candidate;
+array[Candidate] of Vm: candidate_vm;
+array[Candidate] of Place: candidate_place;
+array[Candidate] of int: candidate_size;  % how many VMs it serves
+array[Measure, Candidate] of int: candidate_amount;  % the least that one of them holds there
+array[Vm] of set of Candidate: candidates_of;
+array[Place] of set of Candidate: candidates_at;
 
-% How many VMs end in each berth. Each model defines this in its own way.
-array[Berth] of var int: taken;
+% How many VMs end in each candidate. Each model defines this in its own way.
+array[Candidate] of var int: taken;
 
-set of Berth: RunningBerth = {berth | berth in Berth where will_run(berth_vm[berth])};
+set of Candidate: RunningCandidate = {candidate | candidate in Candidate where will_run(candidate_vm[candidate])};
 
-function set of Berth: berths_on(set of Place: hosts) =
-  array_union(host in hosts)(berths_at[host]) intersect RunningBerth;
+function set of Candidate: candidates_on(set of Place: hosts) =
+  array_union(host in hosts)(candidates_at[host]) intersect RunningCandidate;
 
-function set of Berth: berths_for(set of Vm: vms) =
-  array_union(vm in vms)(berths_of[vm]) intersect RunningBerth;
+function set of Candidate: candidates_for(set of Vm: vms) =
+  array_union(vm in vms)(candidates_of[vm]) intersect RunningCandidate;
 
-array[Partition, Group] of set of Berth: group_berths = array2d(Partition, Group,
-  [berths_on(group_hosts[partition, group]) | partition in Partition, group in Group]);
+array[Partition, Group] of set of Candidate: group_candidates = array2d(Partition, Group,
+  [candidates_on(group_hosts[partition, group]) | partition in Partition, group in Group]);
 
-% No VM ends in `berths` unless `allowed`.
-predicate taken_only_if(set of Berth: berths, var bool: allowed) =
-  forall(berth in berths)(taken[berth] <= berth_size[berth] * allowed);
+% No VM ends in `candidates` unless `allowed`.
+predicate taken_only_if(set of Candidate: candidates, var bool: allowed) =
+  forall(candidate in candidates)(taken[candidate] <= candidate_size[candidate] * allowed);

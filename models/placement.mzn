@@ -1,45 +1,45 @@
 % The placement model: the cheapest viable end state, with no schedule.
 %
-% Every VM is charged the least that reaching its berth can cost, so no plan scores less than this model's optimum.
+% Every VM is charged the least that reaching its candidate can cost, so no plan scores less than this model's optimum.
 % When all the actions can start at once, that end state is the optimal plan.
 
 include "end-state.mzn";
 include "placement/waits.mzn";
 
-array[Berth] of var int: count :: add_to_output = [let { var 0..berth_size[berth]: vms } in vms | berth in Berth];
+array[Candidate] of var int: count :: add_to_output = [let { var 0..candidate_size[candidate]: vms } in vms | candidate in Candidate];
 taken = count;
 
 % VMs that no constraint or price tells apart are one kind, and are counted instead of named.
 set of int: Kind;
 array[Kind] of int: kind_size;
-array[Kind] of set of Berth: kind_berths;
+array[Kind] of set of Candidate: kind_candidates;
 
-constraint forall(kind in Kind)(sum(berth in kind_berths[kind])(taken[berth]) = kind_size[kind]);
+constraint forall(kind in Kind)(sum(candidate in kind_candidates[kind])(taken[candidate]) = kind_size[kind]);
 
-% The least time in which each berth is reached (0 for staying put), each host switched, and each VM stopped.
-array[Berth] of int: berth_seconds;
-array[Berth] of bool: berth_needs_migration;
+% The least time in which each candidate is reached (0 for staying put), each host switched, and each VM stopped.
+array[Candidate] of int: candidate_seconds;
+array[Candidate] of bool: candidate_needs_migration;
 array[Place] of int: switch_seconds;
 array[int] of int: stop_seconds;
 
 var int: cost =
-  sum(berth in Berth)(berth_seconds[berth] * taken[berth]) +
+  sum(candidate in Candidate)(candidate_seconds[candidate] * taken[candidate]) +
   sum(host in Switchable)(switch_seconds[host] * switched(host)) +
   sum(stop_seconds) +
   waiting_seconds;
 
-% A kind has one VM under this objective, so each berth is taken once at most.
+% A kind has one VM under this objective, so each candidate is taken once at most.
 function var int: makespan() =
   let {
-    var max([0] ++ stop_seconds)..max([0] ++ stop_seconds ++ berth_seconds ++ switch_seconds): last_end;
-    constraint forall(kind in Kind)(last_end >= sum(berth in kind_berths[kind])(berth_seconds[berth] * taken[berth]));
+    var max([0] ++ stop_seconds)..max([0] ++ stop_seconds ++ candidate_seconds ++ switch_seconds): last_end;
+    constraint forall(kind in Kind)(last_end >= sum(candidate in kind_candidates[kind])(candidate_seconds[candidate] * taken[candidate]));
     constraint forall(host in Switchable)(last_end >= switch_seconds[host] * switched(host));
   } in last_end;
 
 var int: score :: add_to_output = penalty +
   if objective = Cost then cost
   elseif objective = Makespan then makespan()
-  else sum(berth in Berth where berth_needs_migration[berth])(taken[berth]) endif;
+  else sum(candidate in Candidate where candidate_needs_migration[candidate])(taken[candidate]) endif;
 
 % Only end states that might lead to a better plan than the best one known are of interest.
 int: score_limit;
@@ -49,7 +49,7 @@ constraint if score_limit < unlimited then score <= score_limit else true endif;
 int: score_weight;
 
 solve
-  :: int_search([taken[berth] | berth in sort_by(set2array(Berth), berth_seconds)], input_order, indomain_max)
+  :: int_search([taken[candidate] | candidate in sort_by(set2array(Candidate), candidate_seconds)], input_order, indomain_max)
   minimize if objective = Cost then score else score_weight * score + cost endif;
 
 array[Place] of var bool: ends_powered :: add_to_output = powered;

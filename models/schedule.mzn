@@ -16,10 +16,10 @@ include "schedule/search.mzn";
 % The actions lead to a viable end state.
 function var int: final_place(Vm: vm) = if suspends(vm) then image_store[vm] else host_on[vm, Last] endif;
 
-taken = [bool2int(final_place(berth_vm[berth]) = berth_place[berth]) | berth in Berth];
+taken = [bool2int(final_place(candidate_vm[candidate]) = candidate_place[candidate]) | candidate in Candidate];
 
 constraint forall(vm in Vm where will_run(vm) \/ suspends(vm))(
-  final_place(vm) in {berth_place[berth] | berth in berths_of[vm]});
+  final_place(vm) in {candidate_place[candidate] | candidate in candidates_of[vm]});
 
 % An action that does not take place ends at 0.
 array[int] of var int: ends =

@@ -7,18 +7,18 @@ array[Measure, Place] of int: capacity;
 
 predicate survives_failure_of(Place: failed) =
   let {
-    array[int] of Berth: lost = [berth | berth in berths_on({failed})];
+    array[int] of Candidate: lost = [candidate | candidate in candidates_on({failed})];
     array[index_set(lost), Place] of var int: restarted = array2d(index_set(lost), Place,
-      [if refuge != failed /\ refuge in refuges[berth_vm[berth]]
-       then let { var 0..berth_size[berth]: count } in count else 0 endif
-      | berth in lost, refuge in Place]);
+      [if refuge != failed /\ refuge in refuges[candidate_vm[candidate]]
+       then let { var 0..candidate_size[candidate]: count } in count else 0 endif
+      | candidate in lost, refuge in Place]);
   } in
   forall(i in index_set(lost))(sum(refuge in Place)(restarted[i, refuge]) = taken[lost[i]]) /\
   forall(i in index_set(lost), refuge in Place where may_end_off[refuge])(
-    restarted[i, refuge] <= berth_size[lost[i]] * powered[refuge]) /\
-  forall(refuge in array_union(berth in lost)(refuges[berth_vm[berth]]) diff {failed}, resource in Resource)(
-    final_load(resource, berths_on({refuge}))
-      + sum(i in index_set(lost))(berth_amount[resource, lost[i]] * restarted[i, refuge])
+    restarted[i, refuge] <= candidate_size[lost[i]] * powered[refuge]) /\
+  forall(refuge in array_union(candidate in lost)(refuges[candidate_vm[candidate]]) diff {failed}, resource in Resource)(
+    final_load(resource, candidates_on({refuge}))
+      + sum(i in index_set(lost))(candidate_amount[resource, lost[i]] * restarted[i, refuge])
       <= capacity[resource, refuge]);
 
-constraint forall(host in Guarded where berths_on({host}) != {})(survives_failure_of(host));
+constraint forall(host in Guarded where candidates_on({host}) != {})(survives_failure_of(host));

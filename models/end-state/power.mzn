@@ -15,7 +15,7 @@ set of Place: Switchable =
 function var bool: switched(Place: host) = host in Switchable /\ powered[host] != powered_now[host];
 
 % A host that ends off holds no VM and no new image.
-constraint forall(host in Place where may_end_off[host])(taken_only_if(berths_at[host], powered[host]));
+constraint forall(host in Place where may_end_off[host])(taken_only_if(candidates_at[host], powered[host]));
 
 % `maxOnline`: a quota of powered hosts.
 set of int: Quota;

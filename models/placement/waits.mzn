@@ -2,35 +2,35 @@
 % model towards end states that are quick to reach.
 
 % Waiting for a host to be powered on.
-array[Berth] of int: berth_power_seconds;
+array[Candidate] of int: candidate_power_seconds;
 
-% Waiting for room. Before a checkpoint, only the VMs that are quick enough can have left a host. The arrivals that
-% start by then must fit beside the rest, and each of the others has waited since the host's previous checkpoint.
-set of int: Checkpoint;
-array[Checkpoint] of int: checkpoint_seconds;
-array[Checkpoint] of set of Berth: checkpoint_arrivals;
-array[Checkpoint] of set of Berth: checkpoint_quick;  % staying put, for VMs that could have left by then
-array[Checkpoint] of set of Berth: checkpoint_slow;  % staying put, for the others
-array[Checkpoint, Measure] of int: checkpoint_room;  % if every quick VM leaves, and every slow one stays
+% Waiting for room. Before a departure time, only the VMs that are quick enough can have left a host. The arrivals that
+% start by then must fit beside the rest, and each of the others has waited since the host's previous departure time.
+set of int: DepartureTime;
+array[DepartureTime] of int: departure_seconds;
+array[DepartureTime] of set of Candidate: departure_arrivals;
+array[DepartureTime] of set of Candidate: departure_quick;  % staying put, for VMs that could have left by then
+array[DepartureTime] of set of Candidate: departure_slow;  % staying put, for the others
+array[DepartureTime, Measure] of int: departure_room;  % if every quick VM leaves, and every slow one stays
 
-function var int: late_arrivals(Checkpoint: checkpoint) =
+function var int: late_arrivals(DepartureTime: time) =
   let {
-    array[int] of Berth: arrivals = set2array(checkpoint_arrivals[checkpoint]);
-    array[index_set(arrivals)] of var int: early = [let { var 0..berth_size[berth]: vms } in vms | berth in arrivals];
+    array[int] of Candidate: arrivals = set2array(departure_arrivals[time]);
+    array[index_set(arrivals)] of var int: early = [let { var 0..candidate_size[candidate]: vms } in vms | candidate in arrivals];
     % A host may stay overloaded for as long as nothing arrives.
     var bool: admits;
     constraint forall(i in index_set(arrivals))(
-      early[i] <= taken[arrivals[i]] /\ early[i] <= berth_size[arrivals[i]] * admits);
-    constraint forall(measure in Measure where checkpoint_room[checkpoint, measure] < unlimited)(
+      early[i] <= taken[arrivals[i]] /\ early[i] <= candidate_size[arrivals[i]] * admits);
+    constraint forall(measure in Measure where departure_room[time, measure] < unlimited)(
       let {
         var int: residents =
-          sum(berth in checkpoint_quick[checkpoint])(resting(measure, berth_vm[berth]) * taken[berth]) +
-          sum(berth in checkpoint_slow[checkpoint])(
-            (amount_now[measure, berth_vm[berth]] - resting(measure, berth_vm[berth])) * (berth_size[berth] - taken[berth]));
-        int: excess = max(0, ub(residents) - checkpoint_room[checkpoint, measure]);
+          sum(candidate in departure_quick[time])(resting(measure, candidate_vm[candidate]) * taken[candidate]) +
+          sum(candidate in departure_slow[time])(
+            (amount_now[measure, candidate_vm[candidate]] - resting(measure, candidate_vm[candidate])) * (candidate_size[candidate] - taken[candidate]));
+        int: excess = max(0, ub(residents) - departure_room[time, measure]);
       } in
-      residents + sum(i in index_set(arrivals))(berth_amount[measure, arrivals[i]] * early[i])
-        <= checkpoint_room[checkpoint, measure] + excess * (1 - admits));
+      residents + sum(i in index_set(arrivals))(candidate_amount[measure, arrivals[i]] * early[i])
+        <= departure_room[time, measure] + excess * (1 - admits));
   } in
   sum(i in index_set(arrivals))(taken[arrivals[i]] - early[i]);
 
@@ -39,13 +39,13 @@ function var int: late_arrivals(Checkpoint: checkpoint) =
 set of int: Queue;
 array[Queue] of int: queue_slots;
 array[Queue] of int: queue_size;
-array[Queue] of set of Berth: queue_stays;
+array[Queue] of set of Candidate: queue_stays;
 array[Queue] of int: queue_turn_seconds;  % beyond the turn of the queue of quicker VMs that includes this one
 
 function var int: turns_waited(Queue: queue) =
   let {
     int: slots = queue_slots[queue];
-    var int: leavers = queue_size[queue] - sum(berth in queue_stays[queue])(taken[berth]);
+    var int: leavers = queue_size[queue] - sum(candidate in queue_stays[queue])(taken[candidate]);
     var 0..queue_size[queue] * queue_size[queue] div slots: turns;
     constraint forall(round in 1..queue_size[queue] div slots)(
       turns >= round * leavers - slots * round * (round + 1) div 2);
@@ -53,6 +53,6 @@ function var int: turns_waited(Queue: queue) =
 
 % One action can wait for a slot and for room at the same time, so the two totals do not add up.
 var int: waiting_seconds = max(
-  sum(berth in Berth where berth_power_seconds[berth] > 0)(berth_power_seconds[berth] * taken[berth]) +
-    sum(checkpoint in Checkpoint)(checkpoint_seconds[checkpoint] * late_arrivals(checkpoint)),
+  sum(candidate in Candidate where candidate_power_seconds[candidate] > 0)(candidate_power_seconds[candidate] * taken[candidate]) +
+    sum(time in DepartureTime)(departure_seconds[time] * late_arrivals(time)),
   sum(queue in Queue)(queue_turn_seconds[queue] * turns_waited(queue)));

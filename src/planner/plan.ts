@@ -72,7 +72,8 @@ export async function planProblem(problem: Problem, options: PlanOptions = {}): 
 
 async function planWithin(asked: Problem, budget: Budget, options: PlanOptions): Promise<PlanResult> {
   // A solver that is not there is refused even when the first plan would have been enough.
-  if (options.solver !== undefined) await (await import('./minizinc/native.ts')).requireNativeSolver(options.solver);
+  if (options.solver !== undefined)
+    await (await import('./minizinc/solver/native.ts')).requireNativeSolver(options.solver);
   const problem = withNeededEvictions(asked, budget);
   // That a job had to be suspended is not proved.
   const mayBeOptimal = problem === asked;

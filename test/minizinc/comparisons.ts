@@ -3,13 +3,13 @@ import { Random } from '../../src/core/random.ts';
 import { scoreOf } from '../../src/core/score.ts';
 import { Budget } from '../../src/planner/budget.ts';
 import { Incumbent } from '../../src/planner/incumbent.ts';
-import { Cast } from '../../src/planner/minizinc/cast.ts';
-import { sortIntoKinds } from '../../src/planner/minizinc/kinds.ts';
-import { neighbourhood } from '../../src/planner/minizinc/neighbourhoods.ts';
-import { placementInstance } from '../../src/planner/minizinc/placement-model.ts';
-import { scheduleInstance } from '../../src/planner/minizinc/schedule-model.ts';
-import { patched, wholeScope } from '../../src/planner/minizinc/scope.ts';
-import { solve } from '../../src/planner/minizinc/solver.ts';
+import { Subproblem } from '../../src/planner/minizinc/subproblem/subproblem.ts';
+import { sortIntoKinds } from '../../src/planner/minizinc/subproblem/kinds.ts';
+import { neighbourhood } from '../../src/planner/minizinc/subproblem/neighbourhoods.ts';
+import { placementInstance } from '../../src/planner/minizinc/data/placement.ts';
+import { scheduleInstance } from '../../src/planner/minizinc/data/schedule.ts';
+import { patched, wholeScope } from '../../src/planner/minizinc/subproblem/scope.ts';
+import { solve } from '../../src/planner/minizinc/solver/solver.ts';
 import { relaxCpu } from '../../src/planner/subproblems.ts';
 import { compile } from '../../src/rules/compile.ts';
 import { exhaustive } from '../support/exhaustive.ts';
@@ -44,7 +44,7 @@ export async function expectNoLuckierPlan(seed) {
   const problem = oddProblem(seed);
   const expectValid = (steps) => expect(new Incumbent(problem).offer(steps, 'schedule-model')).toBe('kept');
   const lucky = luckiestPlan(problem, 2000);
-  const whole = new Cast(problem, wholeScope(problem));
+  const whole = new Subproblem(problem, wholeScope(problem));
 
   const best = await solveToTheEnd(scheduleInstance(whole, { kind: 'proof', floor: 0, below: Infinity }), expectValid);
   const optimum = best ? scoreOf(problem, best) : Infinity;
@@ -52,11 +52,11 @@ export async function expectNoLuckierPlan(seed) {
   if (!lucky) return;
 
   const { kinds } = sortIntoKinds(whole, Infinity)!;
-  const placement = await solveToTheEnd(placementInstance(whole, kinds, { below: Infinity, checkpointsPerHost: 3 }));
+  const placement = await solveToTheEnd(placementInstance(whole, kinds, { below: Infinity, departureTimesPerHost: 3 }));
   expect(placement.score).toBeLessThanOrEqual(optimum);
 
   const scope = neighbourhood(problem, lucky.steps, 4, new Random(seed));
-  const near = await solveToTheEnd(scheduleInstance(new Cast(problem, scope), { kind: 'improvement' }), (steps) =>
+  const near = await solveToTheEnd(scheduleInstance(new Subproblem(problem, scope), { kind: 'improvement' }), (steps) =>
     expectValid(patched(lucky.steps, scope, steps)),
   );
   expect(scoreOf(problem, patched(lucky.steps, scope, near))).toBeLessThanOrEqual(lucky.score);

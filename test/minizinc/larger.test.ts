@@ -4,14 +4,14 @@ import { range } from '../../src/core/collections.ts';
 import { lowerBoundOf } from '../../src/planner/bounds/lower-bound.ts';
 import { Budget } from '../../src/planner/budget.ts';
 import { Incumbent } from '../../src/planner/incumbent.ts';
-import { Cast } from '../../src/planner/minizinc/cast.ts';
-import { sortIntoKinds } from '../../src/planner/minizinc/kinds.ts';
-import { placementInstance } from '../../src/planner/minizinc/placement-model.ts';
-import { improve } from '../../src/planner/minizinc/scheduling.ts';
-import { wholeScope } from '../../src/planner/minizinc/scope.ts';
-import { Session } from '../../src/planner/minizinc/session.ts';
-import { solve } from '../../src/planner/minizinc/solver.ts';
-import { stepAt } from '../../src/planner/minizinc/steps.ts';
+import { Subproblem } from '../../src/planner/minizinc/subproblem/subproblem.ts';
+import { sortIntoKinds } from '../../src/planner/minizinc/subproblem/kinds.ts';
+import { placementInstance } from '../../src/planner/minizinc/data/placement.ts';
+import { improve } from '../../src/planner/minizinc/stages/scheduling.ts';
+import { wholeScope } from '../../src/planner/minizinc/subproblem/scope.ts';
+import { Session } from '../../src/planner/minizinc/stages/session.ts';
+import { solve } from '../../src/planner/minizinc/solver/solver.ts';
+import { stepAt } from '../../src/planner/minizinc/data/steps.ts';
 import { compile } from '../../src/rules/compile.ts';
 import { host, vm } from '../planner/clusters.ts';
 import { AMPLE, modelsAlone, verdictOf } from './models-alone.ts';
@@ -44,9 +44,9 @@ test('the placement model counts the queues that a migration limit forces', asyn
 
 test('kinds of VMs of near sizes still give a bound', async () => {
   const problem = pairs(10);
-  const cast = new Cast(problem, wholeScope(problem));
-  const { kinds, exact } = sortIntoKinds(cast, 100)!;
-  const instance = placementInstance(cast, kinds, { below: Infinity, checkpointsPerHost: 0 })!;
+  const subproblem = new Subproblem(problem, wholeScope(problem));
+  const { kinds, exact } = sortIntoKinds(subproblem, 100)!;
+  const instance = placementInstance(subproblem, kinds, { below: Infinity, departureTimesPerHost: 0 })!;
   const { complete, best } = await solve(instance, new Budget(AMPLE), { seed: 1 });
   expect({ exact, complete, bound: best?.score }).toEqual({ exact: false, complete: true, bound: 40 });
 });

@@ -3,8 +3,8 @@ import { lowerBoundOf } from '../bounds/lower-bound.ts';
 import type { Budget } from '../budget.ts';
 import { Incumbent } from '../incumbent.ts';
 import { solveWhole, TINY } from './run-models.ts';
-import { scheduleWhole } from './scheduling.ts';
-import { Session } from './session.ts';
+import { scheduleWhole } from './stages/scheduling.ts';
+import { Session } from './stages/session.ts';
 
 /** Whether a problem has any plan. `impossible` is proved, and `feasible` means that the checker accepted one. */
 export async function decideFeasibility(

@@ -1,9 +1,9 @@
 import { range } from '../../core/collections.ts';
 import type { Budget } from '../budget.ts';
 import type { Incumbent } from '../incumbent.ts';
-import { placeTroubleSpots, WholePlacement } from './placing.ts';
-import { follow, improve, scheduleWhole } from './scheduling.ts';
-import { Session, type ModelOptions } from './session.ts';
+import { placeTroubleSpots, WholePlacement } from './stages/placing.ts';
+import { follow, improve, scheduleWhole } from './stages/scheduling.ts';
+import { Session, type ModelOptions } from './stages/session.ts';
 
 /** Up to so many pairs of a VM and a place, the schedule model is left to finish its proof. */
 export const TINY = 60;
@@ -19,7 +19,7 @@ async function solveTiny(session: Session): Promise<void> {
   const whole = new WholePlacement(session);
   const sorting = whole.sort(SHARE.placement);
   const placed =
-    sorting && (await whole.solve(sorting, SHARE.placement, whole.affordableCheckpoints(sorting, SHARE.placement)));
+    sorting && (await whole.solve(sorting, SHARE.placement, whole.affordableDepartureTimes(sorting, SHARE.placement)));
   await scheduleWhole(session, 1, placed?.placement);
 }
 
@@ -36,9 +36,9 @@ export async function solveWhole(session: Session): Promise<void> {
   if (!placed && !incumbent.best) placement = await placeTroubleSpots(session, SHARE.placement);
   if (placement) await follow(session, placement, 0, followShare());
 
-  const checkpoints = sorting && placed?.complete ? whole.affordableCheckpoints(sorting, SHARE.waits) : 0;
-  if (sorting && checkpoints > 0) {
-    const patient = await whole.solve(sorting, SHARE.waits, checkpoints);
+  const departureTimes = sorting && placed?.complete ? whole.affordableDepartureTimes(sorting, SHARE.waits) : 0;
+  if (sorting && departureTimes > 0) {
+    const patient = await whole.solve(sorting, SHARE.waits, departureTimes);
     if (patient.placement) await follow(session, (placement = patient.placement), 0, followShare());
   }
   if (size <= SMALL) await scheduleWhole(session, SHARE.whole, placement);

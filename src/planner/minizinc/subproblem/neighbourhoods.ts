@@ -1,11 +1,11 @@
-import { append, memoize, range } from '../../core/collections.ts';
-import { NOWHERE, type Problem, type Step } from '../../core/problem.ts';
-import type { Random } from '../../core/random.ts';
-import { finalHosts } from '../../core/score.ts';
-import { obligationsOf } from '../bounds/obligations.ts';
-import { jobOfVm } from '../dependencies.ts';
-import { domainsOf } from '../domains.ts';
-import { changesState, dimensionsOf, nativesOf } from '../loads.ts';
+import { append, memoize, range } from '../../../core/collections.ts';
+import { NOWHERE, type Problem, type Step } from '../../../core/problem.ts';
+import type { Random } from '../../../core/random.ts';
+import { finalHosts } from '../../../core/score.ts';
+import { obligationsOf } from '../../bounds/obligations.ts';
+import { jobOfVm } from '../../dependencies.ts';
+import { domainsOf } from '../../domains.ts';
+import { changesState, dimensionsOf, nativesOf } from '../../loads.ts';
 import { runs, type Freedom, type Scope } from './scope.ts';
 
 /** Hosts that are looked at when one with room is wanted. */

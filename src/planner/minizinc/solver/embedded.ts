@@ -1,7 +1,7 @@
 import { readFile } from 'node:fs/promises';
 import { createRequire } from 'node:module';
 import { Worker } from 'node:worker_threads';
-import { siblingModule } from '../../core/sibling-module.ts';
+import { siblingModule } from '../../../core/sibling-module.ts';
 import type { WorkerSetup } from './embedded-worker.ts';
 import { modelFiles } from './model-files.ts';
 import type { Message, Run } from './run.ts';

@@ -1,16 +1,16 @@
 // The data of models/schedule.mzn, and the meaning of its solutions.
-import { sumOf } from '../../core/collections.ts';
-import { costOf, makespanOf } from '../../core/plan.ts';
-import { NOWHERE, type Step } from '../../core/problem.ts';
-import { finalHosts, penaltyOf } from '../../core/score.ts';
-import { migrationMbps, migrationSeconds, pathBetween, stepSeconds } from '../../core/timing.ts';
-import { jobOfVm } from '../dependencies.ts';
-import type { Cast } from './cast.ts';
+import { sumOf } from '../../../core/collections.ts';
+import { costOf, makespanOf } from '../../../core/plan.ts';
+import { NOWHERE, type Step } from '../../../core/problem.ts';
+import { finalHosts, penaltyOf } from '../../../core/score.ts';
+import { migrationMbps, migrationSeconds, pathBetween, stepSeconds } from '../../../core/timing.ts';
+import { jobOfVm } from '../../dependencies.ts';
+import type { Subproblem } from '../subproblem/subproblem.ts';
 import { bounded, column, indexSet, runsOf, table, UNLIMITED, type Data } from './dzn.ts';
-import { endStateData, isPowered, powerOptions, segmentsOf, switchSeconds } from './end-state-data.ts';
-import { imageRoom, isCountable, poolsOf } from './pools.ts';
-import { runs } from './scope.ts';
-import type { Instance } from './solver.ts';
+import { endStateData, isPowered, powerOptions, segmentsOf, switchSeconds } from './end-state.ts';
+import { imageRoom, isCountable, poolsOf } from '../subproblem/pools.ts';
+import { runs } from '../subproblem/scope.ts';
+import type { Instance } from '../solver/solver.ts';
 import { changeOf, stepAt, switchAt } from './steps.ts';
 
 /** What the model looks for. */
@@ -33,36 +33,36 @@ interface Output {
 }
 
 /** One path for each speed at which migrations go. */
-function speedsOf(cast: Cast): Map<number, { from: number; to: number }> {
-  const { network } = cast.problem;
-  const { paths } = segmentsOf(cast);
+function speedsOf(subproblem: Subproblem): Map<number, { from: number; to: number }> {
+  const { network } = subproblem.problem;
+  const { paths } = segmentsOf(subproblem);
   if (network.linkMbps.length === 0 || paths.length === 0)
     return new Map([[network.migrationMbps, { from: 0, to: 0 }]]);
   return new Map(paths.map((path) => [migrationMbps(network, path.from, path.to), path]));
 }
 
-function changeSeconds({ problem }: Cast, vm: number, image: 'local' | 'remote'): number {
+function changeSeconds({ problem }: Subproblem, vm: number, image: 'local' | 'remote'): number {
   const kind = changeOf(problem, vm);
   return kind ? stepSeconds(problem, kind, vm, 0, image === 'local' ? 0 : 1) : 0;
 }
 
 /** The longest that each action can take, with 0 for those that cannot take place. */
-function longestActions(cast: Cast): number[] {
-  const paths = [...speedsOf(cast).values()];
-  const ofVms = cast.vms.flatMap((vm) => {
-    const { pivot, last } = cast.route(vm);
-    const migration = Math.max(...paths.map(({ from, to }) => migrationSeconds(cast.problem, vm, from, to)));
-    const change = Math.max(changeSeconds(cast, vm, 'local'), changeSeconds(cast, vm, 'remote'));
+function longestActions(subproblem: Subproblem): number[] {
+  const paths = [...speedsOf(subproblem).values()];
+  const ofVms = subproblem.vms.flatMap((vm) => {
+    const { pivot, last } = subproblem.route(vm);
+    const migration = Math.max(...paths.map(({ from, to }) => migrationSeconds(subproblem.problem, vm, from, to)));
+    const change = Math.max(changeSeconds(subproblem, vm, 'local'), changeSeconds(subproblem, vm, 'remote'));
     return [change, pivot.length > 0 ? migration : 0, last.length > 0 ? migration : 0];
   });
   const maySwitch = (place: number): boolean =>
-    powerOptions(cast, place)[isPowered(cast.problem, place) ? 'off' : 'on'];
-  return [...ofVms, ...cast.places.filter(maySwitch).map((place) => switchSeconds(cast.problem, place))];
+    powerOptions(subproblem, place)[isPowered(subproblem.problem, place) ? 'off' : 'on'];
+  return [...ofVms, ...subproblem.places.filter(maySwitch).map((place) => switchSeconds(subproblem.problem, place))];
 }
 
-function aimData(cast: Cast, aim: Aim): Data | undefined {
-  const { problem, scope } = cast;
-  const longest = longestActions(cast).filter(Boolean);
+function aimData(subproblem: Subproblem, aim: Aim): Data | undefined {
+  const { problem, scope } = subproblem;
+  const longest = longestActions(subproblem).filter(Boolean);
   // A plan stays valid, and scores no worse, when the spells in which nothing happens are cut out of it.
   const serial = sumOf(longest, Number);
   const fits = (horizon: number): boolean => horizon * (longest.length + 2) < UNLIMITED;
@@ -78,9 +78,9 @@ function aimData(cast: Cast, aim: Aim): Data | undefined {
     };
     return fits(horizon) ? data : undefined;
   }
-  const isInside = ({ vm, to }: Step): boolean => (vm < 0 ? cast.placeNumber(to) > 0 : cast.has(vm));
+  const isInside = ({ vm, to }: Step): boolean => (vm < 0 ? subproblem.placeNumber(to) > 0 : subproblem.has(vm));
   const inside = scope.base.filter(isInside);
-  const penalty = penaltyOf({ ...problem, primitives: cast.primitives }, finalHosts(problem, inside));
+  const penalty = penaltyOf({ ...problem, primitives: subproblem.primitives }, finalHosts(problem, inside));
   const cost = costOf(inside);
   const migrations = inside.filter(({ kind }) => kind === 'migrate').length;
   const score = penalty + { cost, makespan: makespanOf(scope.base), migrations }[problem.objective];
@@ -97,10 +97,10 @@ function aimData(cast: Cast, aim: Aim): Data | undefined {
   return fits(horizon) ? data : undefined;
 }
 
-function actionData(cast: Cast): Data {
-  const { problem, vms, places, placeNumber, placeSet } = cast;
+function actionData(subproblem: Subproblem): Data {
+  const { problem, vms, places, placeNumber, placeSet } = subproblem;
   const known = vms.map((vm) => {
-    const steps = cast.stepsOf(vm);
+    const steps = subproblem.stepsOf(vm);
     const change = steps.find(({ kind }) => kind !== 'migrate');
     const hops = steps.filter(({ kind }) => kind === 'migrate');
     const [pivot, last] = [hops.at(-2), hops.at(-1)];
@@ -114,19 +114,19 @@ function actionData(cast: Cast): Data {
     };
   });
   const legs = vms.flatMap((vm) => {
-    const { first, pivot, last } = cast.route(vm);
+    const { first, pivot, last } = subproblem.route(vm);
     return [first, pivot.filter((host) => first.length > 1 || host !== first[0]), last];
   });
   // A base plan's times mean nothing for a leg that the model does not have.
-  const knownStarts = vms.flatMap((vm, index) => (cast.isFree(vm) ? [0, 0] : known[index].migrationStarts));
-  const isHeld = (place: number): boolean => !cast.scope.switchable.has(place);
+  const knownStarts = vms.flatMap((vm, index) => (subproblem.isFree(vm) ? [0, 0] : known[index].migrationStarts));
+  const isHeld = (place: number): boolean => !subproblem.scope.switchable.has(place);
   return {
     may_visit: table(['Vm', 'Leg'], legs.map(placeSet)),
-    may_store: column(vms, (vm) => placeSet(cast.route(vm).stores)),
-    visitors: column(places, (place) => cast.vmSet([...cast.visitorsOf([place])])),
-    local_seconds: column(vms, (vm) => changeSeconds(cast, vm, 'local')),
-    remote_seconds: column(vms, (vm) => changeSeconds(cast, vm, 'remote')),
-    held: column(vms, (vm) => !cast.isFree(vm)),
+    may_store: column(vms, (vm) => placeSet(subproblem.route(vm).stores)),
+    visitors: column(places, (place) => subproblem.vmSet([...subproblem.visitorsOf([place])])),
+    local_seconds: column(vms, (vm) => changeSeconds(subproblem, vm, 'local')),
+    remote_seconds: column(vms, (vm) => changeSeconds(subproblem, vm, 'remote')),
+    held: column(vms, (vm) => !subproblem.isFree(vm)),
     known_host: table(
       ['Vm', 'Leg'],
       known.flatMap(({ hosts }) => hosts),
@@ -136,36 +136,36 @@ function actionData(cast: Cast): Data {
     known_change_start: column(known, ({ changeStart }) => changeStart),
     switch_seconds: column(places, (place) => switchSeconds(problem, place)),
     switch_held: column(places, isHeld),
-    known_switch_start: column(places, (place) => (isHeld(place) ? (cast.switchOf(place)?.start ?? 0) : 0)),
-    room_during: column(poolsOf(cast), ({ roomDuring }) => bounded(roomDuring)),
-    room_for_images: column(places, (place) => bounded(imageRoom(cast, place))),
-    quota_throughout: column(cast.ofKind('poweredLimit'), ({ continuous }) => continuous),
-    gathering_throughout: column(cast.ofKind('sameGroup'), ({ continuous }) => continuous),
-    separation_throughout: column(cast.ofKind('disjoint'), ({ continuous }) => continuous),
+    known_switch_start: column(places, (place) => (isHeld(place) ? (subproblem.switchOf(place)?.start ?? 0) : 0)),
+    room_during: column(poolsOf(subproblem), ({ roomDuring }) => bounded(roomDuring)),
+    room_for_images: column(places, (place) => bounded(imageRoom(subproblem, place))),
+    quota_throughout: column(subproblem.ofKind('poweredLimit'), ({ continuous }) => continuous),
+    gathering_throughout: column(subproblem.ofKind('sameGroup'), ({ continuous }) => continuous),
+    separation_throughout: column(subproblem.ofKind('disjoint'), ({ continuous }) => continuous),
   };
 }
 
-function networkData(cast: Cast): Data {
-  const { problem, links } = cast;
+function networkData(subproblem: Subproblem): Data {
+  const { problem, links } = subproblem;
   const { network } = problem;
-  const { paths, count } = segmentsOf(cast);
-  const speeds = speedsOf(cast);
+  const { paths, count } = segmentsOf(subproblem);
+  const speeds = speedsOf(subproblem);
   const speedNumber = (index: number): number =>
     speeds.size === 1 ? 1 : [...speeds.keys()].indexOf(migrationMbps(network, paths[index].from, paths[index].to)) + 1;
-  const seconds = cast.vms.flatMap((vm) =>
+  const seconds = subproblem.vms.flatMap((vm) =>
     Array.from(speeds.values(), ({ from, to }) => migrationSeconds(problem, vm, from, to)),
   );
   const taken = links.flatMap((link) =>
     paths.map(({ from, to }) => (pathBetween(network, from, to).includes(link) ? migrationMbps(network, from, to) : 0)),
   );
-  const gates = cast.ofKind('migrationLimit').flatMap(({ vms, per, max }) => {
+  const gates = subproblem.ofKind('migrationLimit').flatMap(({ vms, per, max }) => {
     const movers = new Set(
-      (vms === 'all' ? cast.vms : vms).filter((vm) => cast.has(vm) && cast.route(vm).last.length > 0),
+      (vms === 'all' ? subproblem.vms : vms).filter((vm) => subproblem.has(vm) && subproblem.route(vm).last.length > 0),
     );
-    const through = (host: number): number[] => [...cast.visitorsOf([host])].filter((vm) => movers.has(vm));
+    const through = (host: number): number[] => [...subproblem.visitorsOf([host])].filter((vm) => movers.has(vm));
     const each =
       per === 'host'
-        ? [...cast.open].map((host) => ({ host, vms: through(host) }))
+        ? [...subproblem.open].map((host) => ({ host, vms: through(host) }))
         : [{ host: NOWHERE, vms: [...movers] }];
     return each.filter((gate) => gate.vms.length > max).map((gate) => ({ ...gate, max }));
   });
@@ -180,52 +180,52 @@ function networkData(cast: Cast): Data {
     link_bandwidth: column(links, (link) => bounded(network.linkMbps[link])),
     bandwidth_taken: table(['Link', 'Segment', 'Segment'], taken.map(bounded)),
     Gate: indexSet(gates),
-    gate_vms: column(gates, ({ vms }) => cast.vmSet(vms)),
-    gate_host: column(gates, ({ host }) => cast.placeNumber(host)),
+    gate_vms: column(gates, ({ vms }) => subproblem.vmSet(vms)),
+    gate_host: column(gates, ({ host }) => subproblem.placeNumber(host)),
     gate_slots: column(gates, ({ max }) => max),
   };
 }
 
-function orderData(cast: Cast): Data {
-  const { problem, vms } = cast;
+function orderData(subproblem: Subproblem): Data {
+  const { problem, vms } = subproblem;
   const jobOf = (vm: number): (typeof problem.jobs)[number] | undefined =>
     changeOf(problem, vm) && jobOfVm(problem).get(vm);
   const jobs = [...new Set(vms.flatMap((vm) => jobOf(vm) ?? []))];
-  const sequences = cast.ofKind('order').map(({ stages, actions }) => ({
+  const sequences = subproblem.ofKind('order').map(({ stages, actions }) => ({
     actions,
-    stages: stages.filter((stage) => stage.some((vm) => cast.has(vm))),
+    stages: stages.filter((stage) => stage.some((vm) => subproblem.has(vm))),
   }));
   const stages = sequences.flatMap((sequence) => sequence.stages);
   const latest = (edge: 'latestStart' | 'latestEnd'): string => {
     const limits = new Map<number, number>();
-    for (const window of cast.ofKind('timeWindow')) {
+    for (const window of subproblem.ofKind('timeWindow')) {
       for (const vm of window.vms) limits.set(vm, Math.min(limits.get(vm) ?? UNLIMITED, window[edge] ?? UNLIMITED));
     }
     return column(vms, (vm) => limits.get(vm) ?? UNLIMITED);
   };
-  const convoys = cast.ofKind('synchronised');
+  const convoys = subproblem.ofKind('synchronised');
   return {
     Job: indexSet(jobs),
-    job_vms: column(jobs, (job) => cast.vmSet(job.vms)),
+    job_vms: column(jobs, (job) => subproblem.vmSet(job.vms)),
     job_of: column(vms, (vm) => jobs.indexOf(jobOf(vm)!) + 1),
     Sequence: indexSet(sequences),
     sequence_stages: runsOf(sequences.map((sequence) => sequence.stages)),
     orders_migrations: column(sequences, ({ actions }) => actions === 'migrations'),
     Stage: indexSet(stages),
-    stage_vms: column(stages, cast.vmSet),
+    stage_vms: column(stages, subproblem.vmSet),
     latest_start: latest('latestStart'),
     latest_end: latest('latestEnd'),
     Convoy: indexSet(convoys),
-    convoy_vms: column(convoys, (convoy) => cast.vmSet(convoy.vms)),
-    convoy_post_copy: column(convoys, ({ postCopy }) => cast.vmSet(postCopy)),
+    convoy_vms: column(convoys, (convoy) => subproblem.vmSet(convoy.vms)),
+    convoy_post_copy: column(convoys, ({ postCopy }) => subproblem.vmSet(postCopy)),
   };
 }
 
-function decode(cast: Cast, output: Output): Step[] {
-  const { problem, places } = cast;
+function decode(subproblem: Subproblem, output: Output): Step[] {
+  const { problem, places } = subproblem;
   const steps: Step[] = [];
-  cast.vms.forEach((vm, index) => {
-    if (!cast.isFree(vm)) return;
+  subproblem.vms.forEach((vm, index) => {
+    if (!subproblem.isFree(vm)) return;
     const hosts = output.host_on[index].map((number) => places[number - 1]);
     output.migration_start[index].forEach((start, leg) => {
       if (hosts[leg] !== hosts[leg + 1]) steps.push(stepAt(problem, start, 'migrate', vm, hosts[leg], hosts[leg + 1]));
@@ -237,20 +237,26 @@ function decode(cast: Cast, output: Output): Step[] {
     steps.push(stepAt(problem, output.change_start[index], kind, vm, from, to));
   });
   places.forEach((place, index) => {
-    if (!cast.scope.switchable.has(place) || output.ends_powered[index] === isPowered(problem, place)) return;
+    if (!subproblem.scope.switchable.has(place) || output.ends_powered[index] === isPowered(problem, place)) return;
     steps.push(switchAt(problem, output.switch_start[index], place));
   });
   return steps;
 }
 
 /** Nothing when the numbers are too large for the solvers. */
-export function scheduleInstance(cast: Cast, aim: Aim): ScheduleInstance | undefined {
-  const goal = aimData(cast, aim);
-  if (!goal || !isCountable(cast)) return undefined;
-  const berths = cast.vms.flatMap((vm) => cast.endPlaces(vm).map((place) => ({ vms: [vm], place })));
+export function scheduleInstance(subproblem: Subproblem, aim: Aim): ScheduleInstance | undefined {
+  const goal = aimData(subproblem, aim);
+  if (!goal || !isCountable(subproblem)) return undefined;
+  const candidates = subproblem.vms.flatMap((vm) => subproblem.endPlaces(vm).map((place) => ({ vms: [vm], place })));
   return {
     model: 'schedule',
-    data: { ...endStateData(cast, berths), ...goal, ...actionData(cast), ...networkData(cast), ...orderData(cast) },
-    decode: (output) => decode(cast, output as Output),
+    data: {
+      ...endStateData(subproblem, candidates),
+      ...goal,
+      ...actionData(subproblem),
+      ...networkData(subproblem),
+      ...orderData(subproblem),
+    },
+    decode: (output) => decode(subproblem, output as Output),
   };
 }

@@ -1,14 +1,14 @@
 // The uses of the schedule model.
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Step } from '../../core/problem.ts';
-import { scoreOf } from '../../core/score.ts';
-import { Cast } from './cast.ts';
-import { neighbourhood, towards } from './neighbourhoods.ts';
-import type { Placement } from './placement-model.ts';
-import { scheduleInstance, type Aim, type ScheduleInstance } from './schedule-model.ts';
-import { patched, sizeOf, wholeScope, type Scope } from './scope.ts';
+import type { Step } from '../../../core/problem.ts';
+import { scoreOf } from '../../../core/score.ts';
+import { Subproblem } from '../subproblem/subproblem.ts';
+import { neighbourhood, towards } from '../subproblem/neighbourhoods.ts';
+import type { Placement } from '../data/placement.ts';
+import { scheduleInstance, type Aim, type ScheduleInstance } from '../data/schedule.ts';
+import { patched, sizeOf, wholeScope, type Scope } from '../subproblem/scope.ts';
 import { POLL_MS, type Session } from './session.ts';
-import type { Outcome } from './solver.ts';
+import type { Outcome } from '../solver/solver.ts';
 
 /** The most choices of host, and VMs held to the base plan, that are worth flattening. */
 const MAX_SIZE = 20_000;
@@ -19,8 +19,8 @@ const TIDYING_MS = 3000;
 
 function instanceOf({ problem }: Session, scope: Scope, aim: Aim): ScheduleInstance | undefined {
   if (sizeOf(scope) > MAX_SIZE) return undefined;
-  const cast = new Cast(problem, scope);
-  return cast.vms.length > MAX_SIZE ? undefined : scheduleInstance(cast, aim);
+  const subproblem = new Subproblem(problem, scope);
+  return subproblem.vms.length > MAX_SIZE ? undefined : scheduleInstance(subproblem, aim);
 }
 
 /** Finds the least score within a scope whose free VMs are the only ones to act. Its verdict holds for that scope. */

@@ -1,14 +1,14 @@
-import { append, getOrCreate, memoize, sumOf } from '../../core/collections.ts';
-import { migrationSeconds, stepSeconds } from '../../core/timing.ts';
-import { domainsOf } from '../domains.ts';
-import { changesState } from '../loads.ts';
-import type { Cast } from './cast.ts';
-import { refugesOf, type Berth } from './end-state-data.ts';
+import { append, getOrCreate, memoize, sumOf } from '../../../core/collections.ts';
+import { migrationSeconds, stepSeconds } from '../../../core/timing.ts';
+import { domainsOf } from '../../domains.ts';
+import { changesState } from '../../loads.ts';
+import type { Subproblem } from './subproblem.ts';
+import { refugesOf, type Candidate } from '../data/end-state.ts';
 import { measuresOf } from './pools.ts';
 import { runs } from './scope.ts';
-import { changeOf } from './steps.ts';
+import { changeOf } from '../data/steps.ts';
 
-export interface PricedBerth extends Berth {
+export interface PricedCandidate extends Candidate {
   /** `stay` is for VMs that run on the place already, and `image` for a suspend. */
   readonly by: 'stay' | 'migration' | 'start' | 'image';
   /** The least time from the start of the plan, with no wait, to being there. */
@@ -18,13 +18,13 @@ export interface PricedBerth extends Berth {
 /** VMs that the placement model need not tell apart, except for where each may stay. */
 export interface Kind {
   readonly vms: readonly number[];
-  readonly berths: readonly PricedBerth[];
+  readonly candidates: readonly PricedCandidate[];
 }
 
 export interface Sorting {
   readonly kinds: readonly Kind[];
   /**
-   * False when VMs of different sizes share a kind. A berth takes them for the smallest, so the model's optimum is
+   * False when VMs of different sizes share a kind. A candidate takes them for the smallest, so the model's optimum is
    * still a lower bound, but its end state may not be viable.
    */
   readonly exact: boolean;
@@ -33,12 +33,12 @@ export interface Sorting {
 /** Ever coarser ratios within which amounts count as alike. */
 const COARSENESS = [1.1, 1.25, 1.5, 2, 4];
 
-function namedVms(cast: Cast): Set<number> {
+function namedVms(subproblem: Subproblem): Set<number> {
   return new Set([
-    ...cast.ofKind('disjoint').flatMap(({ sets }) => sets.flat()),
-    ...cast.ofKind('sameGroup').flatMap(({ vms }) => vms),
-    ...cast.ofKind('preference').flatMap(({ vms }) => vms),
-    ...cast.ofKind('traffic').flatMap(({ pairs }) => pairs.flatMap(({ a, b }) => [a, b])),
+    ...subproblem.ofKind('disjoint').flatMap(({ sets }) => sets.flat()),
+    ...subproblem.ofKind('sameGroup').flatMap(({ vms }) => vms),
+    ...subproblem.ofKind('preference').flatMap(({ vms }) => vms),
+    ...subproblem.ofKind('traffic').flatMap(({ pairs }) => pairs.flatMap(({ a, b }) => [a, b])),
   ]);
 }
 
@@ -49,7 +49,7 @@ function groupBy<T>(items: readonly T[], keyOf: (item: T) => string): T[][] {
 }
 
 /** A remote image can be dearer than a local one and a migration. */
-function changeSeconds({ problem }: Cast, vm: number, place: number): number {
+function changeSeconds({ problem }: Subproblem, vm: number, place: number): number {
   const kind = changeOf(problem, vm)!;
   const direct = stepSeconds(problem, kind, vm, problem.origin[vm], place);
   if (domainsOf(problem).pin(vm)) return direct;
@@ -58,21 +58,21 @@ function changeSeconds({ problem }: Cast, vm: number, place: number): number {
 }
 
 /** The VMs that may stay put, in sets that are on one host and hold the same amounts. */
-function twinsAmong(cast: Cast, vms: readonly number[]): number[][] {
-  const { problem } = cast;
+function twinsAmong(subproblem: Subproblem, vms: readonly number[]): number[][] {
+  const { problem } = subproblem;
   const stayers = vms.filter((vm) => !changesState(problem, vm) && domainsOf(problem).whyNotStay(vm) === undefined);
   const amounts = (vm: number): number[] =>
-    measuresOf(cast).flatMap(({ weights }) => [weights.now[vm], weights.next[vm]]);
+    measuresOf(subproblem).flatMap(({ weights }) => [weights.now[vm], weights.next[vm]]);
   return groupBy(stayers, (vm) => `${problem.origin[vm]} ${amounts(vm).join()}`);
 }
 
-function berthsOf(cast: Cast, vms: readonly number[]): PricedBerth[] {
-  const { problem } = cast;
+function candidatesOf(subproblem: Subproblem, vms: readonly number[]): PricedCandidate[] {
+  const { problem } = subproblem;
   const { origin } = problem;
   const [vm] = vms;
   if (changesState(problem, vm)) {
     const by = runs(problem, vm) ? 'image' : 'start';
-    return cast.endPlaces(vm).map((place) => ({ vms, place, by, seconds: changeSeconds(cast, vm, place) }));
+    return subproblem.endPlaces(vm).map((place) => ({ vms, place, by, seconds: changeSeconds(subproblem, vm, place) }));
   }
   // To come back takes two migrations, which makes room for others in between.
   const trips = problem.objective === 'cost' ? 3 : 2;
@@ -81,24 +81,26 @@ function berthsOf(cast: Cast, vms: readonly number[]): PricedBerth[] {
       ? trips * problem.seconds.migrate[vm]
       : migrationSeconds(problem, vm, origin[vm], place);
   return [
-    ...twinsAmong(cast, vms).map((twins): PricedBerth => ({
+    ...twinsAmong(subproblem, vms).map((twins): PricedCandidate => ({
       vms: twins,
       place: origin[twins[0]],
       by: 'stay',
       seconds: 0,
     })),
-    ...cast.route(vm).last.map((place): PricedBerth => ({ vms, place, by: 'migration', seconds: secondsTo(place) })),
+    ...subproblem
+      .route(vm)
+      .last.map((place): PricedCandidate => ({ vms, place, by: 'migration', seconds: secondsTo(place) })),
   ];
 }
 
 /**
- * Sorts the VMs that end running or are suspended into kinds with no more than `maxBerths` berths in all, as finely
+ * Sorts the VMs that end running or are suspended into kinds with no more than `maxCandidates` candidates in all, as finely
  * as that allows.
  */
-export function sortIntoKinds(cast: Cast, maxBerths: number): Sorting | undefined {
-  const { problem } = cast;
+export function sortIntoKinds(subproblem: Subproblem, maxCandidates: number): Sorting | undefined {
+  const { problem } = subproblem;
   const { network, cluster, seconds, origin } = problem;
-  const named = namedVms(cast);
+  const named = namedVms(subproblem);
   const listNumbers = new Map<string, number>();
   const numberOf = memoize((hosts: readonly number[]) =>
     getOrCreate(listNumbers, hosts.join(), () => listNumbers.size),
@@ -107,8 +109,8 @@ export function sortIntoKinds(cast: Cast, maxBerths: number): Sorting | undefine
     const change = changeOf(problem, vm);
     if (named.has(vm) || problem.objective === 'makespan' || change === 'suspend') return `${vm}`;
     const { memoryMiB, durations } = cluster.vms[vm];
-    const { first, last } = cast.route(vm);
-    const needs = measuresOf(cast).map(({ weights }) => sizeClass(weights.next[vm]));
+    const { first, last } = subproblem.route(vm);
+    const needs = measuresOf(subproblem).map(({ weights }) => sizeClass(weights.next[vm]));
     const arrival = change && [
       numberOf(first),
       origin[vm],
@@ -117,20 +119,20 @@ export function sortIntoKinds(cast: Cast, maxBerths: number): Sorting | undefine
       seconds.resumeRemote[vm],
     ];
     const path = !change && network.linkMbps.length > 0 && [network.linksOf[origin[vm]], memoryMiB, durations?.migrate];
-    return [change, arrival, numberOf(last), refugesOf(cast)(vm), seconds.migrate[vm], needs, path].join(' ');
+    return [change, arrival, numberOf(last), refugesOf(subproblem)(vm), seconds.migrate[vm], needs, path].join(' ');
   };
-  const placed = cast.vms.filter((vm) => problem.wanted[vm] === 'running' || changeOf(problem, vm) === 'suspend');
+  const placed = subproblem.vms.filter((vm) => problem.wanted[vm] === 'running' || changeOf(problem, vm) === 'suspend');
   const alike = groupBy(placed, (vm) => keyOf(vm, Number));
-  const stays = sumOf(alike, (vms) => twinsAmong(cast, vms).length);
+  const stays = sumOf(alike, (vms) => twinsAmong(subproblem, vms).length);
   const arrivals = ([vm]: readonly number[]): number => {
-    const { first, last, stores } = cast.route(vm);
+    const { first, last, stores } = subproblem.route(vm);
     return (changesState(problem, vm) ? (runs(problem, vm) ? stores : first) : last).length;
   };
   for (const ratio of [1, ...COARSENESS]) {
     const sizeClass = (amount: number): number => Math.floor(Math.log(amount) / Math.log(ratio));
     const groups = ratio === 1 ? alike : groupBy(alike, ([vm]) => keyOf(vm, sizeClass)).map((merged) => merged.flat());
-    if (stays + sumOf(groups, arrivals) > maxBerths) continue;
-    return { kinds: groups.map((vms) => ({ vms, berths: berthsOf(cast, vms) })), exact: ratio === 1 };
+    if (stays + sumOf(groups, arrivals) > maxCandidates) continue;
+    return { kinds: groups.map((vms) => ({ vms, candidates: candidatesOf(subproblem, vms) })), exact: ratio === 1 };
   }
   return undefined;
 }

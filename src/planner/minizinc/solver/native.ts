@@ -2,7 +2,7 @@ import { execFile, spawn } from 'node:child_process';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { promisify } from 'node:util';
-import { InputError } from '../../core/input-error.ts';
+import { InputError } from '../../../core/input-error.ts';
 import { MODELS_FOLDER } from './model-files.ts';
 import type { Message, Run } from './run.ts';
 

@@ -1,15 +1,15 @@
 // The data of models/placement.mzn, and the meaning of its solutions.
-import { sumOf } from '../../core/collections.ts';
-import { NOWHERE, type Step } from '../../core/problem.ts';
-import { nativesOf } from '../loads.ts';
-import type { Cast } from './cast.ts';
+import { sumOf } from '../../../core/collections.ts';
+import { NOWHERE, type Step } from '../../../core/problem.ts';
+import { nativesOf } from '../../loads.ts';
+import type { Subproblem } from '../subproblem/subproblem.ts';
 import { bounded, column, indexSet, runsOf, UNLIMITED } from './dzn.ts';
-import { endStateData, isPowered, switchSeconds } from './end-state-data.ts';
-import { type Kind, type PricedBerth } from './kinds.ts';
-import { isCountable } from './pools.ts';
-import type { Instance } from './solver.ts';
+import { endStateData, isPowered, switchSeconds } from './end-state.ts';
+import { type Kind, type PricedCandidate } from '../subproblem/kinds.ts';
+import { isCountable } from '../subproblem/pools.ts';
+import type { Instance } from '../solver/solver.ts';
 import { changeOf, stepAt, switchAt } from './steps.ts';
-import { leavingSeconds, powerWait, waitsData } from './waits-data.ts';
+import { leavingSeconds, powerWait, waitsData } from './waits.ts';
 
 export interface Placement {
   /** The actions that lead straight to the end state, all starting at once. They may not be a valid plan. */
@@ -21,8 +21,8 @@ export interface Placement {
 export interface PlacementAim {
   /** Only scores under this are of interest. */
   readonly below: number;
-  /** Each one tightens the bound on cost, and adds a variable for every berth. */
-  readonly checkpointsPerHost: number;
+  /** Each one tightens the bound on cost, and adds a variable for every candidate. */
+  readonly departureTimesPerHost: number;
 }
 
 export interface PlacementInstance extends Instance<Placement> {
@@ -39,16 +39,16 @@ interface Output {
 /** What a MIP solver's arithmetic may be off by, as a share of its bound. */
 const TOLERANCE = 1e-6;
 
-function decode(cast: Cast, kinds: readonly Kind[], { count, ends_powered, score }: Output): Placement {
-  const { problem } = cast;
+function decode(subproblem: Subproblem, kinds: readonly Kind[], { count, ends_powered, score }: Output): Placement {
+  const { problem } = subproblem;
   const { origin } = problem;
   const steps: Step[] = [];
-  let berthIndex = 0;
+  let candidateIndex = 0;
   for (const kind of kinds) {
     const unplaced = new Set(kind.vms);
-    // Berths for staying come first.
-    for (const { vms, place, by } of kind.berths) {
-      const taken = count[berthIndex++];
+    // Candidates for staying come first.
+    for (const { vms, place, by } of kind.candidates) {
+      const taken = count[candidateIndex++];
       if (taken === 0) continue;
       for (const vm of vms.filter((each) => unplaced.has(each)).slice(0, taken)) {
         unplaced.delete(vm);
@@ -58,10 +58,10 @@ function decode(cast: Cast, kinds: readonly Kind[], { count, ends_powered, score
       }
     }
   }
-  for (const vm of cast.vms) {
+  for (const vm of subproblem.vms) {
     if (changeOf(problem, vm) === 'stop') steps.push(stepAt(problem, 0, 'stop', vm, origin[vm], NOWHERE));
   }
-  cast.places.forEach((place, index) => {
+  subproblem.places.forEach((place, index) => {
     if (ends_powered[index] !== isPowered(problem, place)) steps.push(switchAt(problem, 0, place));
   });
   return { steps, score };
@@ -69,42 +69,42 @@ function decode(cast: Cast, kinds: readonly Kind[], { count, ends_powered, score
 
 /** The scope must have no base plan. Nothing is returned when the numbers are too large for the solvers. */
 export function placementInstance(
-  cast: Cast,
+  subproblem: Subproblem,
   kinds: readonly Kind[],
-  { below, checkpointsPerHost }: PlacementAim,
+  { below, departureTimesPerHost }: PlacementAim,
 ): PlacementInstance | undefined {
-  const { problem } = cast;
-  const berths = kinds.flatMap((kind) => kind.berths);
-  const stops = cast.vms.filter((vm) => changeOf(problem, vm) === 'stop').map((vm) => problem.seconds.stop[vm]);
-  const secondsTo = (berth: PricedBerth): number => {
-    const wait = problem.objective === 'makespan' ? powerWait(cast, berth) : 0;
-    return Math.max(berth.seconds, wait + Math.min(berth.seconds, problem.seconds.migrate[berth.vms[0]]));
+  const { problem } = subproblem;
+  const candidates = kinds.flatMap((kind) => kind.candidates);
+  const stops = subproblem.vms.filter((vm) => changeOf(problem, vm) === 'stop').map((vm) => problem.seconds.stop[vm]);
+  const secondsTo = (candidate: PricedCandidate): number => {
+    const wait = problem.objective === 'makespan' ? powerWait(subproblem, candidate) : 0;
+    return Math.max(candidate.seconds, wait + Math.min(candidate.seconds, problem.seconds.migrate[candidate.vms[0]]));
   };
-  const switches = cast.places.map((place) => {
-    const leaving = isPowered(problem, place) ? nativesOf(problem)[place].filter((vm) => cast.has(vm)) : [];
-    const times = leaving.map((vm) => leavingSeconds(cast, vm)).filter(Number.isFinite);
+  const switches = subproblem.places.map((place) => {
+    const leaving = isPowered(problem, place) ? nativesOf(problem)[place].filter((vm) => subproblem.has(vm)) : [];
+    const times = leaving.map((vm) => leavingSeconds(subproblem, vm)).filter(Number.isFinite);
     return switchSeconds(problem, place) + Math.max(0, ...times);
   });
-  const dearest = sumOf(kinds, (kind) => kind.vms.length * Math.max(0, ...kind.berths.map(secondsTo)));
+  const dearest = sumOf(kinds, (kind) => kind.vms.length * Math.max(0, ...kind.candidates.map(secondsTo)));
   const mostCost = dearest + sumOf([...stops, ...switches], Number);
-  if (!isCountable(cast) || mostCost >= UNLIMITED) return undefined;
+  if (!isCountable(subproblem) || mostCost >= UNLIMITED) return undefined;
   const scoreWeight = problem.objective === 'cost' ? 1 : mostCost + 1;
   return {
     model: 'placement',
     data: {
-      ...endStateData(cast, berths),
-      ...waitsData(cast, berths, checkpointsPerHost),
+      ...endStateData(subproblem, candidates),
+      ...waitsData(subproblem, candidates, departureTimesPerHost),
       Kind: indexSet(kinds),
       kind_size: column(kinds, ({ vms }) => vms.length),
-      kind_berths: runsOf(kinds.map((kind) => kind.berths)),
-      berth_seconds: column(berths, secondsTo),
-      berth_needs_migration: column(berths, ({ by }) => by === 'migration'),
+      kind_candidates: runsOf(kinds.map((kind) => kind.candidates)),
+      candidate_seconds: column(candidates, secondsTo),
+      candidate_needs_migration: column(candidates, ({ by }) => by === 'migration'),
       switch_seconds: column(switches, Number),
       stop_seconds: column(stops, Number),
       score_limit: bounded(below - 1),
       score_weight: scoreWeight,
     },
-    decode: (output) => decode(cast, kinds, output as Output),
+    decode: (output) => decode(subproblem, kinds, output as Output),
     scoreBound: (bound) => Math.floor(Math.ceil(bound - Math.abs(bound) * TOLERANCE - TOLERANCE) / scoreWeight),
   };
 }

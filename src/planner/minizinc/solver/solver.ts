@@ -1,7 +1,7 @@
-import { InputError } from '../../core/input-error.ts';
-import type { Budget } from '../budget.ts';
-import type { WorkBudget } from '../options.ts';
-import { toDzn, type Data } from './dzn.ts';
+import { InputError } from '../../../core/input-error.ts';
+import type { Budget } from '../../budget.ts';
+import type { WorkBudget } from '../../options.ts';
+import { toDzn, type Data } from '../data/dzn.ts';
 import { runEmbedded } from './embedded.ts';
 import { runNative } from './native.ts';
 import type { Message, ModelName } from './run.ts';

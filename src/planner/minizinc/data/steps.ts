@@ -1,8 +1,8 @@
-import { transition } from '../../core/life-cycle.ts';
-import type { ActionKind } from '../../core/plan.ts';
-import { NOWHERE, type Problem, type Step } from '../../core/problem.ts';
-import { stepSeconds } from '../../core/timing.ts';
-import { isPowered } from './end-state-data.ts';
+import { transition } from '../../../core/life-cycle.ts';
+import type { ActionKind } from '../../../core/plan.ts';
+import { NOWHERE, type Problem, type Step } from '../../../core/problem.ts';
+import { stepSeconds } from '../../../core/timing.ts';
+import { isPowered } from './end-state.ts';
 
 export function stepAt(problem: Problem, start: number, kind: ActionKind, vm: number, from: number, to: number): Step {
   return { kind, vm, from, to, start, end: start + stepSeconds(problem, kind, vm, from, to) };

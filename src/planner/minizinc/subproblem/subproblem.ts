@@ -1,12 +1,12 @@
-import { append, memoize, range, sumOf } from '../../core/collections.ts';
-import { hostsIn } from '../../core/partitions.ts';
-import type { Disjoint, Partition, Primitive } from '../../core/primitives.ts';
-import { NOWHERE, type Problem, type Step } from '../../core/problem.ts';
-import { pathBetween } from '../../core/timing.ts';
-import { jobOfVm } from '../dependencies.ts';
-import { domainsOf, groupOf, settledGroup } from '../domains.ts';
-import { changesState, isPerHost, nativesOf } from '../loads.ts';
-import { set } from './dzn.ts';
+import { append, memoize, range, sumOf } from '../../../core/collections.ts';
+import { hostsIn } from '../../../core/partitions.ts';
+import type { Disjoint, Partition, Primitive } from '../../../core/primitives.ts';
+import { NOWHERE, type Problem, type Step } from '../../../core/problem.ts';
+import { pathBetween } from '../../../core/timing.ts';
+import { jobOfVm } from '../../dependencies.ts';
+import { domainsOf, groupOf, settledGroup } from '../../domains.ts';
+import { changesState, isPerHost, nativesOf } from '../../loads.ts';
+import { set } from '../data/dzn.ts';
 import { activeVms, hostsOn, routeOf, routeTaken, runs, type Route, type Scope } from './scope.ts';
 
 /** The most triples of VM, failed host and refuge for which failover is modelled. Past it, only the checker sees it. */
@@ -18,7 +18,7 @@ const setOf = memoize((items: readonly number[]) => new Set(items));
  * The VMs, places and primitives that a model of a scope has to know: the free VMs, and those that are held to the
  * base plan but can get in their way. The models number them from 1.
  */
-export class Cast {
+export class Subproblem {
   readonly problem: Problem;
   readonly scope: Scope;
   readonly vms: readonly number[];
@@ -27,13 +27,13 @@ export class Cast {
   readonly open = new Set<number>();
   /** The links that free VMs can cross. */
   readonly links: readonly number[];
-  /** Cut down to the VMs of the cast. Per-host limits and primitives that only narrow routes are not among them. */
+  /** Cut down to the VMs of the subproblem. Per-host limits and primitives that only narrow routes are not among them. */
   readonly primitives: readonly Primitive[];
   private readonly routes = new Map<number, Route>();
   private readonly stepsByVm = new Map<number, Step[]>();
   private readonly stepsByPlace = new Map<number, Step[]>();
   private readonly switches = new Map<number, Step>();
-  /** For each host, the VMs of each list of hosts that names it. Most VMs of a large cast share one list. */
+  /** For each host, the VMs of each list of hosts that names it. Most VMs of a large subproblem share one list. */
   private readonly visitors = new Map<number, number[][]>();
   private readonly vmNumbers: ReadonlyMap<number, number>;
   private readonly placeNumbers: ReadonlyMap<number, number>;
@@ -87,7 +87,7 @@ export class Cast {
     return this.switches.get(host);
   }
 
-  /** The VMs of the cast that may run on any of `hosts` at some time, each once. */
+  /** The VMs of the subproblem that may run on any of `hosts` at some time, each once. */
   *visitorsOf(hosts: readonly number[]): Generator<number> {
     const seen = new Set<number>();
     for (const vms of new Set(hosts.flatMap((host) => this.visitors.get(host) ?? []))) {
@@ -95,7 +95,7 @@ export class Cast {
     }
   }
 
-  /** The VMs outside the cast that are on a place. On an open place, they have no action. */
+  /** The VMs outside the subproblem that are on a place. On an open place, they have no action. */
   bystandersOn(place: number): number[] {
     return nativesOf(this.problem)[place].filter((vm) => !this.has(vm));
   }
@@ -113,7 +113,7 @@ export class Cast {
     return this.primitives.filter((each): each is Extract<Primitive, { kind: Kind }> => each.kind === kind);
   }
 
-  /** The model's number for a VM or a place, or 0 when it is not in the cast. */
+  /** The model's number for a VM or a place, or 0 when it is not in the subproblem. */
   readonly vmNumber = (vm: number): number => this.vmNumbers.get(vm) ?? 0;
   readonly placeNumber = (place: number): number => this.placeNumbers.get(place) ?? 0;
   readonly vmSet = (vms: readonly number[]): string => set(vms.map(this.vmNumber).filter(Boolean));

@@ -1,13 +1,13 @@
 import { setMaxListeners } from 'node:events';
-import type { Stage } from '../../core/plan.ts';
-import type { Problem, Step } from '../../core/problem.ts';
-import { Random } from '../../core/random.ts';
-import { Budget } from '../budget.ts';
-import type { Incumbent } from '../incumbent.ts';
-import { changesState } from '../loads.ts';
-import { requireNativeSolver } from './native.ts';
-import { activeVms, isStuck } from './scope.ts';
-import { solve, type Instance, type Listeners, type Outcome } from './solver.ts';
+import type { Stage } from '../../../core/plan.ts';
+import type { Problem, Step } from '../../../core/problem.ts';
+import { Random } from '../../../core/random.ts';
+import { Budget } from '../../budget.ts';
+import type { Incumbent } from '../../incumbent.ts';
+import { changesState } from '../../loads.ts';
+import { requireNativeSolver } from '../solver/native.ts';
+import { activeVms, isStuck } from '../subproblem/scope.ts';
+import { solve, type Instance, type Listeners, type Outcome } from '../solver/solver.ts';
 
 export interface ModelOptions {
   /** A solver of the MiniZinc on the PATH. Default: the embedded build. */
