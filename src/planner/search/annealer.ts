@@ -18,6 +18,8 @@ const COLD_DECAY = 0.0005;
 /** The bounds of a weight, as multiples of the weight that it starts with. */
 const MIN_WEIGHT = 0.8;
 const MAX_WEIGHT = 1e6;
+/** A plan of up to so many actions is kept at every gain. */
+const FEW_ACTIONS = 200;
 
 /**
  * Simulated annealing that may pass through overloads and broken rules. Each has a weight that grows while it
@@ -30,6 +32,8 @@ export class Annealer {
   private readonly random: Random;
   private readonly mover: Mover;
   private triesToSweep = 0;
+  private triesToSave = 0;
+  private unsaved = false;
 
   constructor(candidate: Candidate, random: Random) {
     this.candidate = candidate;
@@ -45,7 +49,8 @@ export class Annealer {
     const faults = assignment.overloadedPlaces.items.length + assignment.unmetTerms.items.length;
     const focus = Math.min(0.5, (3 * (faults + 1)) / (legs.active.items.length + 1));
     for (let done = 0; done < tries; done++) {
-      if (mover.attempt(-temperature * Math.log(1 - random.next()), focus)) this.remember();
+      if (mover.attempt(-temperature * Math.log(1 - random.next()), focus)) this.unsaved = true;
+      if (--this.triesToSave <= 0 && this.unsaved) this.remember();
       if (--this.triesToSweep > 0) continue;
       const busy = Math.min(legs.active.items.length + faults, roundTries / FEWEST_SWEEPS / TRIES_PER_ACTION);
       this.reweigh(GROWTH, 1 - HOT_DECAY * (COLD_DECAY / HOT_DECAY) ** cooled, busy);
@@ -80,11 +85,15 @@ export class Annealer {
     this.triesToSweep = 0;
   }
 
-  private remember(): void {
+  /** Keeps the present state if it is the best. That copies the plan, so a large one is not kept again for a while. */
+  remember(): void {
     const { candidate } = this;
+    this.unsaved = false;
     if (!candidate.valid) return;
     const { worth } = candidate;
-    if (worth < (this.best?.worth ?? Infinity) - 1e-6) this.best = { routes: candidate.routes(), worth };
+    if (worth >= (this.best?.worth ?? Infinity) - 1e-6) return;
+    this.best = { routes: candidate.routes(), worth };
+    this.triesToSave = this.best.routes.length - FEW_ACTIONS;
   }
 
   private reweigh(growth: number, decay: number, busy: number): void {

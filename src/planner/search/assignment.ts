@@ -3,6 +3,7 @@ import { obligationsOf } from '../bounds/obligations.ts';
 import { settledGroup } from '../domains.ts';
 import { changesState, isPerHost } from '../loads.ts';
 import { IndexSet } from './index-set.ts';
+import { Isolation, Occupancy } from './isolation.ts';
 import type { Space } from './space.ts';
 import { Clashes, GroupExcess, Misplacement, Strays, TrafficDistance, Unplaced, type Term } from './terms.ts';
 
@@ -14,12 +15,13 @@ const MENDING_WORTH = 40;
 
 const NO_TERMS: readonly Term[] = [];
 
-function termsOf({ problem, action, choosers, vmCount }: Space): Term[] {
+function termsOf({ problem, action, choosers }: Space, occupancy: Occupancy | undefined): Term[] {
   const terms: Term[] = [];
   for (const vm of choosers) if (action[vm] !== 'migrate') terms.push(new Unplaced(vm, NOWHERE));
   for (const vm of obligationsOf(problem).evacuees.keys()) terms.push(new Unplaced(vm, problem.origin[vm]));
   for (const primitive of problem.primitives) {
-    if (primitive.kind === 'disjoint') terms.push(new Clashes(primitive, vmCount));
+    if (primitive.kind === 'disjoint' && primitive.againstOthers) terms.push(new Isolation(primitive, occupancy!));
+    if (primitive.kind === 'disjoint' && primitive.sets.length > 1) terms.push(new Clashes(primitive));
     else if (primitive.kind === 'limit' && !isPerHost(primitive)) terms.push(new GroupExcess(primitive));
     else if (primitive.kind === 'preference') terms.push(new Misplacement(primitive));
     else if (primitive.kind === 'traffic') terms.push(new TrafficDistance(primitive, problem));
@@ -47,11 +49,15 @@ export class Assignment {
   readonly load: Float64Array;
   readonly loadWeight: Float64Array;
   readonly terms: readonly Term[];
+  /** Kept only when some VMs want hosts to themselves. */
+  readonly occupancy: Occupancy | undefined;
   /** The weight with which every fault starts. */
   readonly baseWeight: number;
   /** What a best-effort search pays for each unit of a fault that it may leave. Zero in a full search. */
   readonly mendingWorth: number;
   delta = 0;
+  /** Whether a tentative change has made some rule's fault worse. */
+  breaksRule = false;
   /** The VMs changed since the last commit, in order, with what they had before. A VM may recur. */
   readonly changed: number[] = [];
   readonly oldTo: number[] = [];
@@ -78,14 +84,18 @@ export class Assignment {
     this.load = space.endLoad.slice();
     this.landed = new Float64Array(this.load.length);
     this.loadWeight = new Float64Array(this.load.length).fill(this.baseWeight);
-    this.terms = termsOf(space);
+    const isolates = problem.primitives.some((each) => each.kind === 'disjoint' && each.againstOthers);
+    this.occupancy = isolates ? new Occupancy(space.hostCount) : undefined;
+    this.terms = termsOf(space, this.occupancy);
     this.termsByVm = action.map(() => undefined);
     for (const term of this.terms) for (const vm of term.vms) (this.termsByVm[vm] ??= []).push(term);
     for (let vm = 0; vm < vmCount; vm++) {
       if (problem.wanted[vm] !== 'running' || problem.cluster.vms[vm].state !== 'running') continue;
       this.to[vm] = this.hosts[vm] = problem.origin[vm];
       for (const term of this.termsOf(vm)) term.move(vm, NOWHERE, this.to[vm], this.hosts);
+      this.occupy(vm, this.to[vm], 1);
     }
+    this.undo();
     this.invalidPlaces = new IndexSet(placeCount);
     this.overloadedPlaces = new IndexSet(placeCount);
     this.invalidTerms = new IndexSet(this.terms.length);
@@ -182,6 +192,7 @@ export class Assignment {
   undo(): void {
     while (this.changed.length > 0) this.undoLast();
     this.delta = 0;
+    this.breaksRule = false;
   }
 
   commit(): void {
@@ -194,6 +205,7 @@ export class Assignment {
       for (const term of this.termsOf(vm)) this.classifyTerm(term);
     }
     this.delta = 0;
+    this.breaksRule = false;
   }
 
   private undoLast(): void {
@@ -215,12 +227,27 @@ export class Assignment {
     const runs = this.space.action[vm] !== 'suspend';
     if (runs) this.hosts[vm] = to;
     const terms = this.termsByVm[vm];
-    if (!terms) return;
-    for (const term of terms) {
-      if (!runs && !(term instanceof Unplaced)) continue;
-      this.delta -= this.weighed(term);
-      term.move(vm, from, to, this.hosts);
-      this.delta += this.weighed(term);
+    if (terms) {
+      for (const term of terms) {
+        if (!runs && !(term instanceof Unplaced)) continue;
+        const before = term.value;
+        term.move(vm, from, to, this.hosts);
+        this.charge(term, before);
+      }
+    }
+    if (!this.occupancy || !runs) return;
+    this.occupy(vm, from, -1);
+    this.occupy(vm, to, 1);
+  }
+
+  private occupy(vm: number, host: number, sign: number): void {
+    if (!this.occupancy || host < 0) return;
+    this.occupancy.counts[host] += sign;
+    for (const term of this.occupancy.claimantsOf(host)) {
+      if (term.members.has(vm)) continue;
+      const before = term.value;
+      term.meet(host, sign);
+      this.charge(term, before);
     }
   }
 
@@ -234,8 +261,15 @@ export class Assignment {
     }
   }
 
-  private weighed({ soft, value, tolerated, weight }: Term): number {
-    return soft ? value * this.space.perPenalty : this.mendingWorth * value + weight * Math.max(0, value - tolerated);
+  /** Accounts for a term whose value has just changed. */
+  private charge({ soft, value, tolerated, weight }: Term, before: number): void {
+    if (soft) {
+      this.delta += (value - before) * this.space.perPenalty;
+      return;
+    }
+    this.delta +=
+      this.mendingWorth * (value - before) + weight * (Math.max(tolerated, value) - Math.max(tolerated, before));
+    if (value > before) this.breaksRule = true;
   }
 
   private classifyTerm(term: Term): void {
@@ -252,5 +286,6 @@ export class Assignment {
     }
     this.overloadedPlaces.toggle(place, this.isOverloaded(place));
     this.invalidPlaces.toggle(place, invalid);
+    if (this.occupancy) for (const term of this.occupancy.claimantsOf(place)) this.classifyTerm(term);
   }
 }

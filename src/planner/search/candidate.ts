@@ -15,15 +15,19 @@ export interface Route {
   readonly to: number;
   readonly via: number;
   readonly rank: number;
+  /** When it is meant to begin, which decides who has which migration slot. */
+  readonly start: number;
 }
 
 /** The routes that a plan's steps take. A detour that the search cannot express is cut short. */
-export function routesOf(steps: readonly Step[]): Route[] {
+export function routesOf(steps: readonly Step[], exact: boolean): Route[] {
   const routes = new Map<number, Route>();
   for (const { kind, vm, from, to, start, end } of inPlanOrder(steps)) {
     if (vm < 0) continue;
     const via = kind === 'migrate' && routes.has(vm) ? from : NOWHERE;
-    routes.set(vm, { vm, to, via, rank: routes.get(vm)?.rank ?? start + (end - start) / 1024 });
+    // Exact timing repeats a plan from the order of its starts. Otherwise ranks are on the scale of durations.
+    const rank = exact ? start + (end - start) / 1024 : end;
+    routes.set(vm, { vm, rank, start, ...routes.get(vm), to, via });
   }
   return [...routes.values()];
 }
@@ -70,6 +74,11 @@ export class Candidate {
     return this.timing.total + assignment.penalty + unmet * assignment.mendingWorth * 1000;
   }
 
+  /** How many actions and VMs a try looks at, beyond those that it changes. */
+  get sizeOfTry(): number {
+    return (this.exact ? this.legs.active.items.length : 0) + (this.failover ? this.space.vmCount : 0);
+  }
+
   /** From now on, judge N+1 too. False when there is no such rule, or it is judged already. */
   heedFailover(): boolean {
     const rules = this.space.problem.primitives.filter((each) => each.kind === 'failover');
@@ -83,13 +92,18 @@ export class Candidate {
   hiddenSavings(): number {
     const { changed, oldTo, to } = this.assignment;
     const { waitPrice } = this.timing;
-    const { origin } = this.space.problem;
+    const { legs, space } = this;
+    const { origin } = space.problem;
     let savings = (this.timing.faults + this.failoverShortfall) * this.faultWeight;
     for (let change = 0; change < changed.length; change++) {
       const vm = changed[change];
       if (oldTo[change] >= 0) savings += waitPrice[oldTo[change]];
       if (origin[vm] >= 0 && origin[vm] !== oldTo[change] && origin[vm] !== to[vm]) savings += waitPrice[origin[vm]];
-      if (this.legs.active.has(2 * vm + 1)) savings += waitPrice[this.legs.to[2 * vm]];
+      if (legs.active.has(2 * vm + 1)) savings += waitPrice[legs.to[2 * vm]];
+      if (to[vm] !== origin[vm] || !legs.active.has(2 * vm) || !legs.migrates(2 * vm)) continue;
+      const behind = legs.outOf[origin[vm]].length - 1;
+      if (behind >= space.slotsPerHost)
+        savings += space.perSecond * legs.seconds[2 * vm] * Math.floor(behind / space.slotsPerHost);
     }
     return savings;
   }
@@ -128,10 +142,11 @@ export class Candidate {
 
   routes(): Route[] {
     const { to, via, rank } = this.assignment;
+    const starts = this.plannedStarts;
     return this.legs.active.items
       .filter((leg) => leg % 2 === 0 && this.space.action[vmOfLeg(leg)] !== 'stop')
       .map(vmOfLeg)
-      .map((vm) => ({ vm, to: to[vm], via: via[vm], rank: rank[vm] }));
+      .map((vm) => ({ vm, to: to[vm], via: via[vm], rank: rank[vm], start: starts?.[2 * vm] ?? 0 }));
   }
 
   /** Makes these the only routes, as far as the rules allow them and they form no cycle. */
@@ -140,39 +155,56 @@ export class Candidate {
     this.exact = exact;
     space.priceQueue(exact ? 0 : routes.length);
     const allowed = routes.filter(({ vm, to }) => to >= 0 && space.action[vm] !== undefined && space.mayEnd(vm, to));
-    const place = ({ vm, to, via, rank }: Route): void =>
-      assignment.set(
-        vm,
-        to,
-        space.action[vm] === 'migrate' && via >= 0 && space.mayPass(vm, via) ? via : NOWHERE,
-        rank,
-      );
     this.clear();
-    allowed.forEach(place);
+    for (const { vm, to, via, rank } of allowed) {
+      const mayPivot = space.action[vm] === 'migrate' && via >= 0 && space.mayPass(vm, via);
+      assignment.set(vm, to, mayPivot ? via : NOWHERE, rank);
+    }
     assignment.commit();
     for (const { vm } of allowed) this.legs.follow(vm);
-    if (this.restartTiming()) return;
+    const starts = new Map(allowed.map(({ vm, start }) => [vm, start]));
+    this.retime((vm) => starts.get(vm) ?? 0);
+  }
+
+  /** Times the present routes afresh, and drops those that close a cycle of waits. */
+  retime(planned: (vm: number) => number): void {
+    if (this.restartTiming(planned)) return;
+    const routes = this.routes();
     this.clear();
-    this.restartTiming();
-    for (const route of allowed) {
-      place(route);
+    this.restartTiming(planned);
+    for (const { vm, to, via, rank } of routes) {
+      this.assignment.set(vm, to, via, rank);
       this.settle(Infinity);
     }
   }
 
   /** The plan, timed under every rule, or nothing if it deadlocks. */
   steps(): Step[] | undefined {
-    this.scheduler.run();
-    return this.scheduler.steps();
+    const { scheduler, legs, plannedStarts: starts } = this;
+    scheduler.run();
+    let [best, least] = [scheduler.steps(), scheduler.price()];
+    if (!starts || legs.active.items.every((leg) => starts[leg] === 0)) return best;
+    // Starting whatever can start may take a slot that the search has kept for a migration that matters more.
+    for (const hold of [false, true]) {
+      scheduler.run(starts, hold);
+      if (scheduler.stuck.length === 0 && (!best || scheduler.price() < least))
+        [best, least] = [scheduler.steps(), scheduler.price()];
+    }
+    return best;
   }
 
-  private restartTiming(): boolean {
+  /** The legs' starts, where they say more than their ranks do. */
+  private get plannedStarts(): Int32Array | undefined {
+    return this.timing instanceof HostTiming && this.space.slotsPerHost < Infinity ? this.timing.start : undefined;
+  }
+
+  private restartTiming(planned: (vm: number) => number): boolean {
     this.failoverShortfall = this.failover?.measure(this.assignment.hosts) ?? 0;
     if (this.exact) {
       this.timing = new ExactTiming(this.legs, this.scheduler);
       return true;
     }
-    const timing = new HostTiming(this.legs);
+    const timing = new HostTiming(this.legs, planned);
     this.timing = timing;
     return timing.startedAcyclic;
   }
@@ -180,7 +212,12 @@ export class Candidate {
   private clear(): void {
     const { action, problem } = this.space;
     for (const { vm } of this.routes()) {
-      this.assignment.set(vm, action[vm] === 'migrate' ? problem.origin[vm] : NOWHERE);
+      this.assignment.set(
+        vm,
+        action[vm] === 'migrate' ? problem.origin[vm] : NOWHERE,
+        NOWHERE,
+        problem.seconds.migrate[vm],
+      );
       this.legs.follow(vm);
     }
     this.assignment.commit();

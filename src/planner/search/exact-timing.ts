@@ -2,13 +2,15 @@ import type { Problem } from '../../core/problem.ts';
 import { isPerHost } from '../loads.ts';
 import type { Legs } from './legs.ts';
 import type { ListScheduler } from './list-scheduler.ts';
+import { isSlotLimit } from './space.ts';
 import type { Timing } from './timing.ts';
 
-/** Whether a problem has waits that `HostTiming` only estimates or leaves out. */
+/** Whether a problem has waits that `HostTiming` leaves out. */
 export function needsExactTiming({ primitives, network, imageCapacity }: Problem): boolean {
   const isGlobal = primitives.some(
     (each) =>
-      ['migrationLimit', 'order', 'synchronised', 'timeWindow'].includes(each.kind) ||
+      (each.kind === 'migrationLimit' && !isSlotLimit(each)) ||
+      ['order', 'synchronised', 'timeWindow'].includes(each.kind) ||
       (each.kind === 'poweredLimit' && each.continuous) ||
       (each.kind === 'limit' && each.continuous && !isPerHost(each)) ||
       (each.kind === 'disjoint' && each.continuous && each.groups !== undefined),
@@ -38,14 +40,9 @@ export class ExactTiming implements Timing {
     const { legs, scheduler } = this;
     for (const vm of vms) legs.follow(vm);
     scheduler.run();
-    for (const leg of scheduler.stuck) scheduler.start[leg] = scheduler.endTime;
-    this.total = 0;
+    this.total = scheduler.price();
     this.faults = scheduler.stuck.length;
-    for (const leg of legs.active.items) {
-      this.total += legs.price(leg, scheduler.start[leg]);
-      if (legs.lateness(leg, scheduler.start[leg]) > 0) this.faults++;
-    }
-    for (const { end } of scheduler.powerSteps) this.total += legs.space.perSecond * end;
+    for (const leg of legs.active.items) if (legs.lateness(leg, scheduler.start[leg]) > 0) this.faults++;
     return true;
   }
 

@@ -1,4 +1,4 @@
-import { getOrCreate, sumOf } from '../../core/collections.ts';
+import { append, getOrCreate, sumOf } from '../../core/collections.ts';
 import type { Limit, MigrationLimit, Order } from '../../core/primitives.ts';
 import { migrationMbps, pathBetween } from '../../core/timing.ts';
 import { jobOfVm } from '../dependencies.ts';
@@ -11,40 +11,57 @@ export const PENDING = 0;
 export const UNDER_WAY = 1;
 export const ENDED = 2;
 
+/** Legs that wait for one thing. They are not looked at again before it is woken. */
+export type Waiting = number[];
+
+/** The schedule that is being made. */
+export interface Playback {
+  /** How far each leg has got. */
+  readonly phase: Uint8Array;
+  /** For each place, the legs that wait for some action there to end. */
+  readonly atPlace: readonly Waiting[];
+  wake(waiting: Waiting): void;
+}
+
 /** Something other than a host's room that makes legs wait. */
 export interface Gate {
   /** Called before each schedule is made. */
   reset?(): void;
-  admits(leg: number): boolean;
+  /** Where the leg has to wait, or nothing if it may start. */
+  blocks(leg: number): Waiting | undefined;
   /** The leg starts or, with `sign` -1, turns out not to after all. */
   take?(leg: number, sign: number): void;
   release?(leg: number): void;
 }
 
-function migrates(legs: Legs, leg: number): boolean {
-  return legs.space.action[vmOfLeg(leg)] === 'migrate';
-}
-
-function migrationGate(legs: Legs, { vms, per, max }: MigrationLimit): Gate {
+function migrationGate(legs: Legs, playback: Playback, { vms, per, max }: MigrationLimit): Gate {
   const listed = vms === 'all' ? undefined : new Set(vms);
   const perHost = per === 'host';
   const busy = new Int32Array(perHost ? legs.space.hostCount : 1);
-  const counts = (leg: number): boolean => migrates(legs, leg) && listed?.has(vmOfLeg(leg)) !== false;
+  const waiting: Waiting = [];
+  const counts = (leg: number): boolean => legs.migrates(leg) && listed?.has(vmOfLeg(leg)) !== false;
   const take = (leg: number, sign: number): void => {
     if (!counts(leg)) return;
     busy[perHost ? legs.from[leg] : 0] += sign;
     if (perHost) busy[legs.to[leg]] += sign;
   };
-  return {
-    admits: (leg) => !counts(leg) || (perHost ? Math.max(busy[legs.from[leg]], busy[legs.to[leg]]) : busy[0]) < max,
-    take,
-    release: (leg) => take(leg, -1),
+  const blocks = (leg: number): Waiting | undefined => {
+    if (!counts(leg)) return undefined;
+    if (!perHost) return busy[0] < max ? undefined : waiting;
+    const host = busy[legs.from[leg]] < max ? legs.to[leg] : legs.from[leg];
+    return busy[host] < max ? undefined : playback.atPlace[host];
   };
+  const release = (leg: number): void => {
+    take(leg, -1);
+    playback.wake(waiting);
+  };
+  return { blocks, take, release };
 }
 
-function linkGate(legs: Legs): Gate {
+function linkGate(legs: Legs, playback: Playback): Gate {
   const { network } = legs.space.problem;
   const freeMbps = [...network.linkMbps];
+  const waiting = freeMbps.map((): Waiting => []);
   const routes = new Map<number, { path: number[]; mbps: number }>();
   const routeOf = (leg: number): { path: number[]; mbps: number } => {
     const [from, to] = [legs.from[leg], legs.to[leg]];
@@ -55,19 +72,24 @@ function linkGate(legs: Legs): Gate {
     }));
   };
   const take = (leg: number, sign: number): void => {
-    if (!migrates(legs, leg)) return;
+    if (!legs.migrates(leg)) return;
     const { path, mbps } = routeOf(leg);
     for (const link of path) freeMbps[link] -= sign * mbps;
   };
-  const admits = (leg: number): boolean => {
-    if (!migrates(legs, leg)) return true;
+  const blocks = (leg: number): Waiting | undefined => {
+    if (!legs.migrates(leg)) return undefined;
     const { path, mbps } = routeOf(leg);
-    return path.every((link) => freeMbps[link] >= mbps);
+    for (const link of path) if (freeMbps[link] < mbps) return waiting[link];
+    return undefined;
   };
-  return { admits, take, release: (leg) => take(leg, -1) };
+  const release = (leg: number): void => {
+    take(leg, -1);
+    if (legs.migrates(leg)) for (const link of routeOf(leg).path) playback.wake(waiting[link]);
+  };
+  return { blocks, take, release };
 }
 
-function groupLimitGate(legs: Legs, { hosts, weights, max }: Limit): Gate {
+function groupLimitGate(legs: Legs, playback: Playback, { hosts, weights, max }: Limit): Gate {
   const { problem, natives, action } = legs.space;
   const inside = new Set(hosts);
   const residents = hosts.flatMap((host) => natives[host]).filter((vm) => problem.cluster.vms[vm].state === 'running');
@@ -75,6 +97,7 @@ function groupLimitGate(legs: Legs, { hosts, weights, max }: Limit): Gate {
   const runsBefore = (leg: number): boolean =>
     problem.cluster.vms[vmOfLeg(leg)].state === 'running' && inside.has(legs.from[leg]);
   const entering = (leg: number): number => (runsAfter(leg) && !runsBefore(leg) ? weights.next[vmOfLeg(leg)] : 0);
+  const waiting: Waiting = [];
   let load = 0;
   return {
     reset: () => {
@@ -84,75 +107,116 @@ function groupLimitGate(legs: Legs, { hosts, weights, max }: Limit): Gate {
           : Math.min(weights.now[vm], weights.next[vm]),
       );
     },
-    admits: (leg) => entering(leg) === 0 || load + entering(leg) <= max,
+    blocks: (leg) => (entering(leg) === 0 || load + entering(leg) <= max ? undefined : waiting),
     take: (leg, sign) => (load += sign * entering(leg)),
     release: (leg) => {
       const vm = vmOfLeg(leg);
       if (!runsBefore(leg) || runsAfter(leg)) return;
       load -= action[vm] === 'migrate' && !inside.has(problem.origin[vm]) ? weights.next[vm] : weights.now[vm];
+      playback.wake(waiting);
     },
   };
 }
 
-function orderGate(legs: Legs, phase: Uint8Array, { stages, actions }: Order): Gate {
+interface OrderStage {
+  readonly next: OrderStage | undefined;
+  readonly waiting: Waiting;
+  /** Its legs that have not ended. */
+  unfinished: number;
+  /** Whether all the stages before it are over. */
+  open: boolean;
+}
+
+/** Serves every `order` primitive. */
+function orderGate(legs: Legs, playback: Playback, orders: readonly Order[]): Gate {
   const { problem, action } = legs.space;
-  const chosen = (vm: number): boolean => (action[vm] === 'migrate') === (actions === 'migrations');
-  const stageOf = new Map(stages.flatMap((vms, stage) => vms.filter(chosen).map((vm) => [vm, stage] as const)));
-  const withJob = (vm: number): readonly number[] => (action[vm] === 'resume' && jobOfVm(problem).get(vm)?.vms) || [vm];
-  const awaited = stages.map((vms) => [...new Set(vms.filter(chosen).flatMap(withJob))]);
-  const isOver = (leg: number): boolean => !legs.active.has(leg) || phase[leg] === ENDED;
+  const [all, firsts]: OrderStage[][] = [[], []];
+  const [startsIn, holdsUp] = [new Map<number, OrderStage[]>(), new Map<number, OrderStage[]>()];
+  for (const { stages, actions } of orders) {
+    let next: OrderStage | undefined;
+    for (const vms of stages.toReversed()) {
+      const stage = (next = { next, waiting: [], unfinished: 0, open: false });
+      const chosen = vms.filter((vm) => (action[vm] === 'migrate') === (actions === 'migrations'));
+      const jobs = new Set(chosen.map((vm) => action[vm] === 'resume' && jobOfVm(problem).get(vm)));
+      for (const vm of chosen) append(startsIn, vm, stage);
+      for (const vm of new Set([...chosen, ...[...jobs].flatMap((job) => (job ? job.vms : []))]))
+        append(holdsUp, vm, stage);
+      all.push(stage);
+    }
+    if (next) firsts.push(next);
+  }
+  const openFrom = (first: OrderStage | undefined): void => {
+    for (let stage = first; stage; stage = stage.unfinished === 0 ? stage.next : undefined) {
+      stage.open = true;
+      playback.wake(stage.waiting);
+    }
+  };
   return {
-    admits: (leg) => {
-      for (let stage = (stageOf.get(vmOfLeg(leg)) ?? 0) - 1; stage >= 0; stage--) {
-        if (!awaited[stage].every((vm) => isOver(2 * vm) && isOver(2 * vm + 1))) return false;
-      }
-      return true;
+    reset: () => {
+      for (const stage of all) [stage.unfinished, stage.open] = [0, false];
+      for (const leg of legs.active.items) for (const stage of holdsUp.get(vmOfLeg(leg)) ?? []) stage.unfinished++;
+      for (const first of firsts) openFrom(first);
+    },
+    blocks: (leg) => startsIn.get(vmOfLeg(leg))?.find(({ open }) => !open)?.waiting,
+    release: (leg) => {
+      for (const stage of holdsUp.get(vmOfLeg(leg)) ?? [])
+        if (--stage.unfinished === 0 && stage.open) openFrom(stage.next);
     },
   };
 }
 
 /** Serves every continuous `disjoint` primitive. */
-function rivalGate(legs: Legs, phase: Uint8Array): Gate {
+function rivalGate(legs: Legs, { phase, atPlace }: Playback): Gate {
   const { assignment, space } = legs;
   const { problem } = space;
-  const isIn = (vm: number, group: number, { primitive: { groups } }: Clashes): boolean => {
-    const [first, second] = [2 * vm, 2 * vm + 1];
-    const at = (host: number): boolean => groupOf(groups, host) === group;
-    const atOrigin = problem.cluster.vms[vm].state === 'running' && at(problem.origin[vm]);
-    if (!legs.active.has(first) || phase[first] === PENDING) return atOrigin;
-    if (atOrigin && phase[first] === UNDER_WAY) return true;
-    if (problem.wanted[vm] !== 'running') return false;
-    if (!legs.active.has(second) || phase[second] === PENDING) return at(legs.to[first]);
-    return at(legs.to[second]) || (phase[second] === UNDER_WAY && at(legs.to[first]));
+  /** A host of the group on which the VM is at present, or -1. */
+  const hostIn = (vm: number, group: number, groups: Int32Array | undefined): number => {
+    const [first, second, origin] = [2 * vm, 2 * vm + 1, problem.origin[vm]];
+    const started = legs.active.has(first) && phase[first] !== PENDING;
+    const runsAtOrigin = problem.cluster.vms[vm].state === 'running' && !(started && phase[first] === ENDED);
+    if (runsAtOrigin && groupOf(groups, origin) === group) return origin;
+    if (!started || problem.wanted[vm] !== 'running') return -1;
+    const secondPhase = legs.active.has(second) ? phase[second] : PENDING;
+    if (secondPhase !== ENDED && groupOf(groups, legs.to[first]) === group) return legs.to[first];
+    return secondPhase !== PENDING && groupOf(groups, legs.to[second]) === group ? legs.to[second] : -1;
   };
-  const admits = (leg: number): boolean => {
+  const blocks = (leg: number): Waiting | undefined => {
     const [vm, host] = [vmOfLeg(leg), legs.to[leg]];
-    if (problem.wanted[vm] !== 'running') return true;
+    if (problem.wanted[vm] !== 'running') return undefined;
     for (const term of assignment.termsOf(vm)) {
       if (!(term instanceof Clashes) || !term.primitive.continuous) continue;
-      const { groups, againstOthers } = term.primitive;
+      const { groups } = term.primitive;
       const group = groupOf(groups, host);
-      if (group < 0 || (migrates(legs, leg) && groupOf(groups, legs.from[leg]) === group)) continue;
-      const suspects = againstOthers && !groups ? [...space.natives[host], ...legs.into[host].map(vmOfLeg)] : term.vms;
-      if (suspects.some((other) => term.areRivals(vm, other) && isIn(other, group, term))) return false;
+      if (group < 0 || (legs.migrates(leg) && groupOf(groups, legs.from[leg]) === group)) continue;
+      for (const other of term.vms) {
+        const there = term.areRivals(vm, other) ? hostIn(other, group, groups) : -1;
+        if (there >= 0) return atPlace[there];
+      }
     }
-    return true;
+    if (!assignment.occupancy?.continuous) return undefined;
+    const isInTheWay = (other: number): boolean => legs.mayNotMeet(vm, other) && hostIn(other, host, undefined) >= 0;
+    return space.natives[host].some(isInTheWay) || legs.into[host].map(vmOfLeg).some(isInTheWay)
+      ? atPlace[host]
+      : undefined;
   };
-  return { admits };
+  return { blocks };
 }
 
-/** `phase` tells how far each leg has got in the schedule that is being made. */
-export function gatesOf(legs: Legs, phase: Uint8Array): Gate[] {
+export function gatesOf(legs: Legs, playback: Playback): Gate[] {
   const { primitives, network } = legs.space.problem;
-  const gates: Gate[] = [{ admits: (leg) => !isSecondLeg(leg) || phase[leg - 1] === ENDED }];
+  const { phase, atPlace } = playback;
+  const gates: Gate[] = [
+    { blocks: (leg) => (isSecondLeg(leg) && phase[leg - 1] !== ENDED ? atPlace[legs.from[leg]] : undefined) },
+  ];
+  const orders = primitives.filter((each) => each.kind === 'order');
+  if (orders.length > 0) gates.push(orderGate(legs, playback, orders));
   for (const primitive of primitives) {
-    if (primitive.kind === 'migrationLimit') gates.push(migrationGate(legs, primitive));
-    else if (primitive.kind === 'order') gates.push(orderGate(legs, phase, primitive));
+    if (primitive.kind === 'migrationLimit') gates.push(migrationGate(legs, playback, primitive));
     else if (primitive.kind === 'limit' && primitive.continuous && !isPerHost(primitive)) {
-      gates.push(groupLimitGate(legs, primitive));
+      gates.push(groupLimitGate(legs, playback, primitive));
     }
   }
-  if (network.linkMbps.length > 0) gates.push(linkGate(legs));
-  if (primitives.some((each) => each.kind === 'disjoint' && each.continuous)) gates.push(rivalGate(legs, phase));
+  if (network.linkMbps.length > 0) gates.push(linkGate(legs, playback));
+  if (primitives.some((each) => each.kind === 'disjoint' && each.continuous)) gates.push(rivalGate(legs, playback));
   return gates;
 }

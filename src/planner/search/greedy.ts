@@ -1,7 +1,13 @@
-import { range } from '../../core/collections.ts';
+import { append, range } from '../../core/collections.ts';
+import { NOWHERE } from '../../core/problem.ts';
 import type { Random } from '../../core/random.ts';
-import { movePrice, obligationsOf } from '../bounds/obligations.ts';
+import { movePrice, obligationsOf, type Fault } from '../bounds/obligations.ts';
+import type { Assignment } from './assignment.ts';
 import type { Candidate } from './candidate.ts';
+import { Isolation } from './isolation.ts';
+import type { Legs } from './legs.ts';
+import { Slots } from './slots.ts';
+import type { Space } from './space.ts';
 
 /** A VM's scan of the hosts ends once this many could take it at once, or this many have been looked at. */
 const ENOUGH_CHOICES = 12;
@@ -10,73 +16,111 @@ const PATIENCE_WHEN_CROWDED = 200;
 /** Above this share of a capacity, VMs are packed tightly so that the last ones fit. Below it they are spread. */
 const CROWDED = 0.7;
 const LAST_RESORT = 1e9;
+/** On a network of links, each earlier arrival on a host is guessed to delay the next by this many typical migrations. */
+const LINK_WAIT = 0.2;
 
-function isCrowded({ space }: Candidate): boolean {
-  const { width, landing, endCapacity, bootSeconds } = space;
+function isCrowded(space: Space): boolean {
+  const { width, landing, endCapacity, bootSeconds, domains } = space;
   return range(width).some((dimension) => {
     let [demand, capacity] = [0, 0];
     for (let at = dimension; at < landing.length; at += width) demand += landing[at];
     for (let host = 0; host < space.hostCount; host++) {
       const room = endCapacity[host * width + dimension];
-      if (room < Infinity && bootSeconds[host] === 0) capacity += room;
+      if (room < Infinity && bootSeconds[host] === 0 && domains.mayHoldVms(host)) capacity += room;
     }
     return capacity > 0 && demand > CROWDED * capacity;
   });
 }
 
-/** Sends each VM that has to act, and the cheapest cure of each fault, to the best place that it sees, largest first. */
-export function placeGreedily(candidate: Candidate, random: Random): void {
-  const { space, assignment, legs } = candidate;
-  const { problem, width, landing, endCapacity, duringCapacity, perTypicalVm } = space;
-  const { stateChanges, evacuees, faults } = obligationsOf(problem);
-  const cures = faults.flatMap((fault) => fault.cure(movePrice(problem))?.vms ?? []);
-  const tightness = (isCrowded(candidate) ? 1 : -1) * 1e-3;
-  const queues =
-    problem.primitives.some(({ kind }) => kind === 'migrationLimit') || problem.network.linkMbps.length > 0;
-  const enough = assignment.terms.some(({ soft }) => soft) ? ENOUGH_WITH_PENALTIES : ENOUGH_CHOICES;
-  const busyLoad = space.restingLoad.slice();
-  const allPlaces = range(space.placeCount);
+/** Builds a first plan. Each host's departures are queued shortest first, and then look for hosts that are free then. */
+class GreedyPlacer {
+  /** When each VM's migration is meant to start. */
+  readonly starts = new Map<number, number>();
+  private readonly space: Space;
+  private readonly assignment: Assignment;
+  private readonly legs: Legs;
+  private readonly random: Random;
+  private readonly slots: Slots | undefined;
+  private readonly tightness: number;
+  private readonly enough: number;
+  /** What each place would hold if nothing left it. */
+  private readonly busyLoad: Float64Array;
+  private readonly allPlaces: readonly number[];
 
-  const sizeOf = (vm: number): number => {
-    let size = 0;
-    for (let dimension = 0; dimension < width; dimension++)
-      size += landing[vm * width + dimension] * perTypicalVm[dimension];
-    return size;
-  };
+  constructor({ space, assignment, legs }: Candidate, random: Random) {
+    this.space = space;
+    this.assignment = assignment;
+    this.legs = legs;
+    this.random = random;
+    this.slots = space.slotsPerHost < Infinity ? new Slots(space) : undefined;
+    this.tightness = (isCrowded(space) ? 1 : -1) * 1e-3;
+    this.enough = assignment.terms.some(({ soft }) => soft) ? ENOUGH_WITH_PENALTIES : ENOUGH_CHOICES;
+    this.busyLoad = space.restingLoad.slice();
+    this.allPlaces = range(space.placeCount);
+  }
 
-  /** A guess at how long the VM would wait for the place. */
-  const waitSeconds = (vm: number, place: number): number => {
-    const boot = space.bootSeconds[place] * (legs.into[place].length > 0 ? 1 : 2);
-    const queue = queues && space.action[vm] === 'migrate' ? legs.into[place].length * space.typicalSeconds * 0.2 : 0;
-    for (let dimension = 0, at = place * width; dimension < width; dimension++, at++) {
-      const amount = landing[vm * width + dimension];
-      if (amount === 0 || busyLoad[at] + amount <= duringCapacity[at]) continue;
-      const soonest = legs.outOf[place].reduce((least, leg) => Math.min(least, legs.seconds[leg]), Infinity);
-      return boot + queue + (soonest < Infinity ? soonest : space.typicalSeconds);
+  /** Largest first. A VM that is not `forced` moves only to where it overloads nothing and breaks no rule. */
+  placeAll(vms: Iterable<number>, forced: ReadonlySet<number>): void {
+    const { action } = this.space;
+    const movers = [...vms].filter((vm) => action[vm] && action[vm] !== 'stop');
+    const size = new Map(movers.map((vm) => [vm, this.sizeOf(vm)]));
+    // Suspends go first, since they only make room. Resumes come next, to claim the hosts that hold their images.
+    const turn = (vm: number): number => (action[vm] === 'suspend' ? 0 : action[vm] === 'resume' ? 1 : 2);
+    movers.sort((a, b) => turn(a) - turn(b) || size.get(b)! - size.get(a)!);
+    if (this.slots) this.queueDepartures(movers, this.slots);
+    for (const vm of movers) this.place(vm, this.bestPlace(vm, !forced.has(vm)));
+  }
+
+  /** The VMs that crowd one that wants its host to itself, and has found no empty one. */
+  strangers({ vms }: Fault): number[] {
+    const { assignment, space } = this;
+    return vms.filter((vm) => {
+      const claimants = assignment.occupancy!.claimantsOf(assignment.to[vm]);
+      return assignment.to[vm] === space.problem.origin[vm] && claimants.some(({ members }) => !members.has(vm));
+    });
+  }
+
+  private queueDepartures(movers: readonly number[], slots: Slots): void {
+    const { origin, seconds } = this.space.problem;
+    const queues = new Map<number, number[]>();
+    for (const vm of movers) if (this.space.action[vm] === 'migrate') append(queues, origin[vm], vm);
+    for (const [host, queue] of queues) {
+      for (const vm of queue.sort((a, b) => seconds.migrate[a] - seconds.migrate[b] || a - b)) {
+        this.starts.set(vm, slots.earliestAt(2 * vm, host, 0, seconds.migrate[vm]));
+        slots.book(2 * vm, host, NOWHERE, this.starts.get(vm)!, seconds.migrate[vm]);
+      }
     }
-    return boot + queue;
-  };
+  }
 
-  const spareShare = (vm: number, place: number): number => {
-    let share = 0;
-    for (let dimension = 0, at = place * width; dimension < width; dimension++, at++) {
-      if (endCapacity[at] === Infinity || endCapacity[at] === 0) continue;
-      share += 1 - (assignment.load[at] + landing[vm * width + dimension]) / endCapacity[at];
-    }
-    return share;
-  };
+  private place(vm: number, place: number): void {
+    const { assignment, legs, slots, space } = this;
+    const leg = 2 * vm;
+    if (place < 0) return slots?.cancel(leg);
+    assignment.set(vm, place);
+    assignment.commit();
+    legs.follow(vm);
+    legs.land(leg, this.busyLoad, place * space.width);
+    if (!slots || !legs.migrates(leg)) return;
+    this.starts.set(vm, this.starts.get(vm)! + this.slotWait(vm, place));
+    slots.book(leg, legs.from[leg], place, this.starts.get(vm)!, legs.seconds[leg]);
+  }
 
-  const bestPlace = (vm: number, optional: boolean): number => {
+  private bestPlace(vm: number, optional: boolean): number {
+    const { space, assignment, random, allPlaces } = this;
+    const { problem } = space;
     const places = space.action[vm] === 'suspend' ? allPlaces : space.domains.candidates(vm);
     const terms = assignment.termsOf(vm);
-    const valuesBefore = terms.map(({ value }) => value);
     const example = problem.example?.[vm] ?? -1;
     const hints = [problem.origin[vm], example, ...terms.map((term) => term.suggest(vm, assignment.hosts, random))];
     const first = random.below(places.length);
     let [best, least, choices] = [-1, Infinity, 0];
     let [fallback, leastOverload] = [-1, Infinity];
-    for (let offset = -hints.length; offset < places.length && choices < enough; offset++) {
-      if (offset > PATIENCE_WHEN_CROWDED && best >= 0) break;
+    for (let offset = -hints.length; offset < places.length && choices < this.enough; offset++) {
+      if (
+        offset > PATIENCE_WHEN_CROWDED &&
+        (best >= 0 || (optional && terms.some((term) => term instanceof Isolation)))
+      )
+        break;
       const place = offset < 0 ? hints[hints.length + offset] : places[(first + offset) % places.length];
       if (place < 0 || place === assignment.to[vm] || (place >= space.hostCount && places !== allPlaces)) continue;
       const overload = assignment.overloadChange(vm, place, 1);
@@ -85,30 +129,77 @@ export function placeGreedily(candidate: Candidate, random: Random): void {
         [fallback, leastOverload] = [place, overload];
         continue;
       }
-      const wait = waitSeconds(vm, place);
+      const wait = this.waitSeconds(vm, place);
       assignment.set(vm, place);
       const change = assignment.delta;
-      const breaksRule = terms.some((term, index) => !term.soft && term.value > valuesBefore[index]);
+      const breaksRule =
+        assignment.breaksRule || terms.some((term) => term instanceof Isolation && term.blames(vm, assignment.hosts));
       assignment.undo();
       if (breaksRule && optional) continue;
       if (wait === 0 && !breaksRule) choices++;
-      const tieBreak = place === example ? -0.01 : tightness * spareShare(vm, place);
+      const tieBreak = place === example ? -0.01 : this.tightness * this.spareShare(vm, place);
       const price = (breaksRule ? LAST_RESORT : 0) + change + space.perSecond * wait + tieBreak;
       if (price < least) [best, least] = [place, price];
+      // No other host can beat its own for a suspend or a resume that need not wait.
+      if (place === problem.origin[vm] && choices > 0 && example < 0 && this.isBestAtHome(vm)) break;
     }
     return best >= 0 ? best : fallback;
-  };
-
-  const forced = new Set([...stateChanges, ...evacuees.keys()]);
-  const movers = [...new Set([...forced, ...cures])].filter((vm) => space.action[vm] && space.action[vm] !== 'stop');
-  const size = new Map(movers.map((vm) => [vm, sizeOf(vm)]));
-  // Suspends go first, since they only make room. Resumes come next, to claim the hosts that hold their images.
-  const turn = (vm: number): number => (space.action[vm] === 'suspend' ? 0 : space.action[vm] === 'resume' ? 1 : 2);
-  movers.sort((a, b) => turn(a) - turn(b) || size.get(b)! - size.get(a)!);
-  for (const vm of movers) {
-    const place = bestPlace(vm, !forced.has(vm));
-    if (place < 0) continue;
-    assignment.set(vm, place);
-    if (candidate.settle(Infinity)) legs.land(2 * vm, busyLoad, place * width);
   }
+
+  private isBestAtHome(vm: number): boolean {
+    const { space } = this;
+    const home = space.problem.origin[vm];
+    const isQuickest = space.seconds(vm, home, home) < space.seconds(vm, home, NOWHERE);
+    return isQuickest && this.assignment.termsOf(vm).length === 1;
+  }
+
+  private sizeOf(vm: number): number {
+    const { width, landing, perTypicalVm } = this.space;
+    let size = 0;
+    for (let dimension = 0; dimension < width; dimension++)
+      size += landing[vm * width + dimension] * perTypicalVm[dimension];
+    return size;
+  }
+
+  /** How long after its turn at its source a migration would find a slot at the place. */
+  private slotWait(vm: number, place: number): number {
+    const { slots, space } = this;
+    if (!slots || space.action[vm] !== 'migrate') return 0;
+    const [from, turn] = [space.problem.origin[vm], this.starts.get(vm)!];
+    return slots.earliest(2 * vm, from, place, turn, space.seconds(vm, from, place)) - turn;
+  }
+
+  /** A guess at how long the VM would wait for the place. */
+  private waitSeconds(vm: number, place: number): number {
+    const { space, legs } = this;
+    const boot = space.bootSeconds[place] * (legs.into[place].length > 0 ? 1 : 2);
+    const onLinks = space.problem.network.linkMbps.length > 0 && space.action[vm] === 'migrate';
+    const queue = onLinks ? legs.into[place].length * space.typicalSeconds * LINK_WAIT : this.slotWait(vm, place);
+    if (legs.fits(2 * vm, place, this.busyLoad, place * space.width)) return boot + queue;
+    const soonest = legs.outOf[place].reduce((least, leg) => Math.min(least, legs.seconds[leg]), Infinity);
+    return boot + queue + (soonest < Infinity ? soonest : space.typicalSeconds);
+  }
+
+  private spareShare(vm: number, place: number): number {
+    const { width, endCapacity, landing } = this.space;
+    let share = 0;
+    for (let dimension = 0, at = place * width; dimension < width; dimension++, at++) {
+      if (endCapacity[at] === Infinity || endCapacity[at] === 0) continue;
+      share += 1 - (this.assignment.load[at] + landing[vm * width + dimension]) / endCapacity[at];
+    }
+    return share;
+  }
+}
+
+/** Sends each VM that has to act, and the cheapest cure of each fault, to the best place that it sees. */
+export function placeGreedily(candidate: Candidate, random: Random): void {
+  const { problem } = candidate.space;
+  const { stateChanges, evacuees, faults } = obligationsOf(problem);
+  const cures = faults.flatMap((fault) => fault.cure(movePrice(problem))?.vms ?? []);
+  const forced = new Set([...stateChanges, ...evacuees.keys()]);
+  const placer = new GreedyPlacer(candidate, random);
+  placer.placeAll(new Set([...forced, ...cures]), forced);
+  if (candidate.assignment.occupancy)
+    placer.placeAll(new Set(faults.flatMap((fault) => placer.strangers(fault))), forced);
+  candidate.retime((vm) => placer.starts.get(vm) ?? 0);
 }

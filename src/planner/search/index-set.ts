@@ -27,3 +27,9 @@ export class IndexSet {
     this.places[item] = 0;
   }
 }
+
+/** Takes an item out of a short list, and keeps the others in order. */
+export function discard<T>(list: T[], item: T): void {
+  for (let place = list.indexOf(item) + 1; place < list.length; place++) list[place - 1] = list[place];
+  list.pop();
+}

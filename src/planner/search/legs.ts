@@ -1,6 +1,7 @@
 import { NOWHERE } from '../../core/problem.ts';
 import type { Assignment } from './assignment.ts';
-import { IndexSet } from './index-set.ts';
+import { discard, IndexSet } from './index-set.ts';
+import { Isolation } from './isolation.ts';
 import type { Space } from './space.ts';
 import { Clashes } from './terms.ts';
 
@@ -68,6 +69,10 @@ export class Legs {
     } else if (action === 'stop' || to !== (action === 'migrate' ? origin : NOWHERE)) this.add(2 * vm, origin, to);
   }
 
+  migrates(leg: number): boolean {
+    return this.space.action[vmOfLeg(leg)] === 'migrate';
+  }
+
   /** Whether a place has room for a leg's VM beside `load`, whose amounts for that place begin at `offset`. */
   fits(leg: number, place: number, load: Float64Array, offset: number): boolean {
     const { width, landing, duringCapacity } = this.space;
@@ -99,7 +104,7 @@ export class Legs {
       if (!(term instanceof Clashes) || !term.primitive.continuous || term.primitive.groups) continue;
       if (term.areRivals(vm, other) && this.assignment.termsOf(other).includes(term)) return true;
     }
-    return false;
+    return this.assignment.occupancy?.continuous === true && (this.shuns(vm, other) || this.shuns(other, vm));
   }
 
   /** By how many seconds a leg that starts then misses its VM's time window. */
@@ -130,6 +135,18 @@ export class Legs {
     return (rank[vmOfLeg(leg)] - rank[vmOfLeg(other)] || leg - other) < 0;
   }
 
+  insertByRank(queue: number[], leg: number): void {
+    let place = queue.push(leg) - 1;
+    for (; place > 0 && this.outranks(leg, queue[place - 1]); place--) queue[place] = queue[place - 1];
+    queue[place] = leg;
+  }
+
+  private shuns(vm: number, other: number): boolean {
+    return this.assignment
+      .termsOf(vm)
+      .some((term) => term instanceof Isolation && term.continuous && !term.members.has(other));
+  }
+
   private add(leg: number, from: number, to: number): void {
     this.active.toggle(leg, true);
     this.from[leg] = from;
@@ -137,11 +154,7 @@ export class Legs {
     this.seconds[leg] = this.space.seconds(vmOfLeg(leg), from, to);
     if (from >= 0) this.outOf[from].push(leg);
     this.holdUnshrunk(leg, 1);
-    if (to < 0) return;
-    const queue = this.into[to];
-    let place = queue.push(leg) - 1;
-    for (; place > 0 && this.outranks(leg, queue[place - 1]); place--) queue[place] = queue[place - 1];
-    queue[place] = leg;
+    if (to >= 0) this.insertByRank(this.into[to], leg);
   }
 
   private remove(leg: number): void {
@@ -162,9 +175,4 @@ export class Legs {
       if (shrinkage > 0) this.startLoad[this.from[leg] * width + dimension] += sign * shrinkage;
     }
   }
-}
-
-function discard(list: number[], item: number): void {
-  for (let place = list.indexOf(item) + 1; place < list.length; place++) list[place - 1] = list[place];
-  list.pop();
 }

@@ -2,19 +2,20 @@ import type { HostState } from '../../core/cluster.ts';
 import type { Synchronised } from '../../core/primitives.ts';
 import type { Step } from '../../core/problem.ts';
 import { jobOfVm } from '../dependencies.ts';
-import { ENDED, gatesOf, PENDING, UNDER_WAY, type Gate } from './gates.ts';
+import { ENDED, gatesOf, PENDING, UNDER_WAY, type Gate, type Playback, type Waiting } from './gates.ts';
 import { vmOfLeg, type Legs } from './legs.ts';
 
 /** Plays the legs forward in time under every rule, starting each as soon as it can, those of lower rank first. */
-export class ListScheduler {
+export class ListScheduler implements Playback {
   /** After `run`: each leg's start, the power steps, and the legs that could never start. */
   readonly start: Int32Array;
   powerSteps: Step[] = [];
   readonly stuck: number[] = [];
   /** When the last action ended. */
   endTime = 0;
+  readonly phase: Uint8Array;
+  readonly atPlace: readonly Waiting[];
   private readonly legs: Legs;
-  private readonly phase: Uint8Array;
   private readonly gates: readonly Gate[];
   private readonly load: Float64Array;
   private readonly syncOf = new Map<number, Synchronised>();
@@ -25,6 +26,10 @@ export class ListScheduler {
   private readonly running: number[] = [];
   /** The legs by rank. It is kept between runs, when it is nearly in order still. */
   private order: number[] = [];
+  private readonly turn: Int32Array;
+  /** The turns of the legs to look at next, and where each leg waited last. */
+  private readonly woken: number[] = [];
+  private readonly waitsIn: (Waiting | undefined)[];
   /** When each host that is being powered on is ready: Infinity until that has begun. */
   private readonly onlineAt = new Map<number, number>();
 
@@ -33,7 +38,10 @@ export class ListScheduler {
     this.legs = legs;
     this.start = new Int32Array(legs.seconds.length);
     this.phase = new Uint8Array(legs.seconds.length).fill(ENDED);
-    this.gates = gatesOf(legs, this.phase);
+    this.turn = new Int32Array(legs.seconds.length);
+    this.waitsIn = new Array<Waiting | undefined>(legs.seconds.length);
+    this.atPlace = legs.into.map(() => []);
+    this.gates = gatesOf(legs, this);
     this.load = new Float64Array(legs.startLoad.length);
     for (const each of primitives)
       if (each.kind === 'synchronised') for (const vm of each.vms) this.syncOf.set(vm, each);
@@ -52,20 +60,24 @@ export class ListScheduler {
       }));
   }
 
-  run(): void {
-    const { legs, running, start, stuck: pending } = this;
-    let switches = this.prepare();
-    let time = 0;
+  /** With `planned` starts, legs take their turns in that order and, with `hold`, start no sooner. */
+  run(planned?: Int32Array, hold = false): void {
+    const { legs, running, start, woken } = this;
+    let switches = this.prepare(planned);
+    const { order } = this;
+    let [time, due] = [0, 0];
     for (;;) {
       if (switches.length > 0) switches = switches.filter((host) => !this.trySwitch(host, time));
-      let kept = 0;
-      for (const leg of pending) if (this.phase[leg] === PENDING && !this.tryStart(leg, time)) pending[kept++] = leg;
-      if (kept < pending.length) pending.length = kept;
-      let next = Infinity;
+      if (woken.length > 1) woken.sort((a, b) => a - b);
+      for (; due < order.length && !(hold && planned![order[due]] > time); due++) woken.push(due);
+      for (const turn of woken) if (this.phase[order[turn]] === PENDING) this.tryStart(order[turn], time);
+      while (woken.length > 0) woken.pop();
+      let next = due < order.length ? planned![order[due]] : Infinity;
       for (const leg of running) next = Math.min(next, start[leg] + legs.seconds[leg]);
       for (const { end } of this.powerSteps) if (end > time) next = Math.min(next, end);
       if (next === Infinity) break;
       time = next;
+      for (const { end, to } of this.powerSteps) if (end === time) this.wake(this.atPlace[to]);
       for (let slot = running.length - 1; slot >= 0; slot--) {
         const leg = running[slot];
         if (start[leg] + legs.seconds[leg] > time) continue;
@@ -75,6 +87,25 @@ export class ListScheduler {
       }
     }
     this.endTime = time;
+    for (const leg of order) {
+      if (this.phase[leg] !== PENDING) continue;
+      this.stuck.push(leg);
+      this.waitsIn[leg]?.splice(0);
+    }
+  }
+
+  wake(waiting: Waiting): void {
+    while (waiting.length > 0) this.woken.push(this.turn[waiting.pop()!]);
+  }
+
+  /** What the last run adds to the search's objective. Legs that could not start count as starting last. */
+  price(): number {
+    const { legs, start } = this;
+    for (const leg of this.stuck) start[leg] = this.endTime;
+    let total = 0;
+    for (const leg of this.order) total += legs.price(leg, start[leg]);
+    for (const { end } of this.powerSteps) total += legs.space.perSecond * end;
+    return total;
   }
 
   /** The steps of the last run, or nothing if some could not start. */
@@ -90,21 +121,22 @@ export class ListScheduler {
   }
 
   /** Resets everything to time 0, and returns the hosts whose power is to change. */
-  private prepare(): number[] {
+  private prepare(planned: Int32Array | undefined): number[] {
     const { legs, phase, onlineAt } = this;
     const { width, bootSeconds, natives } = legs.space;
     const order = this.order.filter((leg) => legs.active.has(leg));
     for (const leg of this.order) phase[leg] = ENDED;
     for (const leg of order) phase[leg] = PENDING;
     for (const leg of legs.active.items) if (phase[leg] !== PENDING) order.push(leg);
-    this.order = order.sort((a, b) => (legs.outranks(a, b) ? -1 : 1));
+    this.order = order.sort((a, b) => (planned && planned[a] - planned[b]) || (legs.outranks(a, b) ? -1 : 1));
     this.powerSteps = [];
     this.stuck.length = 0;
     if (onlineAt.size > 0) onlineAt.clear();
-    for (const leg of order) {
+    for (let turn = 0; turn < order.length; turn++) {
+      const leg = order[turn];
       const [from, to] = [legs.from[leg], legs.to[leg]];
       phase[leg] = PENDING;
-      this.stuck.push(leg);
+      this.turn[leg] = turn;
       if (from >= 0 && bootSeconds[from] > 0) onlineAt.set(from, Infinity);
       if (to < 0) continue;
       if (bootSeconds[to] > 0) onlineAt.set(to, Infinity);
@@ -138,19 +170,19 @@ export class ListScheduler {
     });
   }
 
-  private tryStart(leg: number, time: number): boolean {
-    if (!this.admits(leg, time)) return false;
+  private tryStart(leg: number, time: number): void {
+    if (!this.admits(leg, leg, time)) return;
     const bundle = this.bundleOf(leg);
     if (!bundle) {
       this.take(leg, 1);
       this.start[leg] = time;
       this.running.push(leg);
-      return true;
+      return;
     }
     for (const [taken, member] of bundle.entries()) {
-      if (!this.admits(member, time)) {
+      if (!this.admits(member, leg, time)) {
         for (const earlier of bundle.slice(0, taken)) this.take(earlier, -1);
-        return false;
+        return;
       }
       this.take(member, 1);
     }
@@ -159,9 +191,10 @@ export class ListScheduler {
     const lead = (member: number): number =>
       sync && !sync.postCopy.includes(vmOfLeg(member)) ? this.legs.seconds[member] : 0;
     const switchover = time + bundle.reduce((longest, member) => Math.max(longest, lead(member)), 0);
-    for (const member of bundle) this.start[member] = switchover - lead(member);
-    this.running.push(...bundle);
-    return true;
+    for (const member of bundle) {
+      this.start[member] = switchover - lead(member);
+      this.running.push(member);
+    }
   }
 
   /** The legs that start with this one: a job's suspends, or synchronised migrations. */
@@ -177,12 +210,23 @@ export class ListScheduler {
       .filter((member) => this.legs.active.has(member) && this.phase[member] === PENDING);
   }
 
-  private admits(leg: number, time: number): boolean {
-    const { legs, onlineAt } = this;
-    const to = legs.to[leg];
-    for (const gate of this.gates) if (!gate.admits(leg)) return false;
-    if (onlineAt.size > 0 && Math.max(onlineAt.get(to) ?? 0, onlineAt.get(legs.from[leg]) ?? 0) > time) return false;
-    return to < 0 || legs.fits(leg, to, this.load, to * legs.space.width);
+  /** Whether `leg` may start. If not, `waiter` waits for what is in its way. */
+  private admits(leg: number, waiter: number, time: number): boolean {
+    const waiting = this.blocks(leg, time);
+    if (waiting) (this.waitsIn[waiter] = waiting).push(waiter);
+    return !waiting;
+  }
+
+  private blocks(leg: number, time: number): Waiting | undefined {
+    const { legs, onlineAt, atPlace } = this;
+    const [from, to] = [legs.from[leg], legs.to[leg]];
+    for (const gate of this.gates) {
+      const waiting = gate.blocks(leg);
+      if (waiting) return waiting;
+    }
+    if (onlineAt.size > 0 && (onlineAt.get(from) ?? 0) > time) return atPlace[from];
+    if (onlineAt.size > 0 && (onlineAt.get(to) ?? 0) > time) return atPlace[to];
+    return to < 0 || legs.fits(leg, to, this.load, to * legs.space.width) ? undefined : atPlace[to];
   }
 
   private take(leg: number, sign: number): void {
@@ -195,7 +239,11 @@ export class ListScheduler {
   private finish(leg: number): void {
     const { legs } = this;
     this.phase[leg] = ENDED;
-    if (legs.from[leg] >= 0) legs.leave(leg, this.load, legs.from[leg] * legs.space.width);
+    if (legs.from[leg] >= 0) {
+      legs.leave(leg, this.load, legs.from[leg] * legs.space.width);
+      this.wake(this.atPlace[legs.from[leg]]);
+    }
+    if (legs.to[leg] >= 0) this.wake(this.atPlace[legs.to[leg]]);
     for (const gate of this.gates) gate.release?.(leg);
   }
 }

@@ -7,7 +7,7 @@ import { Candidate, routesOf, type Route } from './candidate.ts';
 import { needsExactTiming } from './exact-timing.ts';
 import { placeGreedily } from './greedy.ts';
 
-/** The search offers to pause after this many tries. */
+/** The search offers to pause after this many tries, or fewer where each looks at the whole plan or cluster. */
 const SLICE = 256;
 /** The first round of cooling has this many tries for each action, and each round is this many times longer. */
 const FIRST_ROUND = 100;
@@ -19,9 +19,9 @@ const MOST_EXACT_ACTIONS = 24;
 const POLISH_SHARE = 0.25;
 /** The point of the cooling schedule from which a good plan is polished, not melted. */
 const NEARLY_COLD = 0.8;
-/** The share of a round's budget that is kept for the faults that cooling leaves, and the tries for them on an abort. */
+/** The share of a round's budget that is kept for the faults that cooling leaves, and the slices for them on an abort. */
 const MENDING_SHARE = 0.06;
-const LAST_TRIES = 20_000;
+const LAST_SLICES = 80;
 /** The search has stalled once it has made this many tries for each pair of VMs since its last gain. */
 const PATIENCE = 600;
 
@@ -49,6 +49,9 @@ export class LocalSearch {
   private mustBeExact = false;
   private patience: number;
   private tries = 0;
+  private rounds = 0;
+  /** The last plan of its own that the judge kept. Its routes hold ranks, which the steps have lost. */
+  private kept: { readonly steps: readonly Step[]; readonly routes: readonly Route[] } | undefined;
   private triesAtLastGain = 0;
 
   constructor(problem: Problem, judge: Judge, random: Random, bestEffort = false) {
@@ -85,9 +88,9 @@ export class LocalSearch {
     while (!this.judge.best && this.tries < last && this.mayGoOn(budget)) {
       this.takeHint('first-plan');
       // A valid candidate was refused, for a reason that the search does not see. It has to wander off.
-      if (candidate.valid) annealer.anneal(16, 0, Infinity);
-      const done = annealer.repair(SLICE);
-      this.spend(budget, Math.max(SLICE / 4, done));
+      if (candidate.valid) annealer.anneal(Math.min(16, this.slice), 0, Infinity);
+      const done = annealer.repair(this.slice);
+      this.spend(budget, Math.max(Math.ceil(this.slice / 4), done));
       if (candidate.valid) this.submit('first-plan');
       yield;
     }
@@ -118,6 +121,10 @@ export class LocalSearch {
     return this.candidate.legs.active.items.length + 1;
   }
 
+  private get slice(): number {
+    return Math.ceil(SLICE / Math.max(1, this.candidate.sizeOfTry / MOST_EXACT_ACTIONS));
+  }
+
   private mayGoOn(budget: Budget): boolean {
     const { choosers } = this.candidate.space;
     const stalled = this.tries - this.triesAtLastGain >= this.patience && !this.hint;
@@ -131,19 +138,21 @@ export class LocalSearch {
 
   private *round(budget: Budget, tries: number, from: number): Search {
     const { candidate, annealer, problem, judge } = this;
-    const exact = this.mustBeExact || (this.needsExact && this.actions <= MOST_EXACT_ACTIONS);
+    // Small plans take turns with both timings, since each finds orders of migrations that the other misses.
+    const prefersExact = this.needsExact || (candidate.space.slotsPerHost < Infinity && this.rounds++ % 2 === 1);
+    const exact = this.mustBeExact || (prefersExact && this.actions <= MOST_EXACT_ACTIONS);
     const polishes = this.needsExact && !exact;
     if (judge.best) {
       if (problem.objective === 'makespan') {
         candidate.legs.targetEnd = judge.best.steps.reduce((latest, { end }) => Math.max(latest, end), 0) - 1;
       }
-      candidate.adopt(routesOf(judge.best.steps), exact);
+      this.adoptBest(exact);
     }
     if (from === 0) annealer.resetWeights();
     const share = polishes ? 1 - POLISH_SHARE : 1;
     yield* this.cool(budget.portion(share), tries * share, from);
     if (!polishes || !judge.best || !this.mayGoOn(budget)) return;
-    candidate.adopt(routesOf(judge.best.steps), true);
+    this.adoptBest(true);
     yield* this.cool(budget, (tries * POLISH_SHARE * MOST_EXACT_ACTIONS) / this.actions, NEARLY_COLD);
     candidate.adopt(candidate.routes(), false);
   }
@@ -154,7 +163,7 @@ export class LocalSearch {
     const cooling = budget.portion(1 - MENDING_SHARE);
     const allowedMs = budget.work ? Infinity : cooling.remainingMs;
     const allowedTries = Math.min(tries, cooling.iterationsLeft);
-    const slice = Math.ceil(Math.min(SLICE, allowedTries / 8 + 1));
+    const slice = Math.ceil(Math.min(this.slice, allowedTries / 8 + 1));
     const begunMs = performance.now();
     annealer.best = undefined;
     for (let done = 0; done < allowedTries && this.mayGoOn(cooling); done += slice) {
@@ -166,14 +175,20 @@ export class LocalSearch {
     // In a large cluster some host is nearly always overloaded, so the state at hand has to be mended.
     const last = this.tries + Math.max(allowedTries / 2, SLICE);
     while (!candidate.valid && this.tries < last && !budget.expired && budget.iterationsLeft > 0) {
-      this.spend(budget, annealer.repair(SLICE));
+      this.spend(budget, annealer.repair(this.slice));
       yield;
     }
-    if (budget.signal?.aborted && !this.judge.settled) annealer.repair(LAST_TRIES);
+    if (budget.signal?.aborted && !this.judge.settled) annealer.repair(LAST_SLICES * this.slice);
+    annealer.remember();
     const { best } = annealer as Annealer;
     if (!best) return;
     candidate.adopt(best.routes);
     this.submit('local-search');
+  }
+
+  private adoptBest(exact: boolean): void {
+    const { steps } = this.judge.best!;
+    this.candidate.adopt(!exact && this.kept?.steps === steps ? this.kept.routes : routesOf(steps, exact), exact);
   }
 
   private takeHint(stage: Stage): void {
@@ -186,7 +201,7 @@ export class LocalSearch {
     for (const vm of choosers) {
       if (hint[vm] < 0 || action[vm] === 'suspend') continue;
       if (action[vm] === 'migrate' && hint[vm] === problem.origin[vm]) routes.delete(vm);
-      else routes.set(vm, { vm, to: hint[vm], via: NOWHERE, rank: problem.seconds.migrate[vm] });
+      else routes.set(vm, { vm, to: hint[vm], via: NOWHERE, rank: problem.seconds.migrate[vm], start: 0 });
     }
     candidate.adopt([...routes.values()]);
     if (candidate.valid) this.submit(stage);
@@ -198,6 +213,7 @@ export class LocalSearch {
     const steps = candidate.steps();
     const verdict = steps ? this.judge.offer(steps, stage, candidate.worth) : 'invalid';
     if (verdict === 'kept') this.triesAtLastGain = this.tries;
+    if (verdict === 'kept' && !candidate.exact) this.kept = { steps: steps!, routes: candidate.routes() };
     if (verdict !== 'invalid' || (steps && candidate.heedFailover())) return;
     this.mustBeExact ||= this.needsExact;
     if (!candidate.exact) candidate.adopt(candidate.routes(), true);

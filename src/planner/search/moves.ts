@@ -2,6 +2,7 @@ import { NOWHERE } from '../../core/problem.ts';
 import type { Random } from '../../core/random.ts';
 import type { Assignment } from './assignment.ts';
 import type { Candidate } from './candidate.ts';
+import { Isolation } from './isolation.ts';
 import { vmOfLeg, type Legs } from './legs.ts';
 import type { Space } from './space.ts';
 import { Clashes, Strays, type Term } from './terms.ts';
@@ -79,7 +80,9 @@ export class Mover {
     const terms = (mustMend ? assignment.invalidTerms : assignment.unmetTerms).items;
     const drawn = random.below(places.length + terms.length);
     if (drawn < places.length) return this.residentOf(places[drawn]);
-    return this.blamedBy(assignment.terms[terms[drawn - places.length]]);
+    const term = assignment.terms[terms[drawn - places.length]];
+    const vm = this.blamedBy(term);
+    return vm >= 0 && term instanceof Isolation ? this.residentOf(assignment.hosts[vm]) : vm;
   }
 
   private blamedBy(term: Term): number {
@@ -248,7 +251,8 @@ export class Mover {
       !(term instanceof Strays || (term instanceof Clashes && !this.candidate.exact)) || !term.primitive.continuous;
     const possible =
       drops || (via >= 0 && via !== to && space.mayPass(vm, via) && space.domains.whyNotArrive(vm, to) === undefined);
-    if (space.action[vm] === 'migrate' && possible && assignment.termsOf(vm).every(mayDetour)) {
+    const mayMeetStrangers = this.candidate.exact || !assignment.occupancy?.continuous;
+    if (space.action[vm] === 'migrate' && possible && mayMeetStrangers && assignment.termsOf(vm).every(mayDetour)) {
       assignment.set(vm, to, via, random.next() < 0.5 ? -random.next() : assignment.rank[vm]);
       if (assignment.delta - this.candidate.hiddenSavings() <= allowance) return this.candidate.settle(allowance);
     }

@@ -1,6 +1,7 @@
 import { sumOf } from '../../core/collections.ts';
 import { transition } from '../../core/life-cycle.ts';
 import type { VmActionKind } from '../../core/plan.ts';
+import type { MigrationLimit, Primitive } from '../../core/primitives.ts';
 import type { Problem } from '../../core/problem.ts';
 import { stepSeconds } from '../../core/timing.ts';
 import { domainsOf, type Domains } from '../domains.ts';
@@ -10,6 +11,12 @@ import { dimensionsOf, nativesOf, type Dimension } from '../loads.ts';
 const TIE_BREAK = 0.05;
 /** What a place in a long queue weighs, in typical migrations. */
 const QUEUE_WEIGHT = 1;
+
+export function isSlotLimit(primitive: Primitive): primitive is MigrationLimit {
+  return (
+    primitive.kind === 'migrationLimit' && primitive.per === 'host' && primitive.vms === 'all' && primitive.max > 0
+  );
+}
 
 /** What does not change during a search, laid out for its inner loops: amounts are at `index * width + dimension`. */
 export class Space {
@@ -40,6 +47,8 @@ export class Space {
   readonly perPenalty: number;
   /** How long each host takes to come online: zero for one that is. */
   readonly bootSeconds: Int32Array;
+  /** How many migrations one host takes part in at once, whichever VMs they are of. It may be Infinity. */
+  readonly slotsPerHost: number;
 
   constructor(problem: Problem) {
     const { cluster, wanted, seconds, objective } = problem;
@@ -86,6 +95,9 @@ export class Space {
     this.perMigration = objective === 'migrations' ? this.typicalSeconds : 0;
     this.perSecond = objective === 'migrations' ? TIE_BREAK : 1;
     this.perPenalty = objective === 'cost' ? 1 : objective === 'migrations' ? this.typicalSeconds : 1 / TIE_BREAK;
+    this.slotsPerHost = problem.primitives
+      .filter(isSlotLimit)
+      .reduce((least, { max }) => Math.min(least, max), Infinity);
     this.bootSeconds = new Int32Array(this.placeCount);
     cluster.hosts.forEach(({ state }, host) => state === 'offline' && (this.bootSeconds[host] = seconds.powerOn[host]));
   }

@@ -53,7 +53,7 @@ export class Unplaced extends Term {
   }
 }
 
-/** Counts the pairs of rivals that share a group. */
+/** Counts the pairs of VMs from two sets that share a group. */
 export class Clashes extends Term {
   readonly vms: readonly number[];
   readonly primitive: Disjoint;
@@ -62,12 +62,12 @@ export class Clashes extends Term {
   private readonly inGroup = new Map<number, number>();
   private readonly inGroupAndSet: Map<number, number> | undefined;
 
-  constructor(primitive: Disjoint, vmCount: number) {
+  constructor(primitive: Disjoint) {
     super();
-    const { sets, againstOthers } = primitive;
+    const { sets } = primitive;
     this.primitive = primitive;
-    this.vms = againstOthers ? range(vmCount) : sets.flat();
-    if (againstOthers || sets.some((set) => set.length > 1)) {
+    this.vms = sets.flat();
+    if (sets.some((set) => set.length > 1)) {
       this.setOf = new Map(sets.flatMap((set, index) => set.map((vm) => [vm, index + 1] as const)));
       this.inGroupAndSet = new Map();
     }
