@@ -108,6 +108,16 @@ export class Domains {
     return this.whyNotArrive(vm, host) ?? this.wantedOff.get(host);
   }
 
+  /** Whether a VM may end on the host unless a rule of its own says otherwise. */
+  isOpen(host: number): boolean {
+    return this.noArrival[host] === undefined && this.noStay[host] === undefined;
+  }
+
+  /** Whether some rule about where it may be names this VM. */
+  isRestricted(vm: number): boolean {
+    return this.restrictions[vm] !== undefined || this.pins.has(vm);
+  }
+
   /** False for a host that is unreachable, or on which no VM at all may end. */
   mayHoldVms(host: number): boolean {
     const online = this.problem.cluster.hosts[host].state === 'online';

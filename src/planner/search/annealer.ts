@@ -3,8 +3,10 @@ import type { Candidate, Route } from './candidate.ts';
 import { Mover } from './moves.ts';
 
 /** Temperatures, in typical migrations. */
-const HOT = 0.13;
+const HOT = 0.15;
 const COLD = 0.035;
+/** In this last share of a round the temperature falls to nothing. */
+const QUENCH = 0.1;
 const REPAIR_TEMPERATURE = 0.1;
 /** A sweep is this many tries for each action. After each, faults that persist weigh more and all others less. */
 const TRIES_PER_ACTION = 20;
@@ -45,7 +47,8 @@ export class Annealer {
   anneal(tries: number, cooled: number, roundTries: number): void {
     const { candidate, mover, random } = this;
     const { assignment, legs } = candidate;
-    const temperature = candidate.space.typicalSeconds * HOT * (COLD / HOT) ** cooled;
+    const temperature =
+      candidate.space.typicalSeconds * HOT * (COLD / HOT) ** cooled * Math.min(1, (1 - cooled) / QUENCH);
     const faults = assignment.overloadedPlaces.items.length + assignment.unmetTerms.items.length;
     const focus = Math.min(0.5, (3 * (faults + 1)) / (legs.active.items.length + 1));
     for (let done = 0; done < tries; done++) {

@@ -198,7 +198,7 @@ export class HostTiming implements Timing {
     const { bootSeconds } = legs.space;
     let ready = isSecondLeg(leg) ? start[leg - 1] + legs.seconds[leg - 1] : 0;
     ready = Math.max(ready, bootSeconds[place], legs.from[leg] < 0 ? 0 : bootSeconds[legs.from[leg]]);
-    if (legs.assignment.termsOf(vmOfLeg(leg)).length === 0 && !legs.assignment.occupancy) return ready;
+    if (!legs.hasRivals[vmOfLeg(leg)]) return ready;
     for (const other of legs.outOf[place]) {
       if (legs.mayNotMeet(vmOfLeg(leg), vmOfLeg(other))) ready = Math.max(ready, start[other] + legs.seconds[other]);
     }

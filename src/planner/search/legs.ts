@@ -31,6 +31,8 @@ export class Legs {
   readonly startLoad: Float64Array;
   /** The makespan to beat, when that is the objective. */
   targetEnd = Infinity;
+  /** Set for the VMs that some rule keeps off the hosts of certain others at all times. */
+  readonly hasRivals: Uint8Array;
   private readonly windows = new Map<number, { latestStart: number; latestEnd: number }>();
 
   constructor(assignment: Assignment) {
@@ -44,6 +46,10 @@ export class Legs {
     this.into = space.natives.map(() => []);
     this.outOf = space.natives.map(() => []);
     this.startLoad = space.restingLoad.slice();
+    this.hasRivals = new Uint8Array(space.vmCount).fill(Number(assignment.occupancy?.continuous ?? false));
+    for (const term of assignment.terms) {
+      if (term instanceof Clashes && term.primitive.continuous) for (const vm of term.vms) this.hasRivals[vm] = 1;
+    }
     space.action.forEach((action, vm) => action === 'stop' && this.follow(vm));
     for (const primitive of space.problem.primitives) {
       if (primitive.kind !== 'timeWindow') continue;
@@ -70,7 +76,7 @@ export class Legs {
   }
 
   migrates(leg: number): boolean {
-    return this.space.action[vmOfLeg(leg)] === 'migrate';
+    return this.space.keepsRunning[vmOfLeg(leg)] === 1;
   }
 
   /** Whether a place has room for a leg's VM beside `load`, whose amounts for that place begin at `offset`. */
@@ -100,6 +106,7 @@ export class Legs {
 
   /** Whether a rule keeps these two VMs off one host at all times. */
   mayNotMeet(vm: number, other: number): boolean {
+    if (!this.hasRivals[other]) return false;
     for (const term of this.assignment.termsOf(vm)) {
       if (!(term instanceof Clashes) || !term.primitive.continuous || term.primitive.groups) continue;
       if (term.areRivals(vm, other) && this.assignment.termsOf(other).includes(term)) return true;
@@ -115,11 +122,11 @@ export class Legs {
 
   /** What a leg that starts then adds to the search's objective. */
   price(leg: number, start: number): number {
-    const { action, perMigration, perSecond } = this.space;
+    const { perMigration, perSecond } = this.space;
     const end = start + this.seconds[leg];
     const late = this.lateness(leg, start) + (end > this.targetEnd ? end - this.targetEnd : 0);
     const surcharge = late > 0 ? LATENESS_WEIGHT * (late + this.space.typicalSeconds / 4) : 0;
-    return (action[vmOfLeg(leg)] === 'migrate' ? perMigration : 0) + perSecond * end + surcharge;
+    return (this.migrates(leg) ? perMigration : 0) + perSecond * end + surcharge;
   }
 
   /** What a VM's present legs add to the search's objective if none of them waits. */
@@ -167,9 +174,9 @@ export class Legs {
 
   /** A VM that stays shrinks at once, but one that migrates holds its present amounts until it has left. */
   private holdUnshrunk(leg: number, sign: number): void {
-    const { width, leaving, landing, action } = this.space;
+    const { width, leaving, landing } = this.space;
     const vm = vmOfLeg(leg);
-    if (isSecondLeg(leg) || action[vm] !== 'migrate') return;
+    if (isSecondLeg(leg) || !this.migrates(leg)) return;
     for (let dimension = 0; dimension < width; dimension++) {
       const shrinkage = leaving[vm * width + dimension] - landing[vm * width + dimension];
       if (shrinkage > 0) this.startLoad[this.from[leg] * width + dimension] += sign * shrinkage;

@@ -47,7 +47,7 @@ export class Mover {
     const { random, assignment } = this;
     const faulty = assignment.overloadedPlaces.items.length + assignment.unmetTerms.items.length > 0;
     const vm = faulty && random.next() < focus ? this.culprit() : this.anyVm();
-    if (vm < 0 || !this.isChooser(vm)) return false;
+    if (vm < 0 || !this.space.isChooser[vm]) return false;
     const kind = random.next();
     const acts = this.legs.active.has(2 * vm);
     if (acts && kind < (this.candidate.exact ? 0.2 : 0.02)) return this.rerank(vm, allowance);
@@ -61,15 +61,10 @@ export class Mover {
     return to >= 0 && to !== assignment.to[vm] && this.mayEnd(vm, to) && this.chain(vm, to, allowance);
   }
 
-  private isChooser(vm: number): boolean {
-    const action = this.space.action[vm];
-    return action !== undefined && action !== 'stop';
-  }
-
   /** A VM may always give up migrating. If it has to leave, a term charges for that. */
   private mayEnd(vm: number, place: number): boolean {
     const { space } = this;
-    if (space.action[vm] === 'migrate' && place === space.problem.origin[vm]) return true;
+    if (space.keepsRunning[vm] && place === space.problem.origin[vm]) return true;
     return (place < space.hostCount || space.action[vm] === 'suspend') && space.mayEnd(vm, place);
   }
 
@@ -188,7 +183,7 @@ export class Mover {
 
   private evictRival(term: Clashes): number {
     const vm = this.blamedBy(term);
-    if (vm < 0 || !this.isChooser(vm) || this.assignment.changed.includes(vm)) return -1;
+    if (vm < 0 || !this.space.isChooser[vm] || this.assignment.changed.includes(vm)) return -1;
     const to =
       this.related.length > 0 && this.random.next() < 0.5 ? this.random.pick(this.related) : this.promisingPlace(vm);
     if (to < 0 || !this.mayEnd(vm, to)) return -1;
@@ -202,26 +197,33 @@ export class Mover {
     const { origin } = space.problem;
     const [natives, arrivals] = [space.natives[place], this.legs.into[place]];
     const target = related.length > 0 && random.next() < RELATED_SHARE ? random.pick(related) : NOWHERE;
-    const noise = space.typicalSeconds;
+    const { to: destination } = assignment;
+    const { homePrice, awayPrice, isChooser, typicalSeconds: noise } = space;
     const count = natives.length + arrivals.length;
-    const first = random.below(count);
-    let [best, bestTo, least] = [-1, -1, Infinity];
-    for (let offset = Math.min(count, MAX_EVICTEES); offset > 0; offset--) {
-      const slot = (first + offset) % count;
-      const vm = slot < natives.length ? natives[slot] : vmOfLeg(arrivals[slot - natives.length]);
-      if (assignment.to[vm] !== place || !this.isChooser(vm)) continue;
-      const goesHome = origin[vm] >= 0 && origin[vm] !== place && (target === place || random.next() < 0.3);
-      const to = goesHome ? origin[vm] : target === place ? NOWHERE : target;
+    let slot = random.below(count);
+    let best = -1;
+    let bestTo = -1;
+    let least = Infinity;
+    for (let left = Math.min(count, MAX_EVICTEES); left > 0; left--) {
+      slot = (slot === 0 ? count : slot) - 1;
+      const isNative = slot < natives.length;
+      const vm = isNative ? natives[slot] : vmOfLeg(arrivals[slot - natives.length]);
+      if (destination[vm] !== place || !isChooser[vm]) continue;
       let change = assignment.overloadChange(vm, place, -1);
       if (change === 0) continue;
-      change += noise * random.next() - space.price(vm, place, assignment.via[vm]);
+      const goesHome =
+        !isNative && origin[vm] >= 0 && origin[vm] !== place && (target === place || random.next() < 0.3);
+      const to = goesHome ? origin[vm] : target === place ? NOWHERE : target;
       change +=
-        to < 0
-          ? space.perMigration + space.perSecond * space.problem.seconds.migrate[vm]
-          : space.price(vm, to, NOWHERE);
+        (to >= 0 && to === origin[vm] ? homePrice[vm] : awayPrice[vm]) - space.price(vm, place, assignment.via[vm]);
+      if (change >= least) continue;
+      change += noise * random.next();
       if (change >= least) continue;
       if (to >= 0) change += assignment.overloadChange(vm, to, 1) * OVERLOAD_DISCOUNT;
-      if (change < least && !assignment.changed.includes(vm)) [best, bestTo, least] = [vm, to, change];
+      if (change >= least || assignment.changed.includes(vm)) continue;
+      best = vm;
+      bestTo = to;
+      least = change;
     }
     if (best < 0 || least - margin > HOPELESS * space.typicalSeconds) return -1;
     if (bestTo < 0) bestTo = this.promisingPlace(best);
@@ -266,7 +268,7 @@ export class Mover {
     if (host < 0) return false;
     const group = party.neighbours(host);
     for (const vm of party.vms) {
-      if (!this.isChooser(vm) || space.action[vm] === 'suspend' || group.includes(assignment.to[vm])) continue;
+      if (!this.space.isChooser[vm] || space.action[vm] === 'suspend' || group.includes(assignment.to[vm])) continue;
       let [best, least] = [-1, Infinity];
       const first = random.below(group.length);
       for (let offset = Math.min(group.length, MAX_EVICTEES); offset > 0; offset--) {

@@ -3,7 +3,7 @@ import { transition } from '../../core/life-cycle.ts';
 import type { VmActionKind } from '../../core/plan.ts';
 import type { MigrationLimit, Primitive } from '../../core/primitives.ts';
 import type { Problem } from '../../core/problem.ts';
-import { stepSeconds } from '../../core/timing.ts';
+import { migrationSeconds, stepSeconds } from '../../core/timing.ts';
 import { domainsOf, type Domains } from '../domains.ts';
 import { dimensionsOf, nativesOf, type Dimension } from '../loads.ts';
 
@@ -39,6 +39,12 @@ export class Space {
   readonly action: readonly (VmActionKind | undefined)[];
   /** The VMs whose destination is for the search to choose. */
   readonly choosers: readonly number[];
+  readonly isChooser: Uint8Array;
+  /** Set for the VMs whose action is `migrate`. */
+  readonly keepsRunning: Uint8Array;
+  /** What each VM's action adds to the objective with no wait or bottleneck, if it ends on its origin, and elsewhere. */
+  readonly homePrice: Float64Array;
+  readonly awayPrice: Float64Array;
   /** The duration of a typical migration, which sets the scale of temperatures and penalties. */
   readonly typicalSeconds: number;
   /** The search minimises `perMigration` for each migration, `perSecond` for each action's end, and penalties. */
@@ -49,6 +55,13 @@ export class Space {
   readonly bootSeconds: Int32Array;
   /** How many migrations one host takes part in at once, whichever VMs they are of. It may be Infinity. */
   readonly slotsPerHost: number;
+  private readonly origin: Int32Array;
+  private readonly homeSeconds: Int32Array;
+  private readonly awaySeconds: Int32Array;
+  private readonly hasLinks: boolean;
+  /** A VM that no rule of its own restricts may end on any host that is open to all. */
+  private readonly isUnrestricted: Uint8Array;
+  private readonly isOpen: Uint8Array;
 
   constructor(problem: Problem) {
     const { cluster, wanted, seconds, objective } = problem;
@@ -100,6 +113,27 @@ export class Space {
       .reduce((least, { max }) => Math.min(least, max), Infinity);
     this.bootSeconds = new Int32Array(this.placeCount);
     cluster.hosts.forEach(({ state }, host) => state === 'offline' && (this.bootSeconds[host] = seconds.powerOn[host]));
+    this.origin = problem.origin;
+    this.hasLinks = problem.network.linkMbps.length > 0;
+    this.isOpen = Uint8Array.from(cluster.hosts, (_, host) => Number(domains.isOpen(host)));
+    this.isChooser = new Uint8Array(this.vmCount);
+    this.keepsRunning = new Uint8Array(this.vmCount);
+    this.isUnrestricted = new Uint8Array(this.vmCount);
+    this.homeSeconds = new Int32Array(this.vmCount);
+    this.awaySeconds = new Int32Array(this.vmCount);
+    this.homePrice = new Float64Array(this.vmCount);
+    this.awayPrice = new Float64Array(this.vmCount);
+    for (let vm = 0; vm < this.vmCount; vm++) {
+      const action = this.action[vm];
+      if (!action) continue;
+      const migrates = action === 'migrate';
+      this.isChooser[vm] = Number(action !== 'stop');
+      this.keepsRunning[vm] = Number(migrates);
+      this.isUnrestricted[vm] = Number(action !== 'suspend' && !domains.isRestricted(vm));
+      this.homeSeconds[vm] = migrates ? 0 : stepSeconds(problem, action, vm, 0, 0);
+      this.awaySeconds[vm] = migrates ? seconds.migrate[vm] : stepSeconds(problem, action, vm, 0, 1);
+    }
+    this.priceActions();
   }
 
   /**
@@ -114,22 +148,29 @@ export class Space {
     );
     const queued = limit?.kind === 'migrationLimit' && migrations > limit.max ? 1 - limit.max / migrations : 0;
     this.perMigration = QUEUE_WEIGHT * queued * this.typicalSeconds;
+    if (limit) this.priceActions();
   }
 
   seconds(vm: number, from: number, to: number): number {
-    return stepSeconds(this.problem, this.action[vm]!, vm, from, to);
+    if (this.hasLinks && this.keepsRunning[vm]) return migrationSeconds(this.problem, vm, from, to);
+    return from === to ? this.homeSeconds[vm] : this.awaySeconds[vm];
   }
 
   /** What a VM's actions add to the search's objective if none of them waits. `via` is a pivot host, or -1. */
   price(vm: number, to: number, via: number): number {
-    const origin = this.problem.origin[vm];
-    if (this.action[vm] !== 'migrate') return to < 0 ? 0 : this.perSecond * this.seconds(vm, origin, to);
-    if (via < 0) return to === origin ? 0 : this.perMigration + this.perSecond * this.seconds(vm, origin, to);
+    const origin = this.origin[vm];
+    if (via < 0) {
+      if (to < 0) return 0;
+      if (to === origin) return this.homePrice[vm];
+      if (!this.hasLinks || !this.keepsRunning[vm]) return this.awayPrice[vm];
+      return this.perMigration + this.perSecond * this.seconds(vm, origin, to);
+    }
     return 2 * this.perMigration + this.perSecond * (2 * this.seconds(vm, origin, via) + this.seconds(vm, via, to));
   }
 
   /** Whether a VM may end on a place: running there or, for one that is suspended, as an image. */
   mayEnd(vm: number, place: number): boolean {
+    if (this.isUnrestricted[vm] && this.isOpen[place]) return true;
     if (this.action[vm] !== 'suspend') return this.domains.whyNotEnd(vm, place) === undefined;
     const { origin, imageCapacity, seconds } = this.problem;
     const homeIsBest =
@@ -146,5 +187,12 @@ export class Space {
   /** Whether a VM may stop over on a host between two migrations. */
   mayPass(vm: number, host: number): boolean {
     return host !== this.problem.origin[vm] && this.domains.whyNotArrive(vm, host) === undefined;
+  }
+
+  private priceActions(): void {
+    for (const vm of this.choosers) {
+      this.homePrice[vm] = this.perSecond * this.homeSeconds[vm];
+      this.awayPrice[vm] = this.perSecond * this.awaySeconds[vm] + this.perMigration * this.keepsRunning[vm];
+    }
   }
 }
