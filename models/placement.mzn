@@ -4,6 +4,7 @@
 % When all the actions can start at once, that end state is the optimal plan.
 
 include "end-state.mzn";
+include "ranking.mzn";
 include "placement/waits.mzn";
 
 array[Candidate] of var int: count :: add_to_output = [let { var 0..candidate_size[candidate]: vms } in vms | candidate in Candidate];
@@ -41,15 +42,8 @@ var int: score :: add_to_output = penalty +
   elseif objective = Makespan then makespan()
   else sum(candidate in Candidate where candidate_needs_migration[candidate])(taken[candidate]) endif;
 
-% Only end states that might lead to a better plan than the best one known are of interest.
-int: score_limit;
-constraint if score_limit < unlimited then score <= score_limit else true endif;
-
-% Cost breaks ties between equal scores: one point of score outweighs any cost.
-int: score_weight;
-
 solve
   :: int_search([taken[candidate] | candidate in sort_by(set2array(Candidate), candidate_seconds)], input_order, indomain_max)
-  minimize if objective = Cost then score else score_weight * score + cost endif;
+  minimize ranking(score, cost);
 
 array[Place] of var bool: ends_powered :: add_to_output = powered;

@@ -4,6 +4,7 @@
 % migrates more than twice.
 
 include "end-state.mzn";
+include "ranking.mzn";
 include "schedule/actions.mzn";
 include "schedule/sharing.mzn";
 include "schedule/room.mzn";
@@ -25,23 +26,13 @@ constraint forall(vm in Vm where will_run(vm) \/ suspends(vm))(
 array[int] of var int: ends =
   [migration_end[vm, leg] | vm in Vm, leg in Migration] ++ change_end ++ [switch_end[place] | place in Switchable];
 
-int: makespan_elsewhere;  % of the actions outside the model
-
 var int: cost = sum(ends);
 
-var int: score = penalty +
+int: earliest_finish;  % no plan counts as shorter
+
+var int: score :: add_to_output = penalty +
   if objective = Cost then cost
-  elseif objective = Makespan then max([makespan_elsewhere] ++ ends)
+  elseif objective = Makespan then max([earliest_finish] ++ ends)
   else sum(vm in Vm, leg in Migration)(migrates[vm, leg]) endif;
 
-% What is known already: no plan scores less than the floor, and one over the limit is of no interest.
-int: score_floor;
-int: score_limit;
-constraint redundant_constraint(score >= score_floor);
-constraint if score_limit < unlimited then score <= score_limit else true endif;
-
-% A proof concerns the score alone. Otherwise cost breaks ties, and one point of score outweighs any cost.
-int: score_weight;
-int: cost_weight;
-
-solve :: search_order minimize score_weight * score + cost_weight * cost;
+solve :: search_order minimize ranking(score, cost);

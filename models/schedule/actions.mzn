@@ -16,17 +16,19 @@ int: horizon;  % no action ends later
 set of int: Time = 0..horizon;
 
 array[Vm, Leg] of set of Place: may_visit;
+array[Vm, Migration] of bool: may_skip;
 
 array[Vm] of set of Place: may_store;
 array[Vm] of int: local_seconds;  % of its change of state, with the image on the VM's own host
 array[Vm] of int: remote_seconds;
 
-% A known plan. The search starts from it, and the VMs and hosts outside the neighbourhood are held to it.
-array[Vm] of bool: held;
-array[Vm, Leg] of int: known_host;
-array[Vm] of int: known_store;
-array[Vm, Migration] of int: known_migration_start;
-array[Vm] of int: known_change_start;
+% When each action may start. One that does not take place starts at 0.
+array[Vm] of set of Time: change_window;
+array[Vm, Migration] of set of Time: migration_window;
+
+% A choice of its own at each call.
+function var int: one_of(set of int: values) :: no_cse =
+  if card(values) = 1 then min(values) else let { var values: value } in value endif;
 
 function var int: either(var bool: condition, var int: yes, var int: no) =
   if is_fixed(condition) then if fix(condition) then yes else no endif else [no, yes][1 + condition] endif;
@@ -34,12 +36,12 @@ function var int: either(var bool: condition, var int: yes, var int: no) =
 %% Where
 
 array[Vm] of var int: first_host =
-  [if held[vm] \/ not starts_running(vm) then known_host[vm, First] else let { var may_visit[vm, First]: place } in place endif | vm in Vm];
+  [if runs(vm) \/ will_run(vm) then one_of(may_visit[vm, First]) else nowhere endif | vm in Vm];
 
 function var int: next_host(Vm: vm, Leg: leg, var int: previous) =
-  if held[vm] then known_host[vm, leg]
-  elseif may_visit[vm, leg] = {} then previous
-  else let { var may_visit[vm, First] union may_visit[vm, leg]: place } in place endif;
+  if may_visit[vm, leg] = {} then previous
+  elseif may_skip[vm, leg] then one_of(may_visit[vm, First] union may_visit[vm, leg])
+  else one_of(may_visit[vm, leg]) endif;
 
 array[Vm] of var int: pivot_host = [next_host(vm, Pivot, first_host[vm]) | vm in Vm];
 array[Vm] of var int: last_host = [next_host(vm, Last, pivot_host[vm]) | vm in Vm];
@@ -51,13 +53,13 @@ array[Vm, Leg] of var int: host_on :: add_to_output = array2d(Vm, Leg,
 array[Vm, Migration] of var bool: migrates = array2d(Vm, Migration,
   [may_visit[vm, leg] != {} /\ host_on[vm, leg] != host_on[vm, before(leg)] | vm in Vm, leg in Migration]);
 
-constraint forall(vm in Vm where not held[vm])(
+constraint forall(vm in Vm)(
   (migrates[vm, Pivot] -> migrates[vm, Last]) /\
   forall(leg in Migration, place in may_visit[vm, First] diff may_visit[vm, leg])(
     host_on[vm, leg] = place -> not migrates[vm, leg]));
 
 array[Vm] of var int: image_store :: add_to_output =
-  [if held[vm] \/ not suspends(vm) then known_store[vm] else let { var may_store[vm]: place } in place endif | vm in Vm];
+  [if suspends(vm) then one_of(may_store[vm]) else nowhere endif | vm in Vm];
 
 function var bool: takes_leg(Vm: vm, Leg: leg) = if leg = First then true else migrates[vm, leg] endif;
 
@@ -72,8 +74,7 @@ function var bool: visits_any(Vm: vm, Leg: leg, set of Place: places) =
 
 %% When
 
-array[Vm] of var int: change_start :: add_to_output =
-  [if held[vm] \/ not changes_state(vm) then known_change_start[vm] else let { var Time: start } in start endif | vm in Vm];
+array[Vm] of var int: change_start :: add_to_output = [one_of(change_window[vm]) | vm in Vm];
 
 array[Vm] of var int: change_end =
   [change_start[vm] +
@@ -82,20 +83,19 @@ array[Vm] of var int: change_end =
      else local_seconds[vm] endif
   | vm in Vm];
 
-array[Vm, Migration] of var int: migration_start :: add_to_output = array2d(Vm, Migration,
-  [if held[vm] \/ may_visit[vm, leg] = {} then known_migration_start[vm, leg] else let { var Time: start } in start endif
-  | vm in Vm, leg in Migration]);
+array[Vm, Migration] of var int: migration_start :: add_to_output =
+  array2d(Vm, Migration, [one_of(migration_window[vm, leg]) | vm in Vm, leg in Migration]);
 
 array[Vm, Migration] of var int: migration_end = array2d(Vm, Migration,
   [migration_start[vm, leg] + migration_seconds(vm, leg) * migrates[vm, leg] | vm in Vm, leg in Migration]);
 
-constraint forall(vm in Vm where not held[vm])(
+constraint forall(vm in Vm)(
   change_end[vm] <= horizon /\
   forall(leg in Migration where may_visit[vm, leg] != {})(
     migration_end[vm, leg] <= horizon /\ (migrates[vm, leg] \/ migration_start[vm, leg] <= 0)));
 
 % One VM's actions follow each other.
-constraint forall(vm in Vm where not held[vm])(
+constraint forall(vm in Vm)(
   migration_end[vm, Pivot] <= migration_start[vm, Last] /\
   if starts_running(vm) then
     forall(leg in Migration)(migrates[vm, leg] -> change_done[vm] <= migration_start[vm, leg])

@@ -30,5 +30,5 @@ predicate keeps_clear_of(Partition: partition, Vm: vm, Vm: rival) =
 
 constraint forall(separation in Separation where separation_throughout[separation])(
   forall(side, other in separation_sides[separation] where side != other,
-         vm in side_vms[side], rival in side_vms[other] where not (held[vm] /\ held[rival]))(
+         vm in side_vms[side], rival in side_vms[other])(
     keeps_clear_of(separation_partition[separation], vm, rival)));

@@ -1,14 +1,12 @@
 % An action needs every host that it touches to be online throughout, the host of an image included.
 
 array[Place] of int: switch_seconds;
-array[Place] of bool: switch_held;
-array[Place] of int: known_switch_start;
+array[Place] of set of Time: switch_window;
 
 array[Place] of var bool: ends_powered :: add_to_output = powered;
 
 array[Place] of var int: switch_start :: add_to_output =
-  [if switch_held[place] \/ not (place in Switchable) then known_switch_start[place] else let { var Time: start } in start endif
-  | place in Place];
+  [if place in Switchable then one_of(switch_window[place]) else 0 endif | place in Place];
 
 array[Place] of var int: switch_end = [switch_start[place] + switch_seconds[place] * switched(place) | place in Place];
 

@@ -28,6 +28,14 @@ export async function runPlan(options: PlanArguments): Promise<void> {
       ? undefined
       : await (await import('./results/plan-report.ts')).preparePlanReport(options.report, options, file);
 
+  const modelFolder = options['export-model'];
+  const writeModels =
+    modelFolder === undefined
+      ? undefined
+      : await (
+          await import('./results/model-export.ts')
+        ).prepareModelExport(modelFolder, { ...file.problem, objective: objective ?? file.problem.objective });
+
   // This clock starts with the process.
   const readMs = performance.now();
   const leftMs = limitMs - readMs;
@@ -47,6 +55,7 @@ export async function runPlan(options: PlanArguments): Promise<void> {
   );
   const explanation = result.outcome === 'planned' ? undefined : result.explanation;
   if (result.plan) process.stdout.write(formatPlan(format, file, result.plan, explanation));
+  await writeModels?.(result.outcome === 'planned' ? result.plan : undefined);
   if (result.outcome === 'planned') return writeReport?.(result.plan);
   const failure = failureText(result.outcome, result.explanation, interrupted);
   await writeReport?.(result.plan, failure);

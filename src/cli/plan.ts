@@ -10,6 +10,11 @@ const OPTIONS = {
     requiresArg: true,
   },
   report: REPORT_OPTION,
+  'export-model': {
+    describe: 'Also write the MiniZinc models, with this problem as their data, to a folder',
+    type: 'string',
+    requiresArg: true,
+  },
   ...PLANNING_OPTIONS,
 } as const;
 

@@ -27,6 +27,6 @@ export function runsOf(lists: readonly (readonly unknown[])[]): string {
 
 export function toDzn(data: Data): string {
   return Object.entries(data)
-    .map(([name, value]) => `${name}=${value};\n`)
+    .map(([name, value]) => `${name} = ${value};\n`)
     .join('');
 }

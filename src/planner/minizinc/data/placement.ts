@@ -23,6 +23,8 @@ export interface PlacementAim {
   readonly below: number;
   /** Each one tightens the bound on cost, and adds a variable for every candidate. */
   readonly departureTimesPerHost: number;
+  /** Without this, cost breaks ties under the other objectives. */
+  readonly scoreAlone?: boolean;
 }
 
 export interface PlacementInstance extends Instance<Placement> {
@@ -71,7 +73,7 @@ function decode(subproblem: Subproblem, kinds: readonly Kind[], { count, ends_po
 export function placementInstance(
   subproblem: Subproblem,
   kinds: readonly Kind[],
-  { below, departureTimesPerHost }: PlacementAim,
+  { below, departureTimesPerHost, scoreAlone }: PlacementAim,
 ): PlacementInstance | undefined {
   const { problem } = subproblem;
   const candidates = kinds.flatMap((kind) => kind.candidates);
@@ -88,7 +90,8 @@ export function placementInstance(
   const dearest = sumOf(kinds, (kind) => kind.vms.length * Math.max(0, ...kind.candidates.map(secondsTo)));
   const mostCost = dearest + sumOf([...stops, ...switches], Number);
   if (!isCountable(subproblem) || mostCost >= UNLIMITED) return undefined;
-  const scoreWeight = problem.objective === 'cost' ? 1 : mostCost + 1;
+  const breaksTies = problem.objective !== 'cost' && !scoreAlone;
+  const scoreWeight = breaksTies ? mostCost + 1 : 1;
   return {
     model: 'placement',
     data: {
@@ -102,7 +105,9 @@ export function placementInstance(
       switch_seconds: column(switches, Number),
       stop_seconds: column(stops, Number),
       score_limit: bounded(below - 1),
+      score_floor: 0,
       score_weight: scoreWeight,
+      cost_weight: Number(breaksTies),
     },
     decode: (output) => decode(subproblem, kinds, output as Output),
     scoreBound: (bound) => Math.floor(Math.ceil(bound - Math.abs(bound) * TOLERANCE - TOLERANCE) / scoreWeight),

@@ -6,7 +6,7 @@ import { finalHosts, penaltyOf } from '../../../core/score.ts';
 import { migrationMbps, migrationSeconds, pathBetween, stepSeconds } from '../../../core/timing.ts';
 import { jobOfVm } from '../../dependencies.ts';
 import type { Subproblem } from '../subproblem/subproblem.ts';
-import { bounded, column, indexSet, runsOf, table, UNLIMITED, type Data } from './dzn.ts';
+import { bounded, column, indexSet, runsOf, set, table, UNLIMITED, type Data } from './dzn.ts';
 import { endStateData, isPowered, powerOptions, segmentsOf, switchSeconds } from './end-state.ts';
 import { imageRoom, isCountable, poolsOf } from '../subproblem/pools.ts';
 import { runs } from '../subproblem/scope.ts';
@@ -60,7 +60,7 @@ function longestActions(subproblem: Subproblem): number[] {
   return [...ofVms, ...subproblem.places.filter(maySwitch).map((place) => switchSeconds(subproblem.problem, place))];
 }
 
-function aimData(subproblem: Subproblem, aim: Aim): Data | undefined {
+function aimData(subproblem: Subproblem, aim: Aim): (Data & { horizon: number }) | undefined {
   const { problem, scope } = subproblem;
   const longest = longestActions(subproblem).filter(Boolean);
   // A plan stays valid, and scores no worse, when the spells in which nothing happens are cut out of it.
@@ -74,7 +74,7 @@ function aimData(subproblem: Subproblem, aim: Aim): Data | undefined {
       score_limit: bounded(aim.below - 1),
       score_weight: 1,
       cost_weight: 0,
-      makespan_elsewhere: 0,
+      earliest_finish: 0,
     };
     return fits(horizon) ? data : undefined;
   }
@@ -92,14 +92,19 @@ function aimData(subproblem: Subproblem, aim: Aim): Data | undefined {
     score_limit: bounded(score),
     score_weight: byCost ? 1 : Math.max(1, Math.min(horizon * longest.length, Math.floor(UNLIMITED / (score + 1)))),
     cost_weight: byCost ? 0 : 1,
-    makespan_elsewhere: makespanOf(scope.base.filter((step) => !isInside(step))),
+    earliest_finish: makespanOf(scope.base.filter((step) => !isInside(step))),
   };
   return fits(horizon) ? data : undefined;
 }
 
-function actionData(subproblem: Subproblem): Data {
+function actionData(subproblem: Subproblem, horizon: number): Data {
   const { problem, vms, places, placeNumber, placeSet } = subproblem;
+  const isFree = (vm: number): boolean => subproblem.isFree(vm);
+  // What lies outside the scope is held to the base plan by having no other choice.
+  const windowOf = (free: boolean, exists: boolean, known?: Step): string =>
+    free && exists ? `0..${horizon}` : set([free ? 0 : (known?.start ?? 0)]);
   const known = vms.map((vm) => {
+    const route = subproblem.route(vm);
     const steps = subproblem.stepsOf(vm);
     const change = steps.find(({ kind }) => kind !== 'migrate');
     const hops = steps.filter(({ kind }) => kind === 'migrate');
@@ -109,34 +114,41 @@ function actionData(subproblem: Subproblem): Data {
     return {
       hosts: [first, pivot?.to ?? first, last?.to ?? first].map(placeNumber),
       store: changeOf(problem, vm) === 'suspend' ? placeNumber(change?.to ?? first) : 0,
-      migrationStarts: [pivot?.start ?? 0, last?.start ?? 0],
-      changeStart: change?.start ?? 0,
+      migrationWindows: [
+        windowOf(isFree(vm), route.pivot.length > 0, pivot),
+        windowOf(isFree(vm), route.last.length > 0, last),
+      ],
+      changeWindow: windowOf(isFree(vm), changeOf(problem, vm) !== undefined, change),
     };
   });
   const legs = vms.flatMap((vm) => {
     const { first, pivot, last } = subproblem.route(vm);
     return [first, pivot.filter((host) => first.length > 1 || host !== first[0]), last];
   });
-  // A base plan's times mean nothing for a leg that the model does not have.
-  const knownStarts = vms.flatMap((vm, index) => (subproblem.isFree(vm) ? [0, 0] : known[index].migrationStarts));
-  const isHeld = (place: number): boolean => !subproblem.scope.switchable.has(place);
   return {
     may_visit: table(['Vm', 'Leg'], legs.map(placeSet)),
     may_store: column(vms, (vm) => placeSet(subproblem.route(vm).stores)),
     visitors: column(places, (place) => subproblem.vmSet([...subproblem.visitorsOf([place])])),
     local_seconds: column(vms, (vm) => changeSeconds(subproblem, vm, 'local')),
     remote_seconds: column(vms, (vm) => changeSeconds(subproblem, vm, 'remote')),
-    held: column(vms, (vm) => !subproblem.isFree(vm)),
+    may_skip: table(
+      ['Vm', 'Migration'],
+      vms.flatMap((vm) => [isFree(vm), isFree(vm)]),
+    ),
     known_host: table(
       ['Vm', 'Leg'],
       known.flatMap(({ hosts }) => hosts),
     ),
     known_store: column(known, ({ store }) => store),
-    known_migration_start: table(['Vm', 'Migration'], knownStarts),
-    known_change_start: column(known, ({ changeStart }) => changeStart),
+    migration_window: table(
+      ['Vm', 'Migration'],
+      known.flatMap(({ migrationWindows }) => migrationWindows),
+    ),
+    change_window: column(known, ({ changeWindow }) => changeWindow),
     switch_seconds: column(places, (place) => switchSeconds(problem, place)),
-    switch_held: column(places, isHeld),
-    known_switch_start: column(places, (place) => (isHeld(place) ? (subproblem.switchOf(place)?.start ?? 0) : 0)),
+    switch_window: column(places, (place) =>
+      windowOf(subproblem.scope.switchable.has(place), true, subproblem.switchOf(place)),
+    ),
     room_during: column(poolsOf(subproblem), ({ roomDuring }) => bounded(roomDuring)),
     room_for_images: column(places, (place) => bounded(imageRoom(subproblem, place))),
     quota_throughout: column(subproblem.ofKind('poweredLimit'), ({ continuous }) => continuous),
@@ -253,7 +265,7 @@ export function scheduleInstance(subproblem: Subproblem, aim: Aim): ScheduleInst
     data: {
       ...endStateData(subproblem, candidates),
       ...goal,
-      ...actionData(subproblem),
+      ...actionData(subproblem, goal.horizon),
       ...networkData(subproblem),
       ...orderData(subproblem),
     },

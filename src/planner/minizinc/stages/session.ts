@@ -4,9 +4,8 @@ import type { Problem, Step } from '../../../core/problem.ts';
 import { Random } from '../../../core/random.ts';
 import { Budget } from '../../budget.ts';
 import type { Incumbent } from '../../incumbent.ts';
-import { changesState } from '../../loads.ts';
 import { requireNativeSolver } from '../solver/native.ts';
-import { activeVms, isStuck } from '../subproblem/scope.ts';
+import { hasStuckChange, pairsIn } from '../subproblem/scope.ts';
 import { solve, type Instance, type Listeners, type Outcome } from '../solver/solver.ts';
 
 export interface ModelOptions {
@@ -41,7 +40,7 @@ export class Session {
     this.random = new Random(options.seed);
     this.budget = budget.portion(1, this.finished.signal);
     setMaxListeners(Infinity, this.budget.signal!);
-    this.size = activeVms(this.problem).length * this.problem.imageCapacity.length;
+    this.size = pairsIn(this.problem);
     this.isDone = isDone;
   }
 
@@ -62,9 +61,7 @@ export class Session {
   async run(stages: () => Promise<unknown>): Promise<void> {
     const { incumbent, problem, options } = this;
     if (options.solver !== undefined) await requireNativeSolver(options.solver);
-    if (activeVms(problem).some((vm) => changesState(problem, vm) && isStuck(problem, vm))) {
-      incumbent.raiseBound(Infinity, 'bound');
-    }
+    if (hasStuckChange(problem)) incumbent.raiseBound(Infinity, 'bound');
     // The planner's other stages may settle the matter at any time.
     const watch = setInterval(() => this.goesOn(), POLL_MS);
     try {

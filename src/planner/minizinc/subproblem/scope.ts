@@ -42,6 +42,11 @@ export function activeVms(problem: Problem): number[] {
   return range(problem.origin.length).filter((vm) => runs(problem, vm) || changesState(problem, vm));
 }
 
+/** The pairs of a VM and a place. */
+export function pairsIn(problem: Problem): number {
+  return activeVms(problem).length * problem.imageCapacity.length;
+}
+
 /** Leaves nothing out, so that what is proved in it holds for the problem. */
 export function wholeScope(problem: Problem, base: readonly Step[] = []): Scope {
   const freedom: Freedom = { places: range(problem.imageCapacity.length), migrations: 2 };
@@ -58,8 +63,13 @@ function isUsable({ cluster }: Problem, place: number): boolean {
   return !host || host.state === 'online' || (host.state === 'offline' && host.powerControl !== false);
 }
 
-export function isStuck(problem: Problem, vm: number): boolean {
+function isStuck(problem: Problem, vm: number): boolean {
   return domainsOf(problem).pin(vm)?.frozen === true || !isUsable(problem, problem.origin[vm]);
+}
+
+/** True when a VM must change state and can have no action. The models take it that this is not so. */
+export function hasStuckChange(problem: Problem): boolean {
+  return activeVms(problem).some((vm) => changesState(problem, vm) && isStuck(problem, vm));
 }
 
 /** For each VM that has any, the numbers of the primitives that restrict its hosts. */

@@ -29,6 +29,7 @@ export class Subproblem {
   readonly links: readonly number[];
   /** Cut down to the VMs of the subproblem. Per-host limits and primitives that only narrow routes are not among them. */
   readonly primitives: readonly Primitive[];
+  private readonly maxFailoverSize: number;
   private readonly routes = new Map<number, Route>();
   private readonly stepsByVm = new Map<number, Step[]>();
   private readonly stepsByPlace = new Map<number, Step[]>();
@@ -38,7 +39,8 @@ export class Subproblem {
   private readonly vmNumbers: ReadonlyMap<number, number>;
   private readonly placeNumbers: ReadonlyMap<number, number>;
 
-  constructor(problem: Problem, scope: Scope) {
+  constructor(problem: Problem, scope: Scope, maxFailoverSize = MAX_FAILOVER_SIZE) {
+    this.maxFailoverSize = maxFailoverSize;
     this.problem = problem;
     this.scope = scope;
     for (const step of scope.base.toSorted((a, b) => a.start - b.start)) {
@@ -198,7 +200,7 @@ export class Subproblem {
       case 'failover': {
         const hostCount = problem.cluster.hosts.length;
         const choices = problem.origin.length + sumOf(this.routes.values(), ({ last }) => last.length);
-        if (choices * hostCount > MAX_FAILOVER_SIZE) return undefined;
+        if (choices * hostCount > this.maxFailoverSize) return undefined;
         this.hold(activeVms(problem));
         for (const host of range(hostCount)) places.add(host);
         return primitive;
