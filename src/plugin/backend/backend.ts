@@ -1,3 +1,4 @@
+import type { MigrationMethod } from '../../core/cluster.ts';
 import type { Checkpointer } from './checkpointer.ts';
 import type { Driver } from './driver.ts';
 import type { Monitor } from './monitor.ts';
@@ -75,6 +76,11 @@ export interface Backend {
    * it is offline and the VMs that ran there are waiting. They may start elsewhere, unless they would autostart there.
    */
   setPoweredOff?(host: string, off: boolean): void;
+  /**
+   * The operator's choice of how to move some VMs, for a drain. It replaces the last call's, and outranks the
+   * configuration, a pin made there included. Later observations show each VM as it can move by that method.
+   */
+  chooseMigrationMethods?(chosen: ReadonlyMap<string, MigrationMethod>): void;
   readonly hostRecords?: HostRecords;
   readonly provisioner?: Provisioner;
   readonly checkpointer?: Checkpointer;
