@@ -8,6 +8,7 @@ export function extend(backend: BackendParts, parts: Partial<Backend>): BackendP
   return {
     monitor: backend.monitor,
     driver: backend.driver,
+    chooseMigrationMethods: backend.chooseMigrationMethods?.bind(backend),
     hostRecords: backend.hostRecords,
     provisioner: backend.provisioner,
     checkpointer: backend.checkpointer,

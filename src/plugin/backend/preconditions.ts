@@ -18,7 +18,7 @@ export function placesOf(operation: VmOperation): string[] {
   return places.filter((place) => place !== undefined);
 }
 
-function whereIs(vm: Vm): string {
+export function whereIs(vm: Vm): string {
   const place = vm.store ?? vm.host;
   return `${vm.name} is ${vm.state}${place === undefined ? '' : ` on ${place}`}`;
 }
@@ -40,7 +40,7 @@ export function admit(operation: VmOperation, cluster: Cluster): { readonly ok: 
   return isReady(operation, vm) ? { ok: true, vm } : failure(`cannot ${operation.kind}: ${whereIs(vm)}`);
 }
 
-function isReady(operation: VmOperation, vm: Vm): boolean {
+export function isReady(operation: VmOperation, vm: Vm): boolean {
   switch (operation.kind) {
     case 'start':
       return vm.state === 'waiting';
@@ -65,7 +65,7 @@ export function judge(operation: VmOperation, cluster: Cluster, said: Outcome): 
   return failure(`${cause}. Now ${silent ? `${silent.name} is ${silent.state}` : seen}`, !said.ok && said.permanent);
 }
 
-function hasTakenEffect(operation: VmOperation, vm: Vm | undefined): boolean {
+export function hasTakenEffect(operation: VmOperation, vm: Vm | undefined): boolean {
   if (operation.kind === 'stop') return vm?.state !== 'running' && vm?.state !== 'sleeping';
   if (operation.kind === 'suspend') return vm?.state === 'sleeping' && (vm.store ?? vm.host) === operation.to;
   if (vm?.state !== 'running' || vm.frozen !== undefined) return false;
