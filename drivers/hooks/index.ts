@@ -41,7 +41,10 @@ export interface HookOptions {
 }
 
 const IPMI_VERBS = { powerOn: 'on', powerOff: 'soft', fence: 'off', status: 'status' } as const;
-const STATUS_TIMEOUT_MS = 10_000;
+/** ipmitool can spend 10 s on finding a cipher suite before it even logs in. */
+const STATUS_TIMEOUT_MS = 60_000;
+/** How long an observation waits for a status hook. A later answer is for the next observation. */
+const STATUS_WAIT_MS = 1000;
 
 type Kind = keyof typeof IPMI_VERBS;
 type Hooks = Readonly<Record<Kind, Hook | undefined>>;
@@ -65,8 +68,12 @@ export function withPowerHooks(backend: Backend, options: HookOptions): Backend 
   checkHostNames(options.hosts);
   const hooks = new Map(options.hosts.map((host) => [host.name, hooksOf(host, options.ssh)]));
   const off = new Set<string>();
+  /** The status hooks that are running for `observe`. Aborting one drops its answer. */
+  const asking = new Map<string, AbortController>();
+  let isFirstLook = true;
 
   function setOff(host: string, isOff: boolean): void {
+    asking.get(host)?.abort();
     if (isOff) off.add(host);
     else off.delete(host);
     backend.setPoweredOff?.(host, isOff);
@@ -79,19 +86,35 @@ export function withPowerHooks(backend: Backend, options: HookOptions): Backend 
     return power ? { power } : { problem: 'its output does not end in "on" or "off"' };
   }
 
+  /** True if the host's power turns out to have changed. */
+  async function refreshPower(host: string): Promise<boolean> {
+    const question = new AbortController();
+    asking.set(host, question);
+    const { power } = await askPower(host, question.signal);
+    asking.delete(host);
+    if (question.signal.aborted || power === undefined || (power === 'off') === off.has(host)) return false;
+    setOff(host, power === 'off');
+    return true;
+  }
+
   async function observe(signal?: AbortSignal): Promise<Cluster> {
     let cluster = await backend.monitor.observe(signal);
-    const changes = await Promise.all(
-      cluster.hosts.map(async ({ name, state }) => {
-        const power = state === 'online' ? 'on' : (await askPower(name, signal)).power;
-        if (power === undefined || (power === 'off') === off.has(name)) return false;
-        setOff(name, power === 'off');
-        return state !== 'online';
-      }),
-    );
+    const answers: Promise<boolean>[] = [];
+    for (const { name, state } of cluster.hosts) {
+      if (state === 'online') {
+        if (off.has(name) || asking.has(name)) setOff(name, false);
+      } else if (hooks.get(name)?.status && !asking.has(name)) answers.push(refreshPower(name));
+    }
+    // A single command looks only once, so the first look waits in full.
+    const waitMs = isFirstLook ? STATUS_TIMEOUT_MS : STATUS_WAIT_MS;
+    isFirstLook = false;
+    const late = answers.length > 0 ? sleep(waitMs, false, { signal, ref: false }).catch(() => false) : false;
+    const changes = await Promise.all(answers.map((answer) => Promise.race([answer, late])));
     if (backend.setPoweredOff && changes.includes(true)) cluster = await backend.monitor.observe(signal);
     const down = new Set(
-      cluster.hosts.filter((host) => host.state !== 'online' && off.has(host.name)).map((host) => host.name),
+      cluster.hosts
+        .filter((host) => !backend.setPoweredOff && host.state !== 'online' && off.has(host.name))
+        .map((host) => host.name),
     );
     const withPower = (host: Host): Host => {
       const own = hooks.get(host.name);
@@ -165,6 +188,11 @@ export function withPowerHooks(backend: Backend, options: HookOptions): Backend 
 
   return extend(backend, {
     monitor: { observe },
+    setPoweredOff: setOff,
+    close() {
+      for (const question of asking.values()) question.abort();
+      return backend.close();
+    },
     driver: {
       execute: (operation, context) =>
         'vm' in operation

@@ -26,6 +26,8 @@ export interface IpmiSettings {
   readonly port?: number;
   /** Default: lanplus. */
   readonly interface?: string;
+  /** Such as 3 or 17. Default: ipmitool asks the controller, which takes 10 s where that does not answer. */
+  readonly cipherSuite?: number;
 }
 
 export interface WakeOnLanSettings {
@@ -70,6 +72,7 @@ export function ipmiHook(host: string, ipmi: IpmiSettings, verb: 'on' | 'soft' |
     String(ipmi.port ?? 623),
     '-U',
     ipmi.user,
+    ...(ipmi.cipherSuite === undefined ? [] : ['-C', String(ipmi.cipherSuite)]),
     ...login,
   ];
   return async (signal) => {

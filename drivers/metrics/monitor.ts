@@ -88,7 +88,7 @@ function describeVm(vm: VmReading, host: string): Vm {
     state: vm.state,
     host,
     vcpus,
-    cpu: cpuDemand(vm.cpu, vcpus),
+    cpu: cpuDemand(vm.cpu, vcpus, vm.paused),
     memoryMiB: Math.ceil(vm.memoryMiB || 1),
     paused: vm.paused || undefined,
     frozen: isSized(vm) ? undefined : 'its size is not reported',

@@ -110,7 +110,7 @@ export function sshBackend(options: SshOptions): Backend {
   }
 
   async function perform(operation: VmOperation, context: OperationContext): Promise<Outcome> {
-    const { signal } = context;
+    const { signal, onProgress } = context;
     const places = placesOf(operation);
     const before = await observe(signal, places);
     const admitted = admit(operation, before);
@@ -134,7 +134,7 @@ export function sshBackend(options: SshOptions): Backend {
     const script = command({ ...values, fromAddress: addressOf(from), toAddress: addressOf(to) });
     if (!(script instanceof Script)) return script;
 
-    const result = await host.shell(script, { signal });
+    const result = await host.shell(script, { signal, onOutput: onProgress && percentagesTo(onProgress) });
     const said = result.ok ? DONE : failure(`the ${verb} command failed on ${values.host}: ${result.message}`);
     for (;;) {
       const outcome = judge(operation, await observe(undefined, places), said);
@@ -165,10 +165,23 @@ export function sshBackend(options: SshOptions): Backend {
       return poll?.ok ? contentsOf(poll.state) : undefined;
     },
     claim: (holder) => claimOverShell(options.hosts, holder, options.ssh),
+    hostRecords: census.hostRecords,
     setPoweredOff: (host, off) => census.setPoweredOff(host, off),
     async close() {
       await Promise.all([...hosts.values()].map(({ poller }) => poller.close()));
     },
+  };
+}
+
+/** Takes each percentage that a command prints, as in `Migration: [ 42 %]`, for its progress. */
+function percentagesTo(onProgress: (fraction: number) => void): (text: string) => void {
+  let [rest, most] = ['', 0];
+  return (text) => {
+    for (const [, percent] of (rest + text).matchAll(/(?<![\d.,])(\d{1,3}(?:[.,]\d+)?) ?%/g)) {
+      const fraction = Number(percent.replace(',', '.')) / 100;
+      if (fraction > most && fraction <= 1) onProgress((most = fraction));
+    }
+    rest = /[\d.,]* ?$/.exec((rest + text).slice(-32))![0];
   };
 }
 

@@ -52,7 +52,7 @@ export function vmsOf(observation: Observation, host: string): Vm[] {
       paused: state === 'paused' || undefined,
       host: state === 'waiting' || inStore ? undefined : host,
       store: inStore ? store : undefined,
-      cpu: cpuDemand(vm.cpu, vm.vcpus),
+      cpu: cpuDemand(vm.cpu, vm.vcpus, state === 'paused'),
       memoryMiB: Math.ceil(vm.memoryMiB),
       migratable: vm.pinnedBy === undefined ? undefined : false,
     });

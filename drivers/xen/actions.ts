@@ -18,6 +18,7 @@ import type { Dom0, Pool, Sighting } from './hosts.ts';
 import { restore, saveScript } from './images.ts';
 import { ASLEEP, fileOf, RUN_DIRECTORY } from './layout.ts';
 import { carryDefinition, discard, dropSpareDefinition, onEachHost, setAutostartAside, settle } from './records.ts';
+import { removeStaleFiles } from './stale.ts';
 import { definitionOf, type Survey } from './survey.ts';
 import { guestsOf } from './view.ts';
 
@@ -30,6 +31,12 @@ const CANCEL_MS = 45_000;
 /** Commands name a guest by its id, never by a name, which `xl` would take for an id if it were a number such as 0. */
 const stillIs = ({ id, name }: Guest): Script =>
   sh`[ "$(xl domname ${id})" = ${name} ] || { echo ${name} has gone >&2; exit 1; }`;
+
+const markStopped = ({ layout }: Dom0, vm: string): Script =>
+  sh`mkdir -p ${layout.images} && touch ${fileOf(layout.images, vm, 'stopped')}`;
+
+/** A live migration sends changed pages again, so the share keeps rising after the whole memory has been sent once. */
+const shareDone = (passes: number): number => (passes <= 1 ? 0.9 * passes : 1 - 0.1 / passes);
 
 export async function perform(pool: Pool, operation: VmOperation, context: OperationContext): Promise<Outcome> {
   const { vm, kind } = operation;
@@ -48,7 +55,7 @@ export async function perform(pool: Pool, operation: VmOperation, context: Opera
   if (kind === 'migrate' && operation.method === 'restart')
     return restart((step, within) => perform(pool, step, within), operation, context);
 
-  const action = new Action(pool, before, vm, context.signal);
+  const action = new Action(pool, before, vm, context);
   const checked = destination ? await action.checkFiles(destination) : DONE;
   if (!checked.ok) return checked;
   const aside = destination || kind === 'suspend' ? await setAutostartAside(pool, before, vm, destination?.name) : DONE;
@@ -68,6 +75,8 @@ export async function perform(pool: Pool, operation: VmOperation, context: Opera
     after = await pool.look(undefined, places);
   }
   const settled = await settle(pool, after, vm);
+  // A VM that has gone back to a returned host needs the file there again. What fails here, `recover` repeats.
+  if (destination) await removeStaleFiles(pool, after, vm);
   const outcome = judge(operation, after.cluster, said);
   return outcome.ok ? settled : outcome;
 }
@@ -78,12 +87,15 @@ class Action {
   readonly #seen: Sighting;
   readonly #vm: string;
   readonly #signal: AbortSignal;
+  readonly #onMoved?: (movedMiB: number) => void;
 
-  constructor(pool: Pool, seen: Sighting, vm: string, signal: AbortSignal) {
+  constructor(pool: Pool, seen: Sighting, vm: string, { signal, onProgress }: OperationContext) {
     this.#pool = pool;
     this.#seen = seen;
     this.#vm = vm;
     this.#signal = signal;
+    const { memoryMiB } = seen.cluster.vms.find(({ name }) => name === vm)!;
+    this.#onMoved = onProgress && ((movedMiB) => onProgress(shareDone(movedMiB / memoryMiB)));
   }
 
   #guestOn(name: string): [Dom0, Guest] {
@@ -101,6 +113,7 @@ class Action {
         ...surveys.flatMap(guestsOf),
         ...surveys.flatMap(({ images }) => images),
         ...surveys.map((survey) => definitionOf(survey, this.#vm)),
+        ...this.#pool.keptFilesOf(this.#seen, this.#vm),
       ].find((each) => each?.config?.name === this.#vm) ?? {};
     const paths = [...(config?.disks.map(({ path }) => path) ?? []), ...(config?.bootFiles ?? [])].filter((path) =>
       path.startsWith('/'),
@@ -147,15 +160,17 @@ class Action {
     return spent.ok ? host.chore(`${kind} ${this.#vm}`, all([stillIs(guest), sh`xl ${kind} ${guest.id}`])) : spent;
   }
 
-  #discardImages(): Promise<Outcome> {
-    return onEachHost(this.#pool, this.#seen, `discard the image of ${this.#vm}`, (_, { images }) =>
-      images.filter(({ config }) => config.name === this.#vm).map(({ directory }) => discard(directory, this.#vm)),
+  #discardImages(then: (host: Dom0) => Script[] = () => []): Promise<Outcome> {
+    return onEachHost(this.#pool, this.#seen, `discard the image of ${this.#vm}`, (host, { images }) =>
+      images
+        .filter(({ config }) => config.name === this.#vm)
+        .flatMap(({ directory }) => [discard(directory, this.#vm), ...then(host)]),
     );
   }
 
   async #stop({ from, leaves }: Of<'stop'>): Promise<Outcome> {
     if (!this.#seen.cluster.vms.some(({ name, state }) => name === this.#vm && state === 'running'))
-      return this.#discardImages();
+      return this.#discardImages((host) => [markStopped(host, this.#vm)]);
     if (leaves === 'waiting' && ![...this.#seen.surveys.values()].some((survey) => definitionOf(survey, this.#vm))) {
       return failure(`${this.#vm} has no configuration file, so it could not be started again`, true);
     }
@@ -174,7 +189,7 @@ class Action {
       if [ "$(date +%s)" -ge $end ]; then ${late}; fi
       sleep 1
     done
-    mkdir -p ${host.layout.images} && touch ${fileOf(host.layout.images, this.#vm, 'stopped')}`;
+    ${markStopped(host, this.#vm)}`;
     const result = await host.shell(script, { signal: this.#signal });
     return result.ok ? DONE : failure(`xl shutdown failed on ${host.name}: ${result.message}`);
   }
@@ -200,7 +215,7 @@ class Action {
       abandoned.abort(this.#signal.reason);
     };
     this.#signal.addEventListener('abort', () => void cancel(), { signal: ended.signal });
-    const outcome = await host.runToEnd('xl migrate', this.#vm, script, abandoned.signal);
+    const outcome = await host.runToEnd('xl migrate', this.#vm, script, abandoned.signal, this.#onMoved);
     ended.abort();
     return outcome.ok || !this.#signal.aborted ? outcome : failure(`cancelled, so ${outcome.message}`);
   }
@@ -213,7 +228,7 @@ class Action {
     if (guest.config!.pinnedBy)
       return failure(`${this.#vm} cannot be saved, because of ${guest.config!.pinnedBy}`, true);
     const script = sh`${stillIs(guest)}; ${saveScript(guest.id, guest.paused, { ...guest.config!, name: this.#vm }, from, directory)}`;
-    return host.runToEnd('xl save', this.#vm, script, this.#signal);
+    return host.runToEnd('xl save', this.#vm, script, this.#signal, this.#onMoved);
   }
 
   #resume({ from, to }: Of<'resume'>): Promise<Outcome> | Outcome {
@@ -222,7 +237,7 @@ class Action {
       .get(holder.name)!
       .images.find(({ config, stage }) => config.name === this.#vm && stage === 'saved');
     return image
-      ? restore(image, holder, this.#pool.hosts.get(to)!, this.#signal)
+      ? restore(image, holder, this.#pool.hosts.get(to)!, this.#signal, this.#onMoved)
       : failure(`${holder.name} does not see the image in ${from}`, true);
   }
 }

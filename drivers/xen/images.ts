@@ -31,7 +31,13 @@ export function saveScript(id: number, paused: boolean, config: DomainConfig, ho
 }
 
 /** Leaves the guest paused. The image is no longer `saved` from before the restore begins, so it is never used twice. */
-export async function restore(image: Image, holder: Dom0, to: Dom0, signal: AbortSignal): Promise<Outcome> {
+export async function restore(
+  image: Image,
+  holder: Dom0,
+  to: Dom0,
+  signal: AbortSignal,
+  onMoved?: (movedMiB: number) => void,
+): Promise<Outcome> {
   const { config, directory } = image;
   const file = (ending: Parameters<typeof fileOf>[2]): string => fileOf(directory, config.name, ending);
   const [before, now] = await Promise.all([
@@ -47,8 +53,10 @@ export async function restore(image: Image, holder: Dom0, to: Dom0, signal: Abor
     );
   }
   // `xl restore` reads a pipe as well as a file, so the other host needs no room for a copy.
+  // `cat` is there to be measured: a shared ssh connection reads its input in another process.
   const onPeer = ['xl', 'restore', '-p', '/proc/self/fd/0'];
-  const load = holder === to ? sh`xl restore -p ${file('memory')}` : sh`${to.sshFromPeer} ${onPeer} <${file('memory')}`;
+  const load =
+    holder === to ? sh`xl restore -p ${file('memory')}` : sh`cat ${file('memory')} | ${to.sshFromPeer} ${onPeer}`;
   const script = all([sh`mv ${file('saved')} ${file('restoring')}`, sh`sync`, load, discard(directory, config.name)]);
-  return holder.runToEnd('xl restore', config.name, script, signal);
+  return holder.runToEnd('xl restore', config.name, script, signal, onMoved);
 }

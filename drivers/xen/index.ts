@@ -1,10 +1,18 @@
-import { type Backend, claimOverShell, type Repair, vmDriver, VmLocks } from '../../src/plugin/backend/index.ts';
+import {
+  type Backend,
+  claimOverShell,
+  type Outcome,
+  type Repair,
+  vmDriver,
+  VmLocks,
+} from '../../src/plugin/backend/index.ts';
 import { perform } from './actions.ts';
 import { diagnose } from './diagnose.ts';
 import { Pool, type Sighting } from './hosts.ts';
 import type { XenOptions } from './options.ts';
 import { xenProvisioner } from './provisioner.ts';
 import { settle, settlingSteps } from './records.ts';
+import { removeStaleFiles, spentListsOf, staleFilesOf } from './stale.ts';
 import { contentsOf } from './view.ts';
 
 export type { XenHost, XenOptions } from './options.ts';
@@ -19,20 +27,38 @@ export function xenBackend(options: XenOptions): Backend {
     return [...seen.surveys].some(([host, survey]) => steps(pool.hosts.get(host)!, survey).length > 0);
   }
 
+  const hasStaleFiles = (seen: Sighting, vm: string): boolean =>
+    staleFilesOf(seen, vm).length + spentListsOf(pool, seen, vm).length > 0;
+
+  async function repair(vm: string, signal?: AbortSignal): Promise<Repair[]> {
+    const repairs: Repair[] = [];
+    const report = (outcome: Outcome, done: string): void =>
+      void repairs.push({
+        vm,
+        result: outcome.ok ? 'finished' : 'pending',
+        message: outcome.ok ? done : outcome.message,
+      });
+    let seen = await pool.look(signal);
+    if (hasStaleFiles(seen, vm)) {
+      const files = staleFilesOf(seen, vm).map(({ host, path }) => `${path} on ${host}`);
+      const outcome = await removeStaleFiles(pool, seen, vm);
+      if (files.length > 0) report(outcome, `it was restarted elsewhere, so ${files.join(' and ')} was removed`);
+      seen = await pool.look(signal);
+    }
+    if (isUnsettled(seen, vm))
+      report(await settle(pool, seen, vm), 'its image, configuration file and autostart flag match its state again');
+    return repairs;
+  }
+
   async function recover(signal?: AbortSignal): Promise<Repair[]> {
     const first = await pool.look(signal);
+    const listed = [...first.surveys.values()].flatMap(({ stale }) => [...stale.keys()]);
+    const vms = new Set([
+      ...listed.filter((vm) => hasStaleFiles(first, vm)),
+      ...first.cluster.vms.map(({ name }) => name).filter((vm) => isUnsettled(first, vm)),
+    ]);
     const repairs: Repair[] = [];
-    for (const { name: vm } of first.cluster.vms.filter(({ name }) => isUnsettled(first, name))) {
-      await locks.holding(vm, async () => {
-        const seen = await pool.look(signal);
-        if (!isUnsettled(seen, vm)) return;
-        const outcome = await settle(pool, seen, vm);
-        const message = outcome.ok
-          ? 'its image, configuration file and autostart flag match its state again'
-          : outcome.message;
-        repairs.push({ vm, result: outcome.ok ? 'finished' : 'pending', message });
-      });
-    }
+    for (const vm of vms) await locks.holding(vm, async () => repairs.push(...(await repair(vm, signal))));
     return repairs;
   }
 
@@ -47,6 +73,7 @@ export function xenBackend(options: XenOptions): Backend {
     },
     claim: (holder) => claimOverShell(options.hosts, holder, options.ssh),
     recover,
+    hostRecords: pool.census.hostRecords,
     setPoweredOff: (host, off) => pool.census.setPoweredOff(host, off),
     async close() {
       await Promise.all([...pool.hosts.values()].map((host) => host.close()));

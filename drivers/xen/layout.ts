@@ -29,7 +29,8 @@ export function layoutOf(host: XenHost, options: XenOptions): Layout {
 
 /**
  * The file of a VM with one of these endings. Beside its `memory`, an image is `saving`, `saved` or `restoring`, and has
- * the fingerprints of its `disks`. `autostart` is an autostart flag set aside, and `stopped` the time of our last stop.
+ * the fingerprints of its `disks`. `autostart` is an autostart flag set aside, `stopped` the time of our last stop,
+ * and `stale` a list of the configuration files that the VM left on dead hosts.
  */
 export function fileOf(
   directory: string,
@@ -43,6 +44,7 @@ export function fileOf(
     | 'disks'
     | 'autostart'
     | 'stopped'
+    | 'stale'
     | 'pid'
     | 'log'
     | 'transport',

@@ -1,8 +1,9 @@
 /** Keeps a VM's configuration file, autostart flag and image in step with where and how it is. */
 import { posix } from 'node:path';
-import { all, deadline, DONE, failure, type Outcome, type Script, sh } from '../../src/plugin/backend/index.ts';
+import { all, DONE, type Outcome, type Script, sh } from '../../src/plugin/backend/index.ts';
 import type { Dom0, Pool, Sighting } from './hosts.ts';
 import { ASLEEP, fileOf } from './layout.ts';
+import { listAsStale } from './stale.ts';
 import { type Definition, definitionOf, type Image, isAsleep, type Survey } from './survey.ts';
 
 const awakePath = (path: string): string => (path.endsWith(ASLEEP) ? path.slice(0, -ASLEEP.length) : path);
@@ -67,24 +68,30 @@ export interface Carried {
   readonly copy: string;
 }
 
-/** Gives `to` the VM's configuration file, unless it has one or nobody has. */
+/** Gives `to` the VM's configuration file, unless it has one or nobody has. A dead host's is as it was last read. */
 export async function carryDefinition(
   pool: Pool,
-  { surveys }: Sighting,
+  seen: Sighting,
   vm: string,
   to: Dom0,
 ): Promise<Outcome & { carried?: Carried }> {
-  if (definitionOf(surveys.get(to.name)!, vm)) return DONE;
-  const [source, survey] = [...surveys].find(([, each]) => definitionOf(each, vm)) ?? [];
-  if (source === undefined || !survey) return DONE;
-  const from = pool.hosts.get(source)!;
-  const original = definitionOf(survey, vm)!.path;
-  const read = await from.shell(sh`cat -- ${original}`, { signal: deadline(60_000) });
-  if (!read.ok) return failure(`cannot read ${original} on ${source}: ${read.message}`);
+  if (definitionOf(seen.surveys.get(to.name)!, vm)) return DONE;
+  const present = [...seen.surveys].flatMap(([host, survey]) => {
+    const definition = definitionOf(survey, vm);
+    return definition ? [{ ...definition, host }] : [];
+  });
+  const kept = pool.keptFilesOf(seen, vm).filter(({ host }) => present.length === 0 || pool.census.isPoweredOff(host));
+  const source = [...present, ...kept].at(0);
+  if (!source) return DONE;
+  const [from, original] = [pool.hosts.get(source.host)!, source.path];
   const copy = `${to.layout.configs}/${posix.basename(original)}`;
   const written = await to.chore(
     `write ${copy}`,
-    sh`[ ! -e ${awakePath(copy)} ] && { ${writeNew(copy, read.stdout)}; }`,
+    all([
+      sh`[ ! -e ${awakePath(copy)} ]`,
+      writeNew(copy, source.text),
+      ...(kept.length > 0 ? [listAsStale(to, vm, kept)] : []),
+    ]),
   );
   return written.ok ? { ok: true, carried: { from, to, original, copy } } : written;
 }

@@ -2,6 +2,7 @@
 import { posix } from 'node:path';
 import { z } from 'zod';
 import { type Script, sh } from '../../src/plugin/backend/index.ts';
+import { type Ending, endingsOf, LOG_LINES } from './endings.ts';
 import { ASLEEP, type Layout, NOTE, RUN_DIRECTORY, vmOfFile } from './layout.ts';
 import {
   type Domain,
@@ -22,6 +23,9 @@ export type Note = z.infer<typeof Note>;
 
 export interface Definition {
   readonly path: string;
+  readonly text: string;
+  /** The file's SHA-256. */
+  readonly sum: string;
   readonly config: DomainConfig;
   readonly note: Note;
 }
@@ -35,11 +39,10 @@ export interface Image {
   readonly store?: string;
 }
 
-export interface Ending {
-  readonly vm: string;
-  readonly atSeconds: number;
-  readonly cause: 'guest' | 'operator' | 'crash' | 'reboot';
-}
+const StaleFiles = z.array(z.object({ host: z.string(), path: z.string(), sum: z.string() }));
+
+/** A configuration file on another host. */
+export type StaleFile = z.infer<typeof StaleFiles>[number];
 
 export interface Survey {
   readonly info: XenInfo;
@@ -57,12 +60,16 @@ export interface Survey {
   readonly setAside: readonly string[];
   readonly busy: readonly string[];
   readonly endings: readonly Ending[];
+  /** By VM: the files that it left behind when it came here from a dead host. */
+  readonly stale: ReadonlyMap<string, readonly StaleFile[]>;
   readonly networks: readonly string[];
 }
 
 /** What configuration files mean, by their checksums, so that `xl` is asked only about new ones. */
 export type KnownFiles = Map<string, Omit<Definition, 'path'> | undefined>;
 
+/** The logs are read up to this long after the clock. */
+const SURVEY_SECONDS = 120;
 const MARK = '\n@@vmshift ';
 
 /** `xl` reads the configuration files itself, so that they mean to us exactly what they mean to it. */
@@ -77,8 +84,8 @@ export function surveyScript({ configs, autostart, images, stores }: Layout, kno
   [ $# = 0 ] || sha256sum "$@" | while read -r sum file; do
     part file "$file"; printf %s "$sum"
     case ${[...known.keys()].join(' ')} in *"$sum"*) continue ;; esac
-    part config "$sum"; xl create -n -q "$file" 2>/dev/null </dev/null
-    part note "$sum"; grep -m 1 ^${NOTE} "$file"
+    part config "$sum"; xl create -n -q "$file" 2>/dev/null </dev/null || continue
+    part text "$sum"; base64 <"$file"
   done
   for directory in ${[images, ...stores.values()]}; do
     for file in "$directory"/*.saving "$directory"/*.saved "$directory"/*.restoring; do
@@ -87,12 +94,14 @@ export function surveyScript({ configs, autostart, images, stores }: Layout, kno
   done
   for file in /var/lib/xen/save/*; do [ -f "$file" ] && part foreign "$file"; done
   for file in ${images}/*.autostart; do [ -f "$file" ] && part aside "$file"; done
+  for file in ${images}/*.stale; do [ -f "$file" ] && part stale "$file" && cat "$file"; done
   for file in ${RUN_DIRECTORY}/*.pid; do
     [ -f "$file" ] && read -r pid <"$file" && kill -0 "$pid" 2>/dev/null && part busy "$file"
   done
   for file in /sys/class/net/*; do part network "$file"; done
   part times; stat -c '%Y %n' /var/log/xen/xl-*.log ${images}/*.stopped 2>/dev/null
-  part endings; grep -HE 'reason code|has been destroyed' /var/log/xen/xl-*.log 2>/dev/null
+  part endings; grep -HE ${LOG_LINES} /var/log/xen/xl-*.log 2>/dev/null
+  part system; { systemctl is-system-running; runlevel; } 2>/dev/null
   part end`;
 }
 
@@ -102,6 +111,11 @@ function attempt<T>(read: () => T): T | undefined {
   } catch {
     return undefined;
   }
+}
+
+function noteIn(text: string): Note {
+  const line = text.split('\n').find((each) => each.startsWith(NOTE)) ?? '';
+  return attempt(() => Note.parse(JSON.parse(line.slice(NOTE.length)))) ?? {};
 }
 
 /** Brings `known` up to date. */
@@ -118,10 +132,10 @@ export function parseSurvey(output: string, layout: Layout, known: KnownFiles): 
   const vmsIn = (kind: string): string[] => all(kind).flatMap(({ path }) => vmOfFile(path) ?? []);
   if (all('end').length === 0) throw new Error('its answer was cut short');
 
-  const notes = new Map(all('note').map(({ path, text }) => [path, text.slice(NOTE.length)]));
-  for (const { path: sum, text } of all('config')) {
-    const config = attempt(() => parseConfig(text));
-    known.set(sum, config && { config, note: attempt(() => Note.parse(JSON.parse(notes.get(sum)!))) ?? {} });
+  const texts = new Map(all('text').map(({ path, text }) => [path, Buffer.from(text, 'base64').toString()]));
+  for (const { path: sum, text: json } of all('config')) {
+    const [config, text] = [attempt(() => parseConfig(json)), texts.get(sum)];
+    known.set(sum, config && text !== undefined ? { config, text, sum, note: noteIn(text) } : undefined);
   }
   const present = new Set(all('file').map(({ text }) => text));
   for (const sum of known.keys()) if (!present.has(sum)) known.delete(sum);
@@ -146,6 +160,9 @@ export function parseSurvey(output: string, layout: Layout, known: KnownFiles): 
   });
   const configs = parseLongList(one('long'));
   const [uptimeSeconds, nowSeconds] = one('clock').split(' ').map(Number);
+  const isShuttingDown = /^stopping$| [06]$/m.test(one('system'));
+  const isOfThisBoot = (atSeconds: number): boolean =>
+    atSeconds >= nowSeconds - uptimeSeconds && atSeconds <= nowSeconds + SURVEY_SECONDS;
   const isAutostart = ({ path }: Definition): boolean => posix.dirname(path) === layout.autostart;
   return {
     info: parseInfo(one('info')),
@@ -159,29 +176,17 @@ export function parseSurvey(output: string, layout: Layout, known: KnownFiles): 
     foreignImages: all('foreign').map(({ path }) => path),
     setAside: vmsIn('aside'),
     busy: vmsIn('busy'),
-    endings: endingsOf(one('times'), one('endings')),
+    endings: endingsOf(one('times'), one('endings'), (atSeconds) => !isShuttingDown && isOfThisBoot(atSeconds)),
+    stale: new Map(
+      all('stale').map(({ path, text }) => [
+        vmOfFile(path) ?? '',
+        attempt(() => StaleFiles.parse(JSON.parse(text))) ?? [],
+      ]),
+    ),
     networks: all('network')
       .map(({ path }) => posix.basename(path))
       .filter((name) => !/^(lo$|vif\d|tap\d)/.test(name)),
   };
-}
-
-const CAUSES: Readonly<Record<string, Ending['cause']>> = { 0: 'guest', 1: 'reboot', 2: 'operator', 5: 'reboot' };
-
-/** Each domain has an `xl` process that logs how it ended. A log without an ending is of a host that crashed. */
-function endingsOf(times: string, lines: string): Ending[] {
-  const causes = new Map<string, Ending['cause']>();
-  for (const [, path, code] of lines.matchAll(/^(.+\.log):.*?(?:reason code (\d+)|has been destroyed)/gm)) {
-    // A domain that has shut down is destroyed next, which says nothing new.
-    if (code !== undefined || !causes.has(path))
-      causes.set(path, code === undefined ? 'operator' : (CAUSES[code] ?? 'crash'));
-  }
-  return [...times.matchAll(/^(\d+) (.+)$/gm)].map(([, seconds, path]): Ending => {
-    const logged = /\/xl-([^/]+?)(?:--incoming)?\.log$/.exec(path)?.[1];
-    if (logged !== undefined) return { vm: logged, atSeconds: Number(seconds), cause: causes.get(path) ?? 'crash' };
-    // Our own stop is also logged as the guest's, within the same second.
-    return { vm: vmOfFile(path) ?? '', atSeconds: Number(seconds) + 0.5, cause: 'operator' };
-  });
 }
 
 export const isAsleep = ({ path }: Definition): boolean => path.endsWith(ASLEEP);

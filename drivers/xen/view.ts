@@ -2,6 +2,7 @@
 import { createHash } from 'node:crypto';
 import { posix } from 'node:path';
 import {
+  append,
   cpuDemand,
   describeHost,
   type HostContents,
@@ -10,13 +11,26 @@ import {
   type Vm,
   withoutAbsent,
 } from '../../src/plugin/backend/index.ts';
+import { type HostEnding, lastEnding, STOPPED_BY } from './endings.ts';
+import { overheadMiB } from './memory.ts';
 import type { XenHost, XenOptions } from './options.ts';
-import { definitionOf, type Ending, type Survey } from './survey.ts';
+import { type Definition, definitionOf, type Survey } from './survey.ts';
 import type { DomainConfig } from './xl-output.ts';
 
 /** The names that `xl migrate` gives the two copies while it works. */
 const IN_TRANSIT = /--(incoming|migratedaway)$/;
 const REBOOT_SECONDS = 60;
+const PAUSED = 'being paused';
+
+/** What is kept of a host, so that its VMs can start elsewhere once it is dead. */
+export type KeptFiles = readonly Omit<Definition, 'note'>[];
+
+/** A device still ties a VM to its host once that is off. Nothing else of its last run does. */
+export function withoutPower(running: Vm, host: string): Vm {
+  const { frozen: _frozen, cpuFeatures: _features, migratable: _migratable, pinnedBy, ...vm } = running;
+  if (pinnedBy === undefined || pinnedBy === PAUSED) return vm;
+  return { ...vm, storage: [...new Set([...(vm.storage ?? []), localStorageOf(host)])] };
+}
 
 /** dom0, the remains of dead domains and device models take memory, and are no VMs. */
 export function guestsOf({ domains }: Survey): Survey['domains'] {
@@ -68,11 +82,17 @@ export class View {
   readonly #active = new Set<string>();
   readonly #frozen = new Map<string, string>();
   readonly #jobs = new Map<string, string>();
-  readonly #endings = new Map<string, Ending>();
+  readonly #endings = new Map<string, HostEnding[]>();
+  readonly #lastHostOf: (vm: string) => string | undefined;
   readonly #differing = new Set<string>();
 
-  constructor(surveys: ReadonlyMap<string, Survey>, options: XenOptions) {
+  constructor(
+    surveys: ReadonlyMap<string, Survey>,
+    options: XenOptions,
+    lastHostOf: (vm: string) => string | undefined,
+  ) {
     this.#surveys = surveys;
+    this.#lastHostOf = lastHostOf;
     this.#options = options;
     const processors = new Set([...surveys.values()].map(({ info }) => info.features));
     this.#processors = processors.size > 1 && !options.hosts.some((host) => host.cpuFeatures) ? [...processors] : [];
@@ -92,9 +112,7 @@ export class View {
         definitions.set(config.name, text);
         if (note.job !== undefined) this.#jobs.set(config.name, note.job);
       }
-      for (const ending of survey.endings) {
-        if (ending.atSeconds >= (this.#endings.get(ending.vm)?.atSeconds ?? 0)) this.#endings.set(ending.vm, ending);
-      }
+      for (const ending of survey.endings) append(this.#endings, ending.vm, { ...ending, host });
     }
   }
 
@@ -104,7 +122,7 @@ export class View {
   }
 
   /** `demands` are by domain id. */
-  report(settings: XenHost, demands: ReadonlyMap<number, number>): HostReport {
+  report(settings: XenHost, demands: ReadonlyMap<number, number>, hypervisorMiB: number): HostReport<KeptFiles> {
     const { name: host } = settings;
     const survey = this.#surveys.get(host)!;
     const guests = guestsOf(survey);
@@ -123,7 +141,7 @@ export class View {
         storage: [...new Set([localStorageOf(host), ...shared, ...(settings.storage ?? [])])],
         networks: [...new Set([...survey.networks, ...(settings.networks ?? [])])],
       },
-      { cores: survey.info.cores, memoryMiB: survey.info.memoryMiB - keptMiB },
+      { cores: survey.info.cores, memoryMiB: survey.info.memoryMiB - hypervisorMiB - keptMiB },
     );
     const vms = new Map(
       [...this.#waiting(host), ...this.#sleeping(host), ...this.#running(host, demands)].map((vm) => [
@@ -131,7 +149,12 @@ export class View {
         withoutAbsent(vm),
       ]),
     );
-    return { host: described, vms: [...vms.values()], autostart: survey.autostart.map(({ config }) => config.name) };
+    return {
+      host: described,
+      vms: [...vms.values()],
+      autostart: survey.autostart.map(({ config }) => config.name),
+      details: survey.definitions.map(({ note: _note, ...file }) => file),
+    };
   }
 
   #base(config: DomainConfig, host: string): Omit<Vm, 'state'> {
@@ -147,7 +170,7 @@ export class View {
       job: this.#jobs.get(name),
       vcpus,
       cpu: vcpus,
-      memoryMiB,
+      memoryMiB: memoryMiB + overheadMiB(config),
       storage: storage.size > 0 ? [...storage] : undefined,
       networks: bridges.length > 0 ? bridges : undefined,
       frozen: this.#frozen.get(name),
@@ -177,14 +200,14 @@ export class View {
         ? 'it has halted, and Xen still holds its memory'
         : !config && 'xl shows no configuration for it';
       // A guest must run to take part in its own migration.
-      const pinnedBy = config?.pinnedBy ?? (paused ? 'being paused' : undefined);
+      const pinnedBy = config?.pinnedBy ?? (paused ? PAUSED : undefined);
       return [
         {
           ...base,
           state: 'running',
           host,
-          memoryMiB: Math.max(base.memoryMiB, domain.memoryMiB),
-          cpu: cpuDemand(demands.get(id), base.vcpus),
+          memoryMiB: Math.max(base.memoryMiB, domain.memoryMiB + overheadMiB(domain)),
+          cpu: cpuDemand(demands.get(id), base.vcpus, paused),
           cpuFeatures: this.#featuresOf(host),
           paused: paused || undefined,
           migratable: pinnedBy === undefined ? undefined : false,
@@ -221,14 +244,14 @@ export class View {
       .filter((name) => !this.#active.has(name))
       .map((name): Vm => {
         const base = this.#base(definitionOf(survey, name)!.config, host);
-        const ending = this.#endings.get(name);
+        const ending = lastEnding(this.#endings.get(name) ?? [], this.#lastHostOf(name));
         const doubts = {
           'it is rebooting': ending?.cause === 'reboot' && survey.nowSeconds - ending.atSeconds < REBOOT_SECONDS,
           'its configuration files differ': this.#differing.has(name),
           [`xendomains has saved it on ${host}`]: survey.foreignImages.some((path) => posix.basename(path) === name),
         };
         const frozen = base.frozen ?? Object.keys(doubts).find((doubt) => doubts[doubt]);
-        return { ...base, state: 'waiting', stoppedBy: ending?.cause === 'reboot' ? 'crash' : ending?.cause, frozen };
+        return { ...base, state: 'waiting', stoppedBy: ending && STOPPED_BY[ending.cause], frozen };
       });
   }
 }

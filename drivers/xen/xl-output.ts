@@ -4,6 +4,7 @@ import { z } from 'zod';
 export interface XenInfo {
   readonly cores: number;
   readonly memoryMiB: number;
+  readonly freeMiB: number;
   readonly version: string;
   /** The processor's feature words, in hexadecimal and joined by colons. */
   readonly features: string;
@@ -11,9 +12,10 @@ export interface XenInfo {
 
 export function parseInfo(text: string): XenInfo {
   const field = (name: string): string => new RegExp(`^${name} *: (.*)$`, 'm').exec(text)?.[1].trim() ?? '';
-  const [cores, memoryMiB] = [Number(field('nr_cpus')), Number(field('total_memory'))];
-  if (!(cores > 0 && memoryMiB > 0)) throw new Error('`xl info` gave no nr_cpus or total_memory');
-  return { cores, memoryMiB, version: field('xen_version'), features: field('hw_caps') };
+  const [cores, memoryMiB, freeMiB] = ['nr_cpus', 'total_memory', 'free_memory'].map((name) => parseInt(field(name)));
+  if (!(cores > 0 && memoryMiB > 0 && freeMiB >= 0))
+    throw new Error('`xl info` gave no nr_cpus, total_memory or free_memory');
+  return { cores, memoryMiB, freeMiB, version: field('xen_version'), features: field('hw_caps') };
 }
 
 export interface Domain {
@@ -27,7 +29,7 @@ export interface Domain {
   readonly cpuSeconds: number;
 }
 
-const ROW = /^(.+?) +(\d+) +(\d+) +(\d+) +([a-z-]{6}) +(\d+\.\d)(?: +[\da-f-]{36}.*)?$/;
+const ROW = /^(.+?) +(\d+) +(\d+) +(\d+) +([a-zA-Z-]{6}) +(\d+\.\d)(?: +[\da-f-]{36}.*)?$/;
 
 export function parseList(text: string): Domain[] {
   const [heading, ...rows] = text.split('\n').filter((line) => line.trim() !== '');
@@ -35,7 +37,7 @@ export function parseList(text: string): Domain[] {
   const domains = rows.map((row): Domain => {
     const [, name, id, memory, vcpus, state, seconds] = ROW.exec(row.trimEnd()) ?? [];
     if (name === undefined) throw new Error(`\`xl list\` printed ${JSON.stringify(row.slice(0, 100))}`);
-    const [paused, halted] = [state.includes('p'), /[scd]/.test(state)];
+    const [paused, halted] = [state.includes('p'), /[scdS]/.test(state)];
     return {
       name,
       id: Number(id),

@@ -48,6 +48,7 @@ export const powerSchema = z.strictObject({
       passwordVariable: text.optional(),
       port: port.optional(),
       interface: text.optional(),
+      cipherSuite: z.int().min(0).max(255).optional(),
     })
     .optional(),
   wakeOnLan: shorthand('mac', z.strictObject({ mac: text, broadcast: text.optional(), port: port.optional() })),

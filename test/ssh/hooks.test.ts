@@ -79,6 +79,17 @@ describe('power hooks', () => {
     expect((await observe()).hosts[0].state).toBe('unreachable');
   });
 
+  it('hold up no observation while a status hook is slow, and use its answer when it comes', async () => {
+    const { files, observe } = open(({ path }) => ({
+      status: { command: `until [ -e ${path('answer')} ]; do sleep 0.05; done; echo off` },
+    }));
+    await observe();
+    files.set('a.down');
+    expect((await observe()).hosts[0].state).toBe('unreachable');
+    files.set('answer');
+    await vi.waitFor(async () => expect((await observe()).hosts[0].state).toBe('offline'), 60_000);
+  });
+
   it('send a Wake-on-LAN packet, and wait for the host', async () => {
     const socket = createSocket('udp4');
     await once(socket.bind(0, '127.0.0.1'), 'listening');
@@ -96,7 +107,7 @@ describe('power hooks', () => {
 
   it('call ipmitool without the password on its command line', async () => {
     const { files, observe } = open(() => ({
-      ipmi: { address: '127.0.0.1', user: 'admin', passwordVariable: 'BMC_PASSWORD' },
+      ipmi: { address: '127.0.0.1', user: 'admin', passwordVariable: 'BMC_PASSWORD', cipherSuite: 17 },
     }));
     const stub = `#!/bin/sh\necho "$* / $IPMITOOL_PASSWORD" >${files.path('call')}\necho Chassis Power is off\n`;
     writeFileSync(files.path('ipmitool'), stub, { mode: 0o755 });
@@ -105,7 +116,7 @@ describe('power hooks', () => {
     files.set('a.down');
     expect((await observe()).hosts[0].state).toBe('offline');
     expect(readFileSync(files.path('call'), 'utf8')).toBe(
-      "-I lanplus -H 127.0.0.1 -p 623 -U admin -E chassis power status / it's secret\n",
+      "-I lanplus -H 127.0.0.1 -p 623 -U admin -C 17 -E chassis power status / it's secret\n",
     );
   });
 });

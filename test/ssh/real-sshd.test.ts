@@ -71,7 +71,7 @@ describeWith(
       const { files, backend, close } = open();
       const vms: [string, string] = [`it's $(exit 1); "x" \\`, '`false` * é'];
       for (const vm of vms) files.add(vm, 'a', { state: 'waiting' });
-      return { driver: backend.driver, monitor: backend.monitor, hosts: ['a', 'b'], vms, close };
+      return { ...backend, hosts: ['a', 'b'], vms, close };
     });
 
     describe('when things go wrong', () => {

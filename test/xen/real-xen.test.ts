@@ -1,11 +1,13 @@
 import { writeFileSync } from 'node:fs';
+import { createServer } from 'node:net';
 import { dirname, join } from 'node:path';
-import { afterAll, beforeAll, describe, expect, it } from 'vitest';
+import { afterAll, beforeAll, describe, expect, it, onTestFinished, vi } from 'vitest';
 import { xenBackend } from '../../drivers/xen/index.ts';
 import type { Backend } from '../../src/plugin/backend/backend.ts';
 import type { Operation } from '../../src/plugin/backend/driver.ts';
 import { runCli } from '../support/cli.ts';
 import { driverContract } from '../support/driver-contract.ts';
+import { listen } from '../support/listen.ts';
 import { describeWith } from '../support/requires.ts';
 import { define, expectCounting, guestConfig, startXen, XEN_NEEDS, type XenBed } from './bed/bed.ts';
 
@@ -38,6 +40,7 @@ describeWith(XEN_NEEDS, 'a real Xen host', () => {
     () => ({
       driver: backend.driver,
       monitor: backend.monitor,
+      hostRecords: backend.hostRecords,
       hosts: ['x1'],
       vms: ['web', '0'],
       expectUnbroken: (vm) => expectCounting(bed, 'x1', vm, counts),
@@ -46,9 +49,13 @@ describeWith(XEN_NEEDS, 'a real Xen host', () => {
   );
 
   describe('then', () => {
-    it("counts dom0's memory as taken, and refuses to act on it", async () => {
+    it('counts the memory of dom0, of Xen and of page tables as taken, and refuses to act on dom0', async () => {
       const { hosts, vms } = await backend.monitor.observe();
-      expect(hosts[0]).toMatchObject({ cores: 1, memoryMiB: Math.floor((1535 - 900) * 0.95) });
+      const freeMiB = Number(/free_memory +: (\d+)/.exec(await sh('xl info'))![1]);
+      const roomMiB = hosts[0].memoryMiB / 0.95 - vms.find(({ state }) => state === 'running')!.memoryMiB;
+      expect(roomMiB).toBeLessThanOrEqual(freeMiB);
+      expect(roomMiB).toBeGreaterThan(freeMiB - 24);
+      expect(vms.map(({ stoppedBy }) => stoppedBy)).toContain('operator');
       expect(vms.map(({ name }) => name).sort()).toEqual(['0', 'web']);
       expect(await attempt({ kind: 'pause', vm: 'Domain-0', host: 'x1' })).toMatchObject({ ok: false });
     });
@@ -79,7 +86,11 @@ describeWith(XEN_NEEDS, 'a real Xen host', () => {
     }, 600_000);
 
     it('keeps a sleeping guest from booting, and its image from meeting a disk that has changed', async () => {
-      expect(await attempt({ kind: 'suspend', vm: 'web', from: 'x1', to: 'x1' })).toEqual({ ok: true });
+      const progress: number[] = [];
+      const context = { signal: new AbortController().signal, onProgress: (share: number) => progress.push(share) };
+      const save = backend.driver.execute({ kind: 'suspend', vm: 'web', from: 'x1', to: 'x1' }, context);
+      expect(await save).toEqual({ ok: true });
+      expect(Math.max(...progress)).toBeGreaterThan(0);
       expect(await sh('cd /etc/xen; find . -name "web*"')).toBe('./web.cfg.asleep\n');
       expect(await backend.contents('x1')).toMatchObject({ running: [], savedImages: [{ vm: 'web' }] });
       await sh('echo later >>/srv/web.img');
@@ -127,7 +138,7 @@ describeWith(XEN_NEEDS, 'a real Xen host', () => {
         created: { host: 'x1', files: [expect.stringMatching(/qcow2$/), expect.stringMatching(/iso$/)] },
       });
       expect(await provisioner.create(request)).toEqual(made);
-      expect(await see('job-1')).toMatchObject({ state: 'waiting', job: request.job, memoryMiB: 96 });
+      expect(await see('job-1')).toMatchObject({ state: 'waiting', job: request.job, memoryMiB: 96 + 4 });
       expect(await sh('qemu-img info /srv/*.qcow2')).toMatch(/virtual size: 2 MiB[^]*backing file: .srv.base.img/);
       expect(await sh('xl create -n -q /etc/xen/job-1.cfg | grep -c pdev_path')).toBe('3\n');
       expect(await provisioner.delete('job-1')).toEqual({ ok: true });
@@ -138,5 +149,43 @@ describeWith(XEN_NEEDS, 'a real Xen host', () => {
         '/etc/xen: 0.cfg auto broken.cfg scripts web.cfg xl.conf /srv: base.img web.img\n',
       );
     });
+
+    it("restarts a dead host's guest from a predecessor's records, and tidies the host when it returns", async () => {
+      const open = (destination: string) => {
+        const hosts = [{ name: 'x1', destination }, { name: 'x2' }];
+        const opened = xenBackend({ hosts, ssh: { configFile: bed.sshConfig }, timeoutMs: 120_000 });
+        onTestFinished(() => opened.close());
+        return opened;
+      };
+      const { signal } = new AbortController();
+      const start = { kind: 'start', vm: '0', to: 'x2' } as const;
+      expect(await attempt({ ...start, to: 'x1' })).toEqual({ ok: true });
+      const records = JSON.parse(JSON.stringify([...backend.hostRecords!.read()]));
+      await sh('xl destroy "$(xl list | awk \'$1 == "0" { print $2 }\')"');
+      expect(await see('0')).toMatchObject({ state: 'waiting', stoppedBy: 'operator' });
+
+      const successor = open(`ssh://${await listen(createServer((socket) => socket.destroy()))}`);
+      successor.hostRecords!.restore(new Map(records));
+      const { hosts, vms } = await successor.monitor.observe();
+      expect(hosts[0]).toMatchObject({ state: 'unreachable', cores: 1 });
+      expect(vms).toContainEqual(expect.objectContaining({ name: '0', state: 'running', host: 'x1', job: 'old' }));
+      expect(await successor.driver.execute(start, { signal })).toMatchObject({ ok: false });
+      successor.setPoweredOff!('x1', true);
+      expect(await successor.driver.execute(start, { signal })).toEqual({ ok: true });
+      await expectCounting(bed, 'x2', '0', new Map());
+      expect(await successor.recover!()).toEqual([]);
+
+      const third = open('x1');
+      expect(await third.recover!()).toEqual([
+        { vm: '0', result: 'finished', message: 'it was restarted elsewhere, so /etc/xen/0.cfg on x1 was removed' },
+      ]);
+      const files = 'find /etc/xen /var/lib/vmshift -name "0.*" ! -name "*.stopped"';
+      expect([await sh(files), await bed.sh('x2', files)]).toEqual(['', '/etc/xen/0.cfg\n']);
+      await bed.sh('x2', 'xl shutdown -w -a');
+      await vi.waitFor(async () => {
+        const seen = (await third.monitor.observe()).vms.find(({ name }) => name === '0');
+        expect(seen).toMatchObject({ state: 'waiting', job: 'old', stoppedBy: 'guest' });
+      }, 120_000);
+    }, 600_000);
   });
 });

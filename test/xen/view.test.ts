@@ -1,6 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { Census } from '../../src/plugin/backend/census.ts';
 import { layoutOf } from '../../drivers/xen/layout.ts';
+import { hypervisorMiB } from '../../drivers/xen/memory.ts';
 import type { XenOptions } from '../../drivers/xen/options.ts';
 import { parseSurvey } from '../../drivers/xen/survey.ts';
 import { contentsOf, View } from '../../drivers/xen/view.ts';
@@ -16,7 +17,7 @@ const disk = (path: string) => ({ disks: [{ pdev_path: path, readwrite: 1 }] });
 /** What the survey script prints. A row is a name, a state, and what its configuration has beyond the usual. */
 function answer({ rows = [] as [string, string?, object?][], files = [] as string[], features = 'ff:0f', more = {} }) {
   const parts = {
-    'info ': `nr_cpus  : 8\ntotal_memory  : 16384\nhw_caps  : ${features}\n`,
+    'info ': `nr_cpus  : 8\ntotal_memory  : 16384\nfree_memory  : 9000\nhw_caps  : ${features}\n`,
     'list ': [
       'Name  ID   Mem VCPUs\tState\tTime(s)',
       'Domain-0  0  2048  2  r-----  9.0',
@@ -28,6 +29,7 @@ function answer({ rows = [] as [string, string?, object?][], files = [] as strin
       files.flatMap((vm) => [
         [`file /etc/xen/${vm}.cfg`, vm],
         [`config ${vm}`, JSON.stringify(config(vm))],
+        [`text ${vm}`, btoa(`name = "${vm}"`)],
       ]),
     ),
     ...more,
@@ -37,10 +39,10 @@ function answer({ rows = [] as [string, string?, object?][], files = [] as strin
   return parseSurvey(output.join(''), layoutOf({ name: '' }, { hosts: [] }), new Map());
 }
 
-function see(surveys: Record<string, ReturnType<typeof answer>>, more: Partial<XenOptions> = {}) {
+function see(surveys: Record<string, ReturnType<typeof answer>>, more: Partial<XenOptions> = {}, ranOn?: string) {
   const hosts = Object.keys(surveys).map((name) => ({ name }));
-  const view = new View(new Map(Object.entries(surveys)), { hosts, ...more });
-  return new Census().take(hosts.map((host) => view.report(host, new Map())));
+  const view = new View(new Map(Object.entries(surveys)), { hosts, ...more }, () => ranOn);
+  return new Census().take(hosts.map((host) => view.report(host, new Map(), 0)));
 }
 
 describe('what Xen hosts show', () => {
@@ -49,7 +51,7 @@ describe('what Xen hosts show', () => {
     const { hosts, vms } = see({ a: survey }, { reserve: { memoryMiB: 0 } });
     expect(hosts[0].memoryMiB).toBe(16_384 - 2048 - 2 * 512);
     expect(vms).toMatchObject([
-      { name: 'my web', memoryMiB: 1024, vcpus: 2 },
+      { name: 'my web', memoryMiB: 1024 + 2 + 8 + 2, vcpus: 2 },
       { name: 'dying', frozen: expect.stringContaining('halted') },
     ]);
     expect(contentsOf(survey).running).toEqual(['my web', 'dying']);
@@ -107,6 +109,57 @@ describe('what Xen hosts show', () => {
       'it is rebooting',
       'crash',
     ]);
+  });
+
+  describe('why a guest stopped', () => {
+    const OFF = 'Domain 4 has shut down, reason code 0 0x0';
+    const GONE = 'Domain 4 has been destroyed.';
+    const BOOTED = 'Waiting for domain web (domid 5) to die [pid 9]';
+    /** The host booted at 1900, and it is 2000. */
+    const logged = (atSeconds: number, lines: string[], more = {}) =>
+      answer({
+        files: ['web'],
+        more: {
+          'times ': `${atSeconds} /var/log/xen/xl-web.log`,
+          'endings ': [BOOTED, ...lines].map((line) => `/var/log/xen/xl-web.log:${line}`).join('\n'),
+          ...more,
+        },
+      });
+
+    it.each([
+      ['it was destroyed by hand', 'operator', { a: logged(1990, [GONE]) }],
+      ['it powered off before its host booted', undefined, { a: logged(1890, [OFF]) }],
+      ['systemd is shutting its host down', undefined, { a: logged(1990, [OFF], { 'system ': 'stopping\nN 3\n' }) }],
+      ['init is rebooting its host', undefined, { a: logged(1990, [OFF], { 'system ': '3 6\n' }) }],
+      ['it was booted again after it powered off', 'crash', { a: logged(1990, [OFF, BOOTED]) }],
+      ['it was saved', undefined, { a: logged(1990, ['Domain 4 has shut down, reason code 2 0x2', GONE]) }],
+      ['it migrated to a host that then crashed', 'crash', { a: logged(1950, [GONE]), b: logged(1945, []) }],
+      ['it migrated to a host that then shut down', undefined, { a: logged(1901, [GONE]), b: logged(1899, [OFF]) }],
+      ['it migrated, and powered off there', 'guest', { a: logged(1950, [GONE]), b: logged(1955, [OFF]) }],
+    ])('when %s, is %s', (_, stoppedBy, surveys) => {
+      expect(see(surveys).vms[0].stoppedBy).toBe(stoppedBy);
+    });
+
+    it('is never taken from a host where it ran earlier', () => {
+      expect(see({ a: logged(1990, [OFF]), b: answer({}) }, {}, 'b').vms[0].stoppedBy).toBeUndefined();
+    });
+  });
+
+  it("measures Xen's own memory as what nothing else accounts for", () => {
+    // The guest has 512 of its 1024 MiB, and 12 MiB of overhead.
+    expect(hypervisorMiB(answer({ rows: [['web']] }))).toBe(16_384 - 9000 - 2048 - 512 - 12 + 4);
+  });
+
+  it('reads a host while a guest is in a soft reset, and gives a paused guest no demand', () => {
+    const { vms } = see({
+      a: answer({
+        rows: [
+          ['kexec', '---sS-'],
+          ['still', '--p---'],
+        ],
+      }),
+    });
+    expect(vms).toMatchObject([{ frozen: expect.stringContaining('halted') }, { paused: true, cpu: 0 }]);
   });
 
   it('leaves alone a guest that xendomains saved', () => {

@@ -45,7 +45,7 @@ export function withoutAbsent<T extends object>(value: T): T {
   return Object.fromEntries(Object.entries(value).filter(([, field]) => field !== undefined)) as T;
 }
 
-/** Demand in cores, to a hundredth. A VM that has not been measured is taken to be fully busy. */
-export function cpuDemand(measured: number | undefined, vcpus: number): number {
-  return Math.min(vcpus, Math.max(0, Math.round((measured ?? vcpus) * 100) / 100));
+/** Demand in cores, to a hundredth. A VM that has not been measured is taken to be fully busy, unless it is paused. */
+export function cpuDemand(measured: number | undefined, vcpus: number, paused = false): number {
+  return Math.min(vcpus, Math.max(0, Math.round((measured ?? (paused ? 0 : vcpus)) * 100) / 100));
 }

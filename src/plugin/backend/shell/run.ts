@@ -25,7 +25,8 @@ export interface RunOptions {
   readonly signal?: AbortSignal;
   /** Time between asking a command to end and giving up on it. Default: 3 s. */
   readonly graceMs?: number;
-  readonly onStderr?: (text: string) => void;
+  /** Gets both streams as they arrive, in pieces that may end anywhere. */
+  readonly onOutput?: (text: string) => void;
 }
 
 export type RunResult =
@@ -136,10 +137,11 @@ function run([program, ...args]: readonly string[], script: Script, options: Run
     child.stdout.setEncoding('utf8').on('data', (text: string) => {
       if (stdout.length <= MAX_OUTPUT_MIB * 2 ** 20) stdout += text;
       if (stdout.length > MAX_OUTPUT_MIB * 2 ** 20) cancel(`it printed more than ${MAX_OUTPUT_MIB} MiB`);
+      options.onOutput?.(text);
     });
     child.stderr.setEncoding('utf8').on('data', (text: string) => {
       stderr = (stderr + text).slice(-16_000);
-      options.onStderr?.(text);
+      options.onOutput?.(text);
     });
     child.stdin.on('error', () => {}).write(watched(script));
   });
