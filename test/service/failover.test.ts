@@ -3,44 +3,12 @@ import { join } from 'node:path';
 import { expect, it, onTestFinished } from 'vitest';
 import { etcdStore } from '../../src/service/store/etcd.ts';
 import { runCli } from '../support/cli.ts';
-import { freePort, startDaemon } from '../support/daemons.ts';
+import { startEtcd } from '../support/etcd.ts';
 import { describeWith } from '../support/requires.ts';
 import { scratch, serve, type Served, TOKEN, until, writeConfig } from './serve.ts';
 
 /** Long enough for a starved test machine to renew. A handover takes this, and up to a second more. */
 const LEASE_SECONDS = 5;
-
-async function startEtcd(directory: string, count: number) {
-  const urls = async () =>
-    Promise.all(Array.from({ length: count }, async () => `http://127.0.0.1:${await freePort()}`));
-  const [endpoints, peers] = [await urls(), await urls()];
-  const members = endpoints.map((url, at) => {
-    const flags = {
-      name: `m${at}`,
-      'data-dir': join(directory, `m${at}`),
-      'listen-client-urls': url,
-      'advertise-client-urls': url,
-      'listen-peer-urls': peers[at],
-      'initial-advertise-peer-urls': peers[at],
-      'initial-cluster': peers.map((peer, index) => `m${index}=${peer}`).join(),
-    };
-    const member = startDaemon(['etcd', ...Object.entries(flags).map(([name, value]) => `--${name}=${value}`)]);
-    onTestFinished(member.stop);
-    return member;
-  });
-  const page = (url: string) =>
-    fetch(url).then(
-      (response) => response.text(),
-      () => '',
-    );
-  for (const url of endpoints)
-    await until('etcd is healthy', async () => (await page(`${url}/health`)).includes('true'));
-  const leaderIndex = async () =>
-    (await Promise.all(endpoints.map((url) => page(`${url}/metrics`)))).findIndex((text) =>
-      text.includes('\netcd_server_is_leader 1'),
-    );
-  return { endpoints, members, leaderIndex };
-}
 
 /**
  * A hypervisor made of files, for the ssh driver. It logs each start as it is asked for, and finishes it only once

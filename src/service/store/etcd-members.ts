@@ -63,6 +63,11 @@ export class Members {
     }
   }
 
+  /** One try on every member in turn. One that fails is passed over. */
+  async onEach(request: Request<unknown>, timeoutMs: number): Promise<void> {
+    for (const client of this.clients) await request(client, { deadline: Date.now() + timeoutMs }).catch(() => {});
+  }
+
   /** False when the lease has run out. */
   keepAlive(lease: string): Promise<boolean> {
     return this.ask(async (etcd, options) => {

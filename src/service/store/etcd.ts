@@ -1,55 +1,36 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as delay } from 'node:timers/promises';
-import { gunzipSync, gzipSync } from 'node:zlib';
+import type { IRequestOp, ITxnRequest, ITxnResponse } from 'etcd3';
 import { messageOf } from '../../controller/clock.ts';
+import { sumOf } from '../../core/collections.ts';
 import { type EtcdOptions, Members, NoAnswer } from './etcd-members.ts';
-import { damaged, type Store, StoreFull, type Term, type Write } from './store.ts';
+import { encode, type Encoded, partsOf, readStored } from './etcd-records.ts';
+import { Upkeep, WAY_OUT } from './etcd-upkeep.ts';
+import { type Store, StoreFull, type Term, type Write } from './store.ts';
 
 const POLL_MS = 250;
-const PAGE = 2000;
 /** etcd takes 128 operations in one transaction. */
 const MOST_WRITES = 120;
-const COMPRESS_FROM = 4096;
+const MOST_RECORD_MIB = 64;
+/** About what etcd stores beside a key and its value. */
+const ENTRY_BYTES = 200;
 /** The leader gives up this share of its lease early, in case its clock runs slower than etcd's. */
 const MARGIN = 0.1;
 
-const encode = (text: string): Buffer =>
-  text.length < COMPRESS_FROM ? Buffer.from(text) : gzipSync(text, { level: 1 });
-const decode = (value: Buffer): string => (value[0] === 0x1f ? gunzipSync(value) : value).toString();
 const isFull = (error: unknown): boolean => /database space exceeded/.test(messageOf(error));
+const isTooLarge = (error: unknown): boolean => /request is too large|message larger than max/.test(messageOf(error));
+const bytesOf = ({ request_put: put }: IRequestOp): number =>
+  ENTRY_BYTES + (put?.key?.length ?? 0) + (put?.value?.length ?? 0);
 
 /** Records under a prefix, and a leader's key that lives as long as its lease. */
 export function etcdStore(options: EtcdOptions): Store {
   const members = new Members(options);
   const place = `etcd at ${options.endpoints.join(', ')} under ${options.prefix}`;
-  const [leaderKey, lastWriteKey, first] = ['leader', 'last-write', 'records/'].map((name) =>
-    Buffer.from(`${options.prefix}/${name}`),
-  );
-  const end = Buffer.from(`${options.prefix}/records0`);
+  const { prefix } = options;
+  const [leaderKey, lastWriteKey] = ['leader', 'last-write'].map((name) => Buffer.from(`${prefix}/${name}`));
+  const upkeep = new Upkeep(members, options);
+  const fullness = `${place} has reached its quota. ${WAY_OUT}`;
   let standing: ReturnType<Store['standing']> = {};
-
-  async function read(): Promise<Map<string, string>> {
-    const records = new Map<string, string>();
-    let revision: string | undefined;
-    for (let key = first, more = true; more;) {
-      const page = await members.anywhere(
-        (etcd, call) => etcd.kv.range({ key, range_end: end, limit: PAGE, revision }, call),
-        10_000,
-      );
-      for (const { key: stored, value } of page.kvs) {
-        const name = stored.subarray(first.length).toString();
-        try {
-          records.set(name, decode(value));
-        } catch {
-          throw damaged(place, `record ${name} cannot be decompressed`);
-        }
-        key = Buffer.concat([stored, Buffer.of(0)]);
-      }
-      revision ??= page.header.revision;
-      more = page.more;
-    }
-    return records;
-  }
 
   async function campaign(url: string): Promise<Term | undefined> {
     const { kvs } = await members.anywhere((etcd, call) => etcd.kv.range({ key: leaderKey }, call));
@@ -83,6 +64,9 @@ export function etcdStore(options: EtcdOptions): Store {
     let sureUntilMs = grantedAtMs + lengthMs;
     /** Each write names the one before it, so that one which arrives late, after its own retry, changes nothing. */
     let lastWrite: Buffer | undefined;
+    let hasWritten = false;
+    let partIds = new Map<string, string>();
+    const leads = { key: leaderKey, target: 'Create', result: 'Equal', create_revision: electedAt } as const;
 
     function check(): void {
       if (performance.now() > sureUntilMs) lost.abort(new Error('the lease on leadership ran out'));
@@ -100,43 +84,94 @@ export function etcdStore(options: EtcdOptions): Store {
       }
     }
 
-    async function write(writes: readonly Write[]): Promise<void> {
-      const mark = Buffer.from(randomUUID());
-      const leads = { key: leaderKey, target: 'Create', result: 'Equal', create_revision: electedAt } as const;
-      const follows = lastWrite
-        ? ({ key: lastWriteKey, target: 'Value', result: 'Equal', value: lastWrite } as const)
-        : ({ key: lastWriteKey, target: 'Mod', result: 'Less', mod_revision: electedAt } as const);
-      const changes = writes.map(([name, text]) => {
-        const key = Buffer.concat([first, Buffer.from(name)]);
-        return text === undefined ? { request_delete_range: { key } } : { request_put: { key, value: encode(text) } };
-      });
-      const request = {
-        compare: [leads, follows],
-        success: [...changes, { request_put: { key: lastWriteKey, value: mark } }],
-        failure: [{ request_range: { key: lastWriteKey } }],
-      };
+    /** Tries until the request's fate is known. `tookEffect` tells whether this or an earlier try has been applied. */
+    async function send(request: ITxnRequest, tookEffect: (answer: ITxnResponse) => boolean): Promise<void> {
+      await upkeep.willWrite(sumOf(request.success!, bytesOf));
       for (let tries = 1; ; tries++) {
         check();
         try {
-          const { succeeded, responses } = await members.ask((etcd, call) => etcd.kv.txn(request, call), 1000 * tries);
-          if (succeeded || responses[0].response_range.kvs[0]?.value.equals(mark)) return void (lastWrite = mark);
+          if (tookEffect(await members.ask((etcd, call) => etcd.kv.txn(request, call), 1000 * tries))) return;
           lost.abort(new Error('another controller has taken over'));
         } catch (error) {
+          if (isTooLarge(error))
+            throw new StoreFull(`${place} needs a --max-request-bytes of at least its default, 1.5 MiB`);
+          if (isFull(error) && tries === 1) {
+            // The write that fills etcd may be applied, and be reported as refused.
+            const look = { success: request.failure };
+            const answer = await members.anywhere((etcd, call) => etcd.kv.txn(look, call)).catch(() => undefined);
+            void upkeep.rescue().catch(() => {});
+            if (answer && tookEffect({ ...answer, succeeded: false })) return;
+            if (answer) throw new StoreFull(fullness);
+          }
           // A write whose fate stays unknown ends the term: the next one reads what is really there.
-          if (isFull(error) && tries === 1) throw new StoreFull(`${place} has reached its quota`);
           if (tries === 20) lost.abort(new Error(`cannot write to ${place}: ${messageOf(error)}`));
           await delay(100);
         }
       }
     }
 
+    /** What is not deleted here is deleted when the next term begins. */
+    async function dropParts(ids: readonly string[]): Promise<void> {
+      for (const id of ids) {
+        const request = { compare: [leads], success: [{ request_delete_range: partsOf(prefix, id) }] };
+        await members.anywhere((etcd, call) => etcd.kv.txn(request, call)).catch(() => {});
+      }
+    }
+
+    async function commit(records: readonly Encoded[]): Promise<void> {
+      for (const put of records.flatMap(({ parts }) => parts?.puts ?? []))
+        await send({ compare: [leads], success: [{ request_put: put }] }, ({ succeeded }) => succeeded);
+      const mark = Buffer.from(randomUUID());
+      const follows = lastWrite
+        ? ({ key: lastWriteKey, target: 'Value', result: 'Equal', value: lastWrite } as const)
+        : ({ key: lastWriteKey, target: 'Mod', result: 'Less', mod_revision: electedAt } as const);
+      const changes = records.map(({ key, value }) =>
+        value ? { request_put: { key, value } } : { request_delete_range: { key } },
+      );
+      await send(
+        {
+          compare: [leads, follows],
+          success: [...changes, { request_put: { key: lastWriteKey, value: mark } }],
+          failure: [{ request_range: { key: lastWriteKey } }],
+        },
+        ({ succeeded, responses }) => succeeded || responses[0].response_range.kvs[0]?.value.equals(mark),
+      );
+      lastWrite = mark;
+    }
+
+    async function write(writes: readonly Write[]): Promise<void> {
+      const [tooLarge] = writes.find(([, text]) => (text?.length ?? 0) > MOST_RECORD_MIB * 2 ** 20) ?? [];
+      if (tooLarge) throw new StoreFull(`record ${tooLarge} is larger than the limit of ${MOST_RECORD_MIB} MiB`);
+      hasWritten = true;
+      const records = await encode(prefix, writes);
+      try {
+        await commit(records);
+      } catch (error) {
+        if (error instanceof StoreFull) await dropParts(records.flatMap(({ parts }) => parts?.id ?? []));
+        throw error;
+      }
+      const replaced = records.flatMap(({ name }) => partIds.get(name) ?? []);
+      for (const { name, parts } of records) {
+        if (parts) partIds.set(name, parts.id);
+        else partIds.delete(name);
+      }
+      await dropParts(replaced);
+    }
+
     void renew();
     return {
-      read: () =>
-        read().catch((error: unknown) => {
+      async read() {
+        const stored = await readStored(members, prefix, place).catch((error: unknown) => {
           if (error instanceof NoAnswer) lost.abort(error);
           throw error;
-        }),
+        });
+        // Later on, parts that no record names yet may belong to a write under way.
+        if (!hasWritten) {
+          partIds = stored.partIds;
+          await dropParts(stored.orphans);
+        }
+        return stored.records;
+      },
       write,
       mostWrites: MOST_WRITES,
       lost: lost.signal,
@@ -152,7 +187,7 @@ export function etcdStore(options: EtcdOptions): Store {
   return {
     place,
     shared: true,
-    read,
+    read: async () => (await readStored(members, prefix, place)).records,
     standing: () => standing,
     async lead(url, signal) {
       while (!signal.aborted) {
@@ -160,7 +195,8 @@ export function etcdStore(options: EtcdOptions): Store {
           const term = await campaign(url);
           if (term) return term;
         } catch (error) {
-          standing = { problem: `${place}: ${messageOf(error)}` };
+          standing = { problem: isFull(error) ? fullness : `${place}: ${messageOf(error)}` };
+          if (isFull(error)) await upkeep.rescue().catch(() => {});
         }
         await delay(POLL_MS);
       }
