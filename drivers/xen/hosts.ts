@@ -29,9 +29,10 @@ const MEMORY_SAMPLES = 5;
 
 /** Prints, every second, the most bytes that any process in the session `$job` has read or written. */
 const METER = sh`while sleep 1 >/dev/null; do
-  for stat in /proc/[0-9]*/stat; do
-    read -r line <"$stat" && set -- \${line##*) } && [ "$4" = "$job" ] && cat "\${stat%stat}io"
-  done 2>/dev/null | awk '/^[rw]char/ && $2 > most { most = $2 } END { printf "moved %.0f MiB\\n", most / 1048576 }'
+  cat /proc/[0-9]*/stat | awk -v job="$job" '
+    { io = "/proc/" $1 "/io"; sub(/.*\\) /, "") }
+    $4 == job { while ((getline <io) > 0) if (/^[rw]char/ && $2 + 0 > most) most = $2 + 0 }
+    END { printf "moved %.0f MiB\\n", most / 1048576 }'
 done`;
 
 /** One host: its shell, its surveys and the CPU time that they have shown. */
@@ -115,8 +116,10 @@ export class Dom0 {
   ): Promise<Outcome> {
     const [pid, log] = [fileOf(RUN_DIRECTORY, vm, 'pid'), fileOf(RUN_DIRECTORY, vm, 'log')];
     const work = sh`echo $$ >${pid}; (${script}); status=$?; rm -f ${pid}; exit $status`;
+    let most = 0;
     const onOutput = (text: string): void => {
-      for (const [, moved] of text.matchAll(/^moved (\d+) MiB$/gm)) onMoved?.(Number(moved));
+      for (const [, moved] of text.matchAll(/^moved (\d+) MiB$/gm))
+        if (Number(moved) > most) onMoved?.((most = Number(moved)));
     };
     const result = await this.shell(
       sh`mkdir -p ${RUN_DIRECTORY} || exit
