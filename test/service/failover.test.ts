@@ -1,6 +1,6 @@
 import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, it, onTestFinished } from 'vitest';
+import { expect, it } from 'vitest';
 import { etcdStore } from '../../src/service/store/etcd.ts';
 import { runCli } from '../support/cli.ts';
 import { startEtcd } from '../support/etcd.ts';
