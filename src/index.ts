@@ -4,6 +4,7 @@ export type { Lending } from './core/lending.ts';
 export type * from './core/plan.ts';
 export { DEFAULT_DURATIONS, type DurationModel } from './core/durations.ts';
 export { InputError } from './core/input-error.ts';
+export { prerequisitesOf } from './core/plan.ts';
 export type * from './planner/options.ts';
 export type * from './plugin/backend/backend.ts';
 export type * from './plugin/backend/checkpointer.ts';

@@ -1,5 +1,13 @@
 /** Entropy's plans, which are series of steps, and its cost function. */
-import { type ActionGraph, type Change, type Cluster, type HostLoad, hostLoads, type Vm } from '../../src/index.ts';
+import {
+  type ActionGraph,
+  type Change,
+  type Cluster,
+  type HostLoad,
+  hostLoads,
+  prerequisitesOf,
+  type Vm,
+} from '../../src/index.ts';
 
 type Steps = readonly (readonly Change[])[];
 
@@ -19,11 +27,12 @@ export function entropyCost({ vms }: Cluster, steps: Steps): number {
 }
 
 /** Each action goes in the step after the last of those that it depends on. */
-export function stepsOf({ actions }: ActionGraph): Steps {
+export function stepsOf(graph: ActionGraph): Steps {
+  const prerequisites = prerequisitesOf(graph);
   const steps: Change[][] = [];
   const stepOf = new Map<string, number>();
-  for (const action of actions) {
-    const step = Math.max(0, ...action.after.map((id) => stepOf.get(id)! + 1));
+  for (const action of graph.actions) {
+    const step = Math.max(0, ...prerequisites(action).map((id) => stepOf.get(id)! + 1));
     stepOf.set(action.id, step);
     (steps[step] ??= []).push(action);
   }

@@ -23,7 +23,8 @@ array[Vm] of var int: change_done =
 set of int: Sequence;
 set of int: Stage;
 array[Sequence] of set of Stage: sequence_stages;
-array[Sequence] of bool: orders_migrations;  % or else changes of state
+array[Sequence] of bool: orders_migrations;
+array[Sequence] of bool: orders_changes;  % of state
 array[Stage] of set of Vm: stage_vms;
 
 constraint forall(sequence in Sequence)(
@@ -33,13 +34,13 @@ constraint forall(sequence in Sequence)(
   } in
   forall(stage in stages)(
     let { var int: opens = if stage = min(stages) then 0 else over[stage - 1] endif } in
-    if orders_migrations[sequence] then
-      over[stage] = max([opens] ++ [migration_end[vm, Last] | vm in stage_vms[stage]]) /\
-      forall(vm in stage_vms[stage], leg in Migration)(migrates[vm, leg] -> opens <= migration_start[vm, leg])
-    else
-      over[stage] = max([opens] ++ [change_done[vm] | vm in stage_vms[stage]]) /\
-      forall(vm in stage_vms[stage] where changes_state(vm))(opens <= change_start[vm])
-    endif));
+    let {
+      set of Vm: migrating = if orders_migrations[sequence] then stage_vms[stage] else {} endif;
+      set of Vm: changing = if orders_changes[sequence] then stage_vms[stage] else {} endif;
+    } in
+    over[stage] = max([opens] ++ [migration_end[vm, Last] | vm in migrating] ++ [change_done[vm] | vm in changing]) /\
+    forall(vm in migrating, leg in Migration)(migrates[vm, leg] -> opens <= migration_start[vm, leg]) /\
+    forall(vm in changing where changes_state(vm))(opens <= change_start[vm])));
 
 %% `noDelay` and `deadline`
 

@@ -1,3 +1,5 @@
+import { memoize } from '../core/collections.ts';
+import { makespanOf, type Join } from '../core/plan.ts';
 import { describeChange } from './describe.ts';
 import { cannotOverflow, type Ledger, overflowInAnyOrder, overflowOnTime } from './ledger.ts';
 import { byEstimates, type Precedes } from './precedence.ts';
@@ -8,8 +10,10 @@ export class Audit {
   readonly replay: Replay;
   /** Absent when only the times are judged. */
   readonly dependencies: Precedes | undefined;
+  private readonly joins: ReadonlyMap<string, Join>;
 
-  constructor(replay: Replay, dependencies: Precedes | undefined) {
+  constructor(replay: Replay, dependencies: Precedes | undefined, joins: readonly Join[] = []) {
+    this.joins = new Map(joins.map((join) => [join.id, join]));
     this.replay = replay;
     this.dependencies = dependencies;
   }
@@ -27,6 +31,21 @@ export class Audit {
       : `must wait for ${awaited}, which ends at ${earlier.end} s`;
     this.replay.blame(later, rule, fault, [earlier.vm]);
     return false;
+  }
+
+  /** Reports each of `later` that is not sure to wait for all of `earlier`. It takes linear time across a join. */
+  requireAllBefore(earlier: readonly Played[], later: readonly Played[], rule: string): void {
+    const lastEnd = makespanOf(earlier);
+    const coversAll = memoize(({ actions }: Join): boolean => {
+      const members = new Set(actions);
+      return earlier.every(({ action }) => members.has(action.id));
+    });
+    const isJoined = ({ action }: Played): boolean =>
+      action.after.some((id) => this.joins.has(id) && coversAll(this.joins.get(id)!));
+    for (const step of later) {
+      if (lastEnd <= step.start && (!this.dependencies || isJoined(step))) continue;
+      earlier.every((other) => this.requireOrder(other, step, rule));
+    }
   }
 
   /** `describeLoad` completes "... brings", as in `n1 to 9 GiB, over its 8 GiB`. */

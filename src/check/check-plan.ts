@@ -45,7 +45,8 @@ export function checkPlan(problem: Problem, graph: ActionGraph, options: CheckOp
     const fault = `runs from ${action.start} s to ${action.end} s, but times are whole seconds from 0 and an end follows its start`;
     replay.violations.push(malformed(action, 'duration', fault));
   }
-  const audit = new Audit(replay, options.timesOnly ? undefined : byDependencies(actions, replay.violations));
+  const dependencies = options.timesOnly ? undefined : byDependencies(actions, replay.violations, graph.joins);
+  const audit = new Audit(replay, dependencies, graph.joins);
   checkLifeCycles(audit);
   checkPower(audit);
   const unpauses = checkJobs(audit, graph.barriers);

@@ -1,10 +1,11 @@
-import { append } from '../core/collections.ts';
-import type { AllowedHosts, Failover } from '../core/primitives.ts';
+import { append, getOrCreate, sumOf } from '../core/collections.ts';
+import type { AllowedHosts, Failover, Weights } from '../core/primitives.ts';
 import { finalLoads } from './capacities.ts';
 import { describeNames } from './describe.ts';
 import { pack } from './packing.ts';
 import { allows } from './placement.ts';
 import type { Replay } from './replay.ts';
+import { guestsOf, restartRules } from './restart-rules.ts';
 
 export function checkFailover(replay: Replay, { rule, hosts }: Failover): void {
   const { problem } = replay;
@@ -12,6 +13,23 @@ export function checkFailover(replay: Replay, { rule, hosts }: Failover): void {
     need: resource.next,
     free: finalLoads(replay, resource).map((load, host) => resource.capacity[host] - load),
   }));
+  const limits = problem.primitives.filter((each) => each.kind === 'limit');
+  const byWeights = new Map<Weights, (typeof resources)[number]>(
+    problem.resources.map((each, index) => [each, resources[index]]),
+  );
+  for (const {
+    hosts: [host],
+    weights,
+    max,
+  } of limits.filter((limit) => limit.hosts.length === 1)) {
+    const { free } = getOrCreate(byWeights, weights, () => ({
+      need: weights.next,
+      free: new Float64Array(problem.cluster.hosts.length).fill(Infinity),
+    }));
+    free[host] = Math.min(free[host], max - sumOf(guestsOf(replay, host), (vm) => weights.next[vm]));
+  }
+  const bounded = [...byWeights.values()];
+  const rulesAfterLoss = restartRules(replay);
   const ownRules = new Map<number, AllowedHosts[]>();
   let refuges = [...problem.cluster.hosts.keys()].filter((host) => replay.lastPower(host) === 'online');
   for (const primitive of problem.primitives) {
@@ -30,17 +48,25 @@ export function checkFailover(replay: Replay, { rule, hosts }: Failover): void {
 
   for (const failed of hosts) {
     if (replay.lastPower(failed) !== 'online') continue;
-    const vms = replay.visitorsOf([failed]).filter((vm) => replay.lastHost[vm] === failed);
+    const vms = guestsOf(replay, failed);
     // Leaving the failed host no room is cheaper than copying the list of refuges without it.
-    const saved = resources.map(({ free }) => free[failed]);
-    for (const { free } of resources) free[failed] = 0;
+    const saved = bounded.map(({ free }) => free[failed]);
+    for (const { free } of bounded) free[failed] = 0;
     const allowed = (vm: number, host: number): boolean =>
       host !== failed && (ownRules.get(vm)?.every((primitive) => allows(primitive, host)) ?? true);
-    const { outcome } = pack({ vms, hosts: refuges, resources, allowed });
-    resources.forEach(({ free }, index) => (free[failed] = saved[index]));
+    const task = { vms, hosts: refuges, resources: bounded, allowed };
+    const { outcome } = pack({ ...task, together: rulesAfterLoss?.(failed) });
+    const lacksOnlyRules = outcome !== 'packed' && rulesAfterLoss && pack(task).outcome === 'packed';
+    bounded.forEach(({ free }, index) => (free[failed] = saved[index]));
     if (outcome === 'packed') continue;
     const names = describeNames(vms.map((vm) => replay.vmName(vm)));
     const verdict = outcome === 'impossible' ? 'the other hosts have no room' : 'no room was found on the other hosts';
-    replay.report('end', rule, `if ${replay.placeName(failed)} fails, ${verdict} for ${names}`, vms, [failed]);
+    replay.report(
+      'end',
+      rule,
+      `if ${replay.placeName(failed)} fails, ${verdict} for ${names}${lacksOnlyRules ? ' within the rules' : ''}`,
+      vms,
+      [failed],
+    );
   }
 }

@@ -1,5 +1,5 @@
 import type { Barrier } from '../core/plan.ts';
-import type { Order, Synchronised, TimeWindow } from '../core/primitives.ts';
+import { isOrdered, type Order, type Synchronised, type TimeWindow } from '../core/primitives.ts';
 import type { Audit } from './audit.ts';
 import { describeChange } from './describe.ts';
 import type { Played, Replay } from './replay.ts';
@@ -85,13 +85,13 @@ export function checkJobs(audit: Audit, barriers: readonly Barrier[]): Unpauses 
 }
 
 export function checkOrder(audit: Audit, { rule, stages, actions }: Order, unpauses: Unpauses): void {
-  const isChosen = (step: Played): boolean => (step.kind === 'migrate') === (actions === 'migrations');
+  const isChosen = (step: Played): boolean => isOrdered(actions, step.kind);
   // Order is transitive, so each stage is compared only with the last one before it that has actions.
   let awaited: readonly Played[] = [];
   for (const stage of stages) {
     const steps = stage.flatMap((vm) => audit.replay.stepsOf(vm).filter(isChosen));
     if (steps.length === 0) continue;
-    for (const step of steps) awaited.every((earlier) => audit.requireOrder(earlier, step, rule));
+    audit.requireAllBefore(awaited, steps, rule);
     awaited = [...new Set(steps.map((step) => unpauses.get(step) ?? [step]))].flat();
   }
 }

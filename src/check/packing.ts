@@ -5,6 +5,11 @@ export interface PackingTask {
   /** For each resource, what each VM needs and what each host has free. `free` is as it was on return. */
   readonly resources: readonly { readonly need: Float64Array; readonly free: Float64Array }[];
   readonly allowed: (vm: number, host: number) => boolean;
+  /** A test that depends on where the VMs placed so far went, and the VMs that it concerns. */
+  readonly together?: {
+    readonly concerns: (vm: number) => boolean;
+    readonly admits: (vm: number, host: number, placed: ReadonlyMap<number, number>) => boolean;
+  };
   /** Placements to try once first-fit decreasing has failed. */
   readonly effort?: number;
 }
@@ -18,17 +23,25 @@ export type Packing =
 const DEFAULT_EFFORT = 20_000;
 
 /** Finds a host for each VM by backtracking. The first descent is first-fit decreasing. */
-export function pack({ vms, hosts, resources, allowed, effort = DEFAULT_EFFORT }: PackingTask): Packing {
+export function pack({ vms, hosts, resources, allowed, together, effort = DEFAULT_EFFORT }: PackingTask): Packing {
   const totals = resources.map(({ need }) => vms.reduce((sum, vm) => sum + need[vm], 0));
   const sizes = vms.map((vm) => resources.reduce((sum, { need }, index) => sum + need[vm] / (totals[index] || 1), 0));
   const order = vms.map((_, index) => index).sort((a, b) => sizes[b] - sizes[a]);
+  const placed = new Map<number, number>();
   const fits = (vm: number, host: number): boolean =>
-    resources.every(({ need, free }) => need[vm] === 0 || need[vm] <= free[host]) && allowed(vm, host);
+    resources.every(({ need, free }) => need[vm] === 0 || need[vm] <= free[host]) &&
+    allowed(vm, host) &&
+    (together?.admits(vm, host, placed) ?? true);
   const give = (depth: number, position: number, sign: number): void => {
     for (const { need, free } of resources) free[hosts[position]] -= sign * need[vms[order[depth]]];
+    if (sign > 0) placed.set(vms[order[depth]], hosts[position]);
+    else placed.delete(vms[order[depth]]);
   };
   const areTwins = (a: number, b: number): boolean =>
-    resources.every(({ need }) => need[a] === need[b]) && hosts.every((host) => allowed(a, host) === allowed(b, host));
+    !together?.concerns(a) &&
+    !together?.concerns(b) &&
+    resources.every(({ need }) => need[a] === need[b]) &&
+    hosts.every((host) => allowed(a, host) === allowed(b, host));
 
   /** For each VM placed so far, its host's position in `hosts`. */
   const chosen: number[] = [];

@@ -13,11 +13,11 @@ export function allows({ hosts, exclude }: AllowedHosts, host: number): boolean 
   return (hosts.length <= SHORT_LIST ? hosts.includes(host) : setOf(hosts).has(host)) !== exclude;
 }
 
-function groupOf(groups: Partition | undefined, host: number): number {
+export function groupOf(groups: Partition | undefined, host: number): number {
   return groups && host !== NOWHERE ? groups[host] : host;
 }
 
-function hostsOf(groups: Partition | undefined, group: number): readonly number[] {
+export function hostsOf(groups: Partition | undefined, group: number): readonly number[] {
   return groups ? hostsIn(groups, group) : [group];
 }
 
@@ -76,9 +76,9 @@ export function checkSameGroup(replay: Replay, { rule, vms, groups, continuous }
   if (!continuous || !vms.some((vm) => replay.stepsByVm.has(vm))) return;
   const arrivals = vms.flatMap((vm) => replay.stepsOf(vm)).filter((step) => step.enters !== NOWHERE);
   if (arrivals.length === 0) return;
-  const firstGroups = new Set(
-    vms.filter((vm) => firstHost[vm] !== NOWHERE).map((vm) => groupOf(groups, firstHost[vm])),
-  );
+  const founders = vms.filter((vm) => firstHost[vm] !== NOWHERE);
+  const runsAlone = founders.length === 1 && replay.problem.wanted[founders[0]] === 'running';
+  const firstGroups = new Set(runsAlone ? [] : founders.map((vm) => groupOf(groups, firstHost[vm])));
   let home = stray === undefined && lastGroup !== undefined ? lastGroup : groupOf(groups, arrivals[0].enters);
   if (firstGroups.size === 1 && !firstGroups.has(-1)) [home] = firstGroups;
   for (const step of arrivals) {

@@ -1,4 +1,5 @@
-import type { Action, Violation } from '../core/plan.ts';
+import { memoize } from '../core/collections.ts';
+import type { Action, Join, Violation } from '../core/plan.ts';
 import { describeChange } from './describe.ts';
 import { malformed } from './replay.ts';
 
@@ -11,32 +12,49 @@ export const byEstimates: Precedes = (earlier, later) => earlier.end <= later.st
  * The order that `after` guarantees, directly or not. `actions` are sorted by start and end after they start.
  * A dependency that contradicts the estimates is reported and ignored. Every cycle has one, so the rest are acyclic.
  */
-export function byDependencies(actions: readonly Action[], violations: Violation[]): Precedes {
+export function byDependencies(
+  actions: readonly Action[],
+  violations: Violation[],
+  joins: readonly Join[] = [],
+): Precedes {
   const byId = new Map<string, Action>();
   for (const action of actions) {
     if (byId.has(action.id)) violations.push(malformed(action, 'dependencies', 'has the id of another action'));
     else byId.set(action.id, action);
   }
+  const joined = membersOfJoins(joins, byId, violations);
   // Only actions that are waited for get a bit, and only those that wait get a row: most plans need few of either.
   const bitOf = new Map<Action, number>();
   const ancestorsOf = new Map<Action, Uint32Array>();
-  for (const action of actions) {
-    const parents: Action[] = [];
-    for (const id of action.after) {
-      const parent = byId.get(id);
-      if (parent && byEstimates(parent, action)) parents.push(parent);
-      else violations.push(malformed(action, 'dependencies', dependencyFault(action, id, byId)));
-    }
-    if (parents.length === 0) continue;
+  const rowFor = (parents: readonly Action[], joinRows: readonly Uint32Array[] = []): Uint32Array => {
+    if (parents.length === 0 && joinRows.length === 1) return joinRows[0];
     for (const parent of parents) if (!bitOf.has(parent)) bitOf.set(parent, bitOf.size);
     const ancestors = new Uint32Array((bitOf.size + 31) >>> 5);
+    const inherit = (row: Uint32Array | undefined): void => {
+      if (row) for (let word = 0; word < row.length; word++) ancestors[word] |= row[word];
+    };
     for (const parent of parents) {
       const bit = bitOf.get(parent)!;
       ancestors[bit >>> 5] |= 1 << bit;
-      const inherited = ancestorsOf.get(parent);
-      if (inherited) for (let word = 0; word < inherited.length; word++) ancestors[word] |= inherited[word];
+      inherit(ancestorsOf.get(parent));
     }
-    ancestorsOf.set(action, ancestors);
+    joinRows.forEach(inherit);
+    return ancestors;
+  };
+  const rowOfJoin = memoize((members: readonly Action[]) => rowFor(members));
+  for (const action of actions) {
+    if (action.after.length === 0) continue;
+    const parents: Action[] = [];
+    const joinRows: Uint32Array[] = [];
+    for (const id of action.after) {
+      const members = joined.get(id);
+      const last = members?.at(-1) ?? byId.get(id);
+      if (!last || !byEstimates(last, action)) {
+        violations.push(malformed(action, 'dependencies', dependencyFault(action, last?.id ?? id, byId)));
+      } else if (members) joinRows.push(rowOfJoin(members));
+      else parents.push(last);
+    }
+    ancestorsOf.set(action, rowFor(parents, joinRows));
   }
   return (earlier, later) => {
     if (earlier.end > later.start) return false;
@@ -45,6 +63,35 @@ export function byDependencies(actions: readonly Action[], violations: Violation
     if (!ancestors || bit === undefined || bit >>> 5 >= ancestors.length) return false;
     return (ancestors[bit >>> 5] & (1 << bit)) !== 0;
   };
+}
+
+/** The actions of each well-formed join, by end time. */
+function membersOfJoins(
+  joins: readonly Join[],
+  byId: ReadonlyMap<string, Action>,
+  violations: Violation[],
+): Map<string, Action[]> {
+  const joined = new Map<string, Action[]>();
+  for (const { id, actions } of joins) {
+    const report = (fault: string): void =>
+      void violations.push({
+        when: 'during',
+        rule: 'dependencies',
+        message: `join ${id} ${fault}`,
+        vms: [],
+        hosts: [],
+      });
+    const unknown = actions.find((member) => !byId.has(member));
+    if (byId.has(id) || joined.has(id)) report('has the id of an action or of another join');
+    else if (unknown !== undefined) report(`lists the unknown action ${unknown}`);
+    else if (actions.length === 0) report('lists no action');
+    else
+      joined.set(
+        id,
+        actions.map((member) => byId.get(member)!).sort((a, b) => a.end - b.end),
+      );
+  }
+  return joined;
 }
 
 function dependencyFault(action: Action, id: string, byId: ReadonlyMap<string, Action>): string {

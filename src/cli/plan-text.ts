@@ -24,7 +24,7 @@ export function formatGap(score: number, lowerBound: number): string {
   return `${score > 0 ? Math.ceil((1000 * (score - lowerBound)) / score) / 10 : 0}%`;
 }
 
-export function actionLines({ actions, barriers }: ActionGraph): string[] {
+export function actionLines({ actions, barriers, joins = [] }: ActionGraph): string[] {
   const rows = actions.map((action) => [
     action.id,
     `${action.start}s`,
@@ -37,7 +37,8 @@ export function actionLines({ actions, barriers }: ActionGraph): string[] {
   const notes = barriers.map(({ kind, job, actions: ids }) =>
     printable(`  Job ${job} is ${kind === 'pause' ? 'paused before' : 'unpaused after'} ${describeNames(ids)}.`),
   );
-  return [...table(['Id', 'Start', 'End', 'Action', 'After', 'Reason'], rows, ['Start', 'End']), ...notes];
+  const keys = joins.map(({ id, actions: ids }) => printable(`  ${id} stands for ${describeNames(ids)}.`));
+  return [...table(['Id', 'Start', 'End', 'Action', 'After', 'Reason'], rows, ['Start', 'End']), ...notes, ...keys];
 }
 
 const change = <T>(before: T, after: T): string =>

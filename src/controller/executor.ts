@@ -1,5 +1,6 @@
 import type { Vm } from '../core/cluster.ts';
-import type { Action, ActionGraph } from '../core/plan.ts';
+import { memoize } from '../core/collections.ts';
+import type { Action, ActionGraph, Join } from '../core/plan.ts';
 import type { ActionResult, ExecuteOptions, Execution } from './execution.ts';
 import { observeWithDeadline } from './observer.ts';
 import { Operator } from './operator.ts';
@@ -30,8 +31,11 @@ class Run {
   private readonly arrivals = new Map<string, Map<string, number>>();
   /** VMs that may be paused because of this execution. */
   private readonly paused = new Set<string>();
+  private readonly joins: ReadonlyMap<string, Join>;
+  private readonly awaitJoin = memoize(({ id, actions }: Join) => this.awaitDependencies({ id, after: actions }));
 
   constructor(plan: ActionGraph, options: ExecuteOptions) {
+    this.joins = new Map(plan.joins?.map((join) => [join.id, join]));
     this.plan = plan;
     this.options = options;
     this.operator = new Operator(options);
@@ -86,15 +90,21 @@ class Run {
     return result;
   }
 
-  private async awaitDependencies(action: Action): Promise<Verdict | undefined> {
-    for (const id of action.after) {
+  private async awaitDependencies({ id: waiter, after }: Pick<Action, 'id' | 'after'>): Promise<Verdict | undefined> {
+    for (const id of after) {
+      const join = this.joins.get(id);
+      if (join) {
+        const blocked = await this.awaitJoin(join);
+        if (blocked) return blocked;
+        continue;
+      }
       const result = await this.results.get(id);
-      if (!result) throw new Error(`Action ${action.id} is listed before ${id}, which it depends on.`);
+      if (!result) throw new Error(`Action ${waiter} is listed before ${id}, which it depends on.`);
       if (result.status !== 'done') return this.halted() ?? { status: 'skipped', message: `${id} was not done` };
     }
-    for (const id of action.after) {
+    for (const id of after) {
       const resumes = this.resumedWith.get(id);
-      if (resumes?.[0].id !== id || !resumes.every((resume) => action.after.includes(resume.id))) continue;
+      if (resumes?.[0].id !== id || !resumes.every((resume) => after.includes(resume.id))) continue;
       if (!(await this.unpausings.get(resumes))) return { status: 'skipped', message: `${id} was not unpaused` };
     }
     return this.halted();

@@ -1,7 +1,7 @@
 /** Groups that wait for a signal. Their starts are planned with the rest, which keeps their room, and are held back. */
 import type { Vm } from '../core/cluster.ts';
 import { flatten, type Group, predecessorsOf, vmsIn } from '../core/groups.ts';
-import { costOf, makespanOf, type Plan } from '../core/plan.ts';
+import { costOf, makespanOf, prerequisitesOf, type Plan } from '../core/plan.ts';
 
 /** `vms` are the job's, less those that have powered off. A group that has none left has nothing more to signal. */
 export function readinessOf(
@@ -23,10 +23,11 @@ export function readinessOf(
 
 export function withoutGatedStarts(plan: Plan, gated: ReadonlySet<string>): Plan {
   if (gated.size === 0) return plan;
+  const prerequisites = prerequisitesOf(plan);
   const dropped = new Set<string>();
   for (const action of plan.actions) {
     const isGated = action.kind === 'start' && gated.has(action.vm);
-    if (isGated || action.after.some((id) => dropped.has(id))) dropped.add(action.id);
+    if (isGated || prerequisites(action).some((id) => dropped.has(id))) dropped.add(action.id);
   }
   if (dropped.size === 0) return plan;
   const actions = plan.actions.filter(({ id }) => !dropped.has(id));
@@ -39,6 +40,7 @@ export function withoutGatedStarts(plan: Plan, gated: ReadonlySet<string>): Plan
     ...plan,
     actions,
     barriers,
+    joins: plan.joins?.filter((join) => !join.actions.some((id) => dropped.has(id))),
     status,
     provedBy: null,
     cost,

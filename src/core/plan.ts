@@ -28,7 +28,7 @@ export type Action = Change & {
   /** Estimates, in whole seconds. Execution follows `after`, never the clock. */
   readonly start: number;
   readonly end: number;
-  /** The actions that must have ended before this one starts. */
+  /** The actions, and joins of actions, that must have ended before this one starts. */
   readonly after: readonly string[];
   readonly reason: string;
 };
@@ -45,10 +45,26 @@ export interface Barrier {
   readonly actions: readonly string[];
 }
 
+/**
+ * A barrier between two large sets of actions, which saves listing each of one set in the `after` of each of the other.
+ * Its id in an `after` means just what all of its `actions` would mean there. They are never joins themselves.
+ */
+export interface Join {
+  readonly id: string;
+  readonly actions: readonly string[];
+}
+
 /** Actions are listed by start time, so each comes after those that it depends on. */
 export interface ActionGraph {
   readonly actions: readonly Action[];
   readonly barriers: readonly Barrier[];
+  readonly joins?: readonly Join[];
+}
+
+/** Lists the ids of the actions that an action waits for, with joins spelt out. */
+export function prerequisitesOf({ joins = [] }: ActionGraph): (action: Action) => readonly string[] {
+  const members = new Map(joins.map(({ id, actions }) => [id, actions]));
+  return ({ after }) => (members.size === 0 ? after : after.flatMap((id) => members.get(id) ?? id));
 }
 
 export type Objective = 'cost' | 'makespan' | 'migrations';

@@ -1,3 +1,5 @@
+import type { ActionKind } from './plan.ts';
+
 /**
  * The plain data that rules expand into, and all that the checker, the search and the models know of rules.
  * VMs and hosts are indexes into the cluster's lists. Only running VMs count as being on a host.
@@ -66,7 +68,7 @@ export interface Limit extends Named {
 
 /**
  * `vms` end in one group (never -1). When `continuous`, they all arrive in one group, which is the one they end in
- * and, if those that run at the start share a group, is that one.
+ * and, if those that run at the start share a group, is that one. A VM that runs alone, and keeps running, ties none.
  */
 export interface SameGroup extends Named {
   readonly kind: 'sameGroup';
@@ -105,7 +107,7 @@ export interface PoweredLimit extends Named {
 
 /**
  * At the end, the VMs of any one online host of `hosts` could restart on the other online hosts, within the
- * resources' capacities and each VM's allowed hosts.
+ * resources' capacities, and keeping every `allowedHosts`, `limit`, `sameGroup` and `disjoint`.
  */
 export interface Failover extends Named {
   readonly kind: 'failover';
@@ -119,7 +121,11 @@ export interface Failover extends Named {
 export interface Order extends Named {
   readonly kind: 'order';
   readonly stages: readonly (readonly number[])[];
-  readonly actions: 'migrations' | 'stateChanges';
+  readonly actions: 'migrations' | 'stateChanges' | 'all';
+}
+
+export function isOrdered(actions: Order['actions'], kind: ActionKind | undefined): boolean {
+  return actions === 'all' || (kind === 'migrate') === (actions === 'migrations');
 }
 
 /** At most `max` migrations of `vms` are under way at once, in the cluster or into and out of each one host. */

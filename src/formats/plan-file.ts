@@ -44,6 +44,7 @@ const planSchema = z.object({
   barriers: z
     .array(z.object({ kind: z.enum(['pause', 'unpause']), job: nameSchema, actions: z.array(nameSchema) }))
     .optional(),
+  joins: z.array(z.object({ id: nameSchema, actions: z.array(nameSchema) })).optional(),
 });
 
 /** Reads a plan for a problem, in vmshift's JSON or in BtrPlace's. Whether it is a good plan is for the checker to say. */
@@ -87,7 +88,7 @@ function graphOf(plan: z.output<typeof planSchema>, problem: Problem): ActionGra
     };
   });
   actions.sort((a, b) => a.start - b.start);
-  return { actions, barriers: plan.barriers ?? barriersOf(actions, problem) };
+  return { actions, barriers: plan.barriers ?? barriersOf(actions, problem), joins: plan.joins };
 }
 
 /** A stop terminates the VMs in `ending`, unless it says otherwise. */

@@ -1,5 +1,12 @@
 import { append, getOrCreate, memoize, sumOf } from '../core/collections.ts';
-import type { Disjoint, Limit, MigrationLimit, Order, PoweredLimit } from '../core/primitives.ts';
+import {
+  isOrdered,
+  type Disjoint,
+  type Limit,
+  type MigrationLimit,
+  type Order,
+  type PoweredLimit,
+} from '../core/primitives.ts';
 import type { Problem, Step } from '../core/problem.ts';
 import { migrationMbps, pathBetween } from '../core/timing.ts';
 import { groupOf } from './domains.ts';
@@ -8,6 +15,15 @@ import { changesState, dimensionsOf, isPerHost } from './loads.ts';
 export const jobOfVm = memoize(
   (problem: Problem) => new Map(problem.jobs.flatMap((job) => job.vms.map((vm) => [vm, job] as const))),
 );
+
+/** Two stages of an order that would need more dependencies than this are joined by a barrier. */
+const MOST_DIRECT_DEPENDENCIES = 1000;
+
+export interface Dependencies {
+  /** What each step waits for: other steps, and members of `joins`. */
+  readonly after: ReadonlyMap<Step, ReadonlySet<Step | readonly Step[]>>;
+  readonly joins: readonly (readonly Step[])[];
+}
 
 function arrives({ kind }: Step): boolean {
   return kind === 'start' || kind === 'resume' || kind === 'migrate';
@@ -24,7 +40,8 @@ function departs(problem: Problem, { kind, vm }: Step): boolean {
  * begun, the one planned last has seen all of those end, so the load is at most the one planned for its start.
  */
 class DependencyFinder {
-  readonly after = new Map<Step, Set<Step>>();
+  readonly after = new Map<Step, Set<Step | readonly Step[]>>();
+  readonly joins: (readonly Step[])[] = [];
   private readonly problem: Problem;
   private readonly steps: readonly Step[];
   private readonly migrations: readonly Step[];
@@ -64,9 +81,10 @@ class DependencyFinder {
   }
 
   /** A resumed VM is not running before its whole job is restored. */
-  private withJobResumes(step: Step): Step[] {
-    const job = step.kind === 'resume' && jobOfVm(this.problem).get(step.vm);
-    return job ? this.stepsOf(job.vms).filter((other) => other.kind === 'resume') : [step];
+  private withJobResumes(steps: readonly Step[]): Step[] {
+    const jobs = new Set(steps.flatMap(({ kind, vm }) => (kind === 'resume' && jobOfVm(this.problem).get(vm)) || []));
+    const resumes = [...jobs].flatMap(({ vms }) => this.stepsOf(vms).filter(({ kind }) => kind === 'resume'));
+    return [...new Set([...steps, ...resumes])];
   }
 
   private stepsOf(vms: readonly number[]): Step[] {
@@ -77,7 +95,16 @@ class DependencyFinder {
 
   private chain(stages: readonly (readonly Step[])[]): void {
     for (let stage = 1; stage < stages.length; stage++) {
-      this.awaitEnded(stages[stage], [...new Set(stages[stage - 1].flatMap((step) => this.withJobResumes(step)))]);
+      const [waiting, awaited] = [stages[stage], this.withJobResumes(stages[stage - 1])];
+      if (
+        Math.min(waiting.length, awaited.length) === 1 ||
+        waiting.length * awaited.length <= MOST_DIRECT_DEPENDENCIES
+      ) {
+        this.awaitEnded(waiting, awaited);
+        continue;
+      }
+      this.joins.push(awaited);
+      for (const step of waiting) this.after.get(step)!.add(awaited);
     }
   }
 
@@ -140,7 +167,7 @@ class DependencyFinder {
   }
 
   private keepOrder({ stages, actions }: Order): void {
-    const chosen = (step: Step): boolean => (step.kind === 'migrate') === (actions === 'migrations');
+    const chosen = (step: Step): boolean => isOrdered(actions, step.kind);
     this.chain(stages.map((vms) => this.stepsOf(vms).filter(chosen)).filter((steps) => steps.length > 0));
   }
 
@@ -184,11 +211,11 @@ class DependencyFinder {
   }
 
   private pauseTogether(): void {
-    const shared = new Map<object, Set<Step>>();
+    const shared = new Map<object, Set<Step | readonly Step[]>>();
     for (const step of this.steps) {
       const job = step.kind === 'suspend' && jobOfVm(this.problem).get(step.vm);
       if (!job) continue;
-      const union = getOrCreate(shared, job, () => new Set<Step>());
+      const union = getOrCreate(shared, job, () => new Set<Step | readonly Step[]>());
       for (const other of this.after.get(step)!) union.add(other);
       this.after.set(step, union);
     }
@@ -196,6 +223,6 @@ class DependencyFinder {
 }
 
 /** For steps listed by start time, the ones that each must wait for. */
-export function dependenciesOf(problem: Problem, steps: readonly Step[]): ReadonlyMap<Step, ReadonlySet<Step>> {
-  return new DependencyFinder(problem, steps).after;
+export function dependenciesOf(problem: Problem, steps: readonly Step[]): Dependencies {
+  return new DependencyFinder(problem, steps);
 }

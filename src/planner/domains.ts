@@ -17,12 +17,13 @@ export function groupOf(groups: Partition | undefined, host: number): number {
   return groups ? groups[host] : host;
 }
 
-/** The group that a continuous `sameGroup` is tied to, because its running VMs all start there. */
+/** The group that a continuous `sameGroup` is tied to, because its running VMs all start there. One alone may move. */
 export function settledGroup(problem: Problem, { vms, groups, continuous }: SameGroup): number | undefined {
   if (!continuous) return undefined;
+  const running = vms.filter((vm) => problem.cluster.vms[vm].state === 'running');
+  if (running.length === 1 && problem.wanted[running[0]] === 'running') return undefined;
   let settled: number | undefined;
-  for (const vm of vms) {
-    if (problem.cluster.vms[vm].state !== 'running') continue;
+  for (const vm of running) {
     const group = groupOf(groups, problem.origin[vm]);
     if (group < 0 || group !== (settled ??= group)) return undefined;
   }

@@ -23,7 +23,11 @@ function changeOf({ cluster, wanted }: Problem, { kind, vm, from, to }: Step): C
 export function buildGraph(problem: Problem, steps: readonly Step[]): ActionGraph {
   const ordered = inPlanOrder(steps);
   const dependencies = dependenciesOf(problem, ordered);
-  const numbers = new Map(ordered.map((step, index) => [step, index + 1]));
+  const numbers = new Map([...ordered, ...dependencies.joins].map((item, index) => [item, index + 1]));
+  const idsOf = (items: Iterable<Step | readonly Step[]>): string[] =>
+    Array.from(items, (item) => numbers.get(item)!)
+      .sort((a, b) => a - b)
+      .map((number) => (number <= ordered.length ? `a${number}` : `j${number - ordered.length}`));
   const barriers = new Map<object, Barrier & { actions: string[] }>();
   const actions = ordered.map((step, index) => {
     const id = `a${index + 1}`;
@@ -32,10 +36,9 @@ export function buildGraph(problem: Problem, steps: readonly Step[]): ActionGrap
       const kind: Barrier['kind'] = step.kind === 'suspend' ? 'pause' : 'unpause';
       getOrCreate(barriers, job, () => ({ kind, job: job.name, actions: [] })).actions.push(id);
     }
-    const after = Array.from(dependencies.get(step)!, (other) => numbers.get(other)!)
-      .sort((a, b) => a - b)
-      .map((number) => `a${number}`);
+    const after = idsOf(dependencies.after.get(step)!);
     return { id, ...changeOf(problem, step), start: step.start, end: step.end, after, reason: '' };
   });
-  return { actions, barriers: [...barriers.values()] };
+  const joins = dependencies.joins.map((members, index) => ({ id: `j${index + 1}`, actions: idsOf(members) }));
+  return { actions, barriers: [...barriers.values()], ...(joins.length > 0 && { joins }) };
 }

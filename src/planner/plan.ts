@@ -35,6 +35,7 @@ function present(problem: Problem, { steps, graph, score, cost, foundBy }: Check
     cpuExceededInPassing,
     actions: graph.actions.map((action, index) => Object.assign({}, action, { reason: reasons[index] })),
     barriers: graph.barriers,
+    ...(graph.joins && { joins: graph.joins }),
     unmet,
   };
 }

@@ -44,6 +44,7 @@ export function compile(
   addRules(draft, goal.rules ?? []);
   if (!live) checkJobStates(draft);
   addJobs(draft);
+  addMovesBeforeJoining(draft);
   addFacts(draft);
   addTakenBack(draft);
   addPreferences(draft, goal);
@@ -64,6 +65,17 @@ export function compile(
     evictable: live ? undefined : evictableJobs(draft),
     ...(goal.example && { example: exampleOf(draft, goal.example) }),
   };
+}
+
+/** Where only one of the VMs that must stay together runs, it may change group, so the others wait until it has. */
+function addMovesBeforeJoining(draft: Draft): void {
+  const runs = (vm: number): boolean => draft.cluster.vms[vm].state === 'running';
+  for (const { rule, vms, continuous } of draft.primitives.filter((each) => each.kind === 'sameGroup')) {
+    const running = continuous ? vms.filter(runs) : [];
+    if (running.length !== 1 || draft.wanted[running[0]] !== 'running') continue;
+    const joining = vms.filter((vm) => !runs(vm) && draft.wanted[vm] === 'running');
+    if (joining.length > 0) draft.add({ kind: 'order', rule, stages: [running, joining], actions: 'all' });
+  }
 }
 
 function addPreferences(draft: Draft, { preferences = [] }: Goal): void {

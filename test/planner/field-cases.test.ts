@@ -111,3 +111,19 @@ describe('planning', () => {
     await expect(read('2048')).rejects.toThrow(/memory.*unit/s);
   });
 });
+
+test('the one running VM of a continuous among changes group before the others start', async () => {
+  const hosts = ['h1', 'h2', 'h3', 'h4'].map((name) => host(name, 16));
+  const among = {
+    vms: ['a', 'b', 'c'],
+    by: [
+      ['h1', 'h2'],
+      ['h3', 'h4'],
+    ],
+    continuous: true,
+  };
+  const goal = { vms: { b: 'running', c: 'running' }, rules: [{ among }, { fence: { vms: ['b'], hosts: ['h3'] } }] };
+  const result = await plan({ hosts, vms: [vm('a', 2, 'h1'), vm('b', 2), vm('c', 2)] }, goal, searchOnly());
+  expect(result.plan.actions).toMatchObject([{ vm: 'a', kind: 'migrate' }, { after: ['a1'] }, { after: ['a1'] }]);
+  for (const { to } of result.plan.actions) expect(['h3', 'h4']).toContain(to);
+});

@@ -29,7 +29,11 @@ function apart(plan, sets, groupOf, continuous) {
 function together(plan, vms, groupOf, continuous) {
   const oneGroup = (hosts) => distinct(hosts.map(groupOf)) <= 1 && hosts.every(groupOf);
   const first = vms.flatMap((vm) => plan.hostsAt(vm, -1));
-  const onTheWay = [...(oneGroup(first) ? first : []), ...plan.arrivalsOf(vms).map(({ to }) => to)];
+  const running = vms.filter((vm) => plan.hostsAt(vm, -1).length > 0);
+  const isAlone = running.length === 1 && plan.endHostsOf(running).length === 1;
+  const others = vms.filter((vm) => !running.includes(vm));
+  if (continuous && isAlone && !before(plan.arrivalsOf(running), plan.arrivalsOf(others))) return false;
+  const onTheWay = [...(oneGroup(first) && !isAlone ? first : []), ...plan.arrivalsOf(vms).map(({ to }) => to)];
   return oneGroup([...plan.endHostsOf(vms), ...(continuous ? onTheWay : [])]);
 }
 

@@ -166,7 +166,7 @@ export function plainSemantics(
   }
 
   function canRestart(world: World, failed: string, [vm, ...rest]: string[]): boolean {
-    if (vm === undefined) return true;
+    if (vm === undefined) return keepsRules(world);
     return hostNames.some((host) => {
       const all = [...runningOn(world, host), vm];
       if (
@@ -184,6 +184,13 @@ export function plainSemantics(
   function meetsGoal(world: World) {
     if (vmNames.some((vm) => world.vms[vm].state !== wanted(vm)) || goingOff.some((host) => world.online[host]))
       return false;
+    return (
+      keepsRules(world) &&
+      (rules.nPlusOne.length === 0 || hostNames.every((host) => canRestart(world, host, runningOn(world, host))))
+    );
+  }
+
+  function keepsRules(world: World) {
     const isViable = (host) => {
       const vms = runningOn(world, host);
       return (
@@ -199,8 +206,7 @@ export function plainSemantics(
       hostNames.every(isViable) &&
       rules.spread.every((vms) => new Set(hostsOf(world, vms)).size === hostsOf(world, vms).length) &&
       rules.gather.every((vms) => new Set(hostsOf(world, vms)).size < 2) &&
-      (cluster.jobs ?? []).every((job) => !job.within || new Set(labelsOf(job)).size < 2) &&
-      (rules.nPlusOne.length === 0 || hostNames.every((host) => canRestart(world, host, runningOn(world, host))))
+      (cluster.jobs ?? []).every((job) => !job.within || new Set(labelsOf(job)).size < 2)
     );
   }
 

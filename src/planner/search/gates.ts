@@ -1,5 +1,5 @@
 import { append, getOrCreate, sumOf } from '../../core/collections.ts';
-import type { Limit, MigrationLimit, Order } from '../../core/primitives.ts';
+import { isOrdered, type Limit, type MigrationLimit, type Order } from '../../core/primitives.ts';
 import { migrationMbps, pathBetween } from '../../core/timing.ts';
 import { jobOfVm } from '../dependencies.ts';
 import { groupOf } from '../domains.ts';
@@ -136,7 +136,7 @@ function orderGate(legs: Legs, playback: Playback, orders: readonly Order[]): Ga
     let next: OrderStage | undefined;
     for (const vms of stages.toReversed()) {
       const stage = (next = { next, waiting: [], unfinished: 0, open: false });
-      const chosen = vms.filter((vm) => (action[vm] === 'migrate') === (actions === 'migrations'));
+      const chosen = vms.filter((vm) => isOrdered(actions, action[vm]));
       const jobs = new Set(chosen.map((vm) => action[vm] === 'resume' && jobOfVm(problem).get(vm)));
       for (const vm of chosen) append(startsIn, vm, stage);
       for (const vm of new Set([...chosen, ...[...jobs].flatMap((job) => (job ? job.vms : []))]))

@@ -1,6 +1,6 @@
 import { defineRule } from '../define.ts';
 
-/** At the end, the VMs of any one of the hosts, or of all hosts, could restart on the other online hosts. */
+/** At the end, the VMs of any one of the hosts, or of all hosts, could restart on the other online hosts, within the rules. */
 export const nPlusOne = defineRule({
   fields: { hosts: 'hosts?' },
   shorthand: 'hosts',

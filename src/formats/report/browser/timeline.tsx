@@ -36,7 +36,7 @@ function barsOf(actions: readonly TimelineAction[]): Bar[] {
     to: action.end,
     colour: COLOURS[action.kind],
     filled: filledShare(action),
-    after: action.after.map((id) => rowOf.get(id)!),
+    after: action.after.flatMap((id) => rowOf.get(id) ?? []),
     tooltip: () => [subjectOf(action), routeOf(action), action.reason, stateOf(action)],
   }));
 }
