@@ -35,3 +35,6 @@ export const ERROR = {
 
 /** Server names that mean a different machine on each host. */
 export const OWN_ADDRESS = /^(localhost.*|127\.0\.0\.1|::1)$/;
+
+/** The names of the transient pools through which files are reached. The first part tells whose process opened one. */
+export const OWN_POOL = /^vmshift-([0-9a-f]{6})-[0-9a-f]{12}-\d+$/;

@@ -2,7 +2,8 @@ import type { Backend } from '../../src/plugin/backend/index.ts';
 import { createCheckpointer } from './operations/checkpointer.ts';
 import { claim } from './hosts/claim.ts';
 import { diagnose } from './doctor/diagnose.ts';
-import { createDriver, recover } from './operations/driver.ts';
+import { createDriver } from './operations/driver.ts';
+import { recover } from './operations/recover.ts';
 import { contentsOf, createReader } from './monitor/monitor.ts';
 import type { LibvirtOptions } from './options.ts';
 import { createProvisioner } from './operations/provisioner.ts';
@@ -10,7 +11,8 @@ import { Site } from './site.ts';
 
 export type * from './options.ts';
 
-export type LibvirtBackend = Backend & Required<Pick<Backend, 'claim' | 'recover' | 'setPoweredOff' | 'provisioner'>>;
+export type LibvirtBackend = Backend &
+  Required<Pick<Backend, 'claim' | 'recover' | 'setPoweredOff' | 'provisioner' | 'hostRecords'>>;
 
 /** Hosts that run libvirt, at any URI. It connects when it is first used. */
 export function createLibvirtBackend(options: LibvirtOptions): LibvirtBackend {
@@ -26,6 +28,7 @@ export function createLibvirtBackend(options: LibvirtOptions): LibvirtBackend {
     contents: (host) => contentsOf(site, host),
     recover: (signal) => recover(site, signal),
     setPoweredOff: (host, off) => site.inventory.setPoweredOff(host, off),
+    hostRecords: { read: () => site.inventory.readRecords(), restore: (records) => site.records.inherit(records) },
     close: () => site.bridge.close(),
   };
 }

@@ -1,8 +1,10 @@
-import { checkHostNames, InputError, VmLocks } from '../../src/plugin/backend/index.ts';
+import { checkHostNames, InputError } from '../../src/plugin/backend/index.ts';
 import { Bridge } from './hosts/bridge.ts';
 import { DemandMeter } from './monitor/demand.ts';
 import { HostClient, type Copy } from './hosts/host.ts';
-import { Inventory } from './monitor/inventory.ts';
+import { Inventory, type Survey } from './monitor/inventory.ts';
+import { Records } from './monitor/records.ts';
+import { RepairLocks } from './operations/locks.ts';
 import type { LibvirtOptions } from './options.ts';
 import { Sharing } from './monitor/sharing.ts';
 
@@ -14,8 +16,9 @@ export class Site {
   readonly bridge: Bridge;
   readonly inventory: Inventory;
   readonly sharing: Sharing;
+  readonly records: Records;
   readonly demand: DemandMeter;
-  readonly locks = new VmLocks();
+  readonly locks = new RepairLocks();
   readonly imageRoom = new Map<string, { readonly capacityMiB?: number; readonly atMs: number }>();
   /** By UUID, why libvirt would not migrate a VM, for as long as it is the same run of that VM. */
   readonly refusedMigrations = new Map<string, (copy: Copy) => string | undefined>();
@@ -24,15 +27,18 @@ export class Site {
 
   /** The hosts on which `recover` has closed the storage pools that a killed controller left open. */
   readonly swept = new Set<HostClient>();
+  /** The latest poll, until `recover` has used it or something has happened that it may not show. */
+  lastPoll?: { readonly survey: Survey; readonly atMs: number };
 
   constructor(options: LibvirtOptions) {
     check(options);
     this.options = options;
     this.bridge = new Bridge(options.hosts.length);
     const hosts = options.hosts.map((host) => new HostClient(this.bridge, host, options));
-    this.inventory = new Inventory(hosts);
     const stores = options.stores?.map(({ directory }) => ({ path: directory })) ?? [];
     this.sharing = new Sharing(hosts, [...(options.sharedStorage ?? []), ...stores]);
+    this.records = new Records(this.sharing);
+    this.inventory = new Inventory(hosts, this.records);
     this.demand = new DemandMeter(options.cpuWindowMs ?? DEFAULT_CPU_WINDOW_MS);
   }
 

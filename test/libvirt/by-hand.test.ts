@@ -31,16 +31,17 @@ describeWith(LIBVIRT_BED, 'libvirt hosts that others also work on', () => {
   });
 
   it('tells who stopped a VM, and sees pauses, saves and deletions', async () => {
-    const names = ['crashed', 'deleted', 'destroyed', 'paused', 'saved', 'stopped'];
+    const names = ['crashed', 'deleted', 'destroyed', 'paused', 'saved', 'stopped', 'terminated'];
     await Promise.all(
       names.map((name, index) =>
         lab.bed.addGuest(name, { running: name !== 'deleted', host: index < 3 ? 'h1' : 'h2' }),
       ),
     );
-    await lab.bed.addGuest('done', { running: false, powerOffAt: 2 });
+    await lab.bed.addGuest('done', { running: false, powerOffAt: 30 });
     const site = lab.connect();
     await site.monitor.observe();
     process.kill(lab.bed.guestPid('h1', 'crashed'), 'SIGKILL');
+    process.kill(lab.bed.guestPid('h2', 'terminated'), 'SIGTERM');
     await Promise.all([
       lab.bed.virsh('h1', 'undefine', 'deleted'),
       lab.bed.virsh('h1', 'destroy', 'destroyed'),
@@ -50,6 +51,7 @@ describeWith(LIBVIRT_BED, 'libvirt hosts that others also work on', () => {
       site.perform({ kind: 'stop', vm: 'stopped', from: 'h2', leaves: 'waiting' }),
     ]);
     await until('h1 is empty', async () => (await lab.bed.list('h1')).length === 0);
+    await until('h2 has only one', async () => (await lab.bed.list('h2')).length === 1);
     expect((await site.monitor.observe()).vms).toMatchObject([
       { name: 'crashed', state: 'waiting', stoppedBy: 'crash' },
       { name: 'destroyed', state: 'waiting', stoppedBy: 'operator' },
@@ -57,13 +59,25 @@ describeWith(LIBVIRT_BED, 'libvirt hosts that others also work on', () => {
       { name: 'paused', state: 'running', paused: true },
       { name: 'saved', state: 'sleeping', host: 'h2', frozen: expect.stringContaining('managed save') },
       { name: 'stopped', state: 'waiting', stoppedBy: 'operator' },
+      { name: 'terminated', state: 'waiting', stoppedBy: 'crash' },
     ]);
     expect(await site.contents('h2')).toEqual({
       running: ['paused'],
       savedImages: [{ vm: 'saved' }],
-      shutOff: [{ vm: 'stopped', autostart: false }],
+      shutOff: expect.arrayContaining(['stopped', 'terminated'].map((vm) => ({ vm, autostart: false }))),
     });
     expect((await site.reach({ rules: [{ spread: ['deleted', 'paused'] }] })).actions).toEqual([]);
+
+    // Who did not hear the events cannot tell the guest's end from the signal, and a new daemon knows still less.
+    const causes = async () =>
+      Object.fromEntries(
+        (await lab.connect().monitor.observe()).vms.flatMap((vm) => (vm.stoppedBy ? [[vm.name, vm.stoppedBy]] : [])),
+      );
+    expect(await causes()).toEqual({ crashed: 'crash', destroyed: 'operator', stopped: 'operator' });
+    for (const host of ['h1', 'h2']) await lab.bed.killDaemon(host).then(() => lab.bed.startDaemon(host));
+    expect(await causes()).toEqual({ stopped: 'operator' });
+    await site.perform({ kind: 'start', vm: 'done', to: 'h1' });
+    await expect.poll(async () => (await site.see('done')).stoppedBy, { timeout: 60_000 }).toBe('guest');
   });
 
   it('never restores the image of a VM that was booted by hand, here or on another host', async () => {
@@ -89,6 +103,7 @@ describeWith(LIBVIRT_BED, 'libvirt hosts that others also work on', () => {
       message: expect.stringContaining('has changed since'),
     });
     expect((await site.monitor.observe()).vms).toMatchObject([{ state: 'waiting' }, { state: 'waiting' }]);
+    expect(await site.see('there')).not.toHaveProperty('stoppedBy');
     expect(lab.imagesOn('h1')).toEqual([]);
     await site.perform({ kind: 'start', vm: 'there', to: 'h1' });
   });

@@ -5,6 +5,10 @@ export interface GuestBehaviour {
   deaf?: boolean;
   /** Powers itself off once it has counted this far. It counts about 18 times a second. */
   powerOffAt?: number;
+  /** Suspends itself to RAM once it has counted this far. */
+  sleepsAt?: number;
+  /** Changes 512 KiB of its memory with each count. */
+  dirties?: boolean;
   /** Spins between counts, and so demands a whole core. */
   busy?: boolean;
   /** Also keeps its count on its second disk, and writes "!" if it ever finds another value there. */
@@ -25,7 +29,7 @@ function assemble(items: Item[]) {
 }
 
 /** A whole guest: a boot sector that writes 0001, 0002, ... in hexadecimal to the serial port, one a line. */
-export function guestDisk({ deaf, powerOffAt, busy, checksDisk }: GuestBehaviour = {}) {
+export function guestDisk({ deaf, powerOffAt, sleepsAt, dirties, busy, checksDisk }: GuestBehaviour = {}) {
   const when = (condition: unknown, items: Item[]) => (condition ? items : []);
   // mov ax, service; mov bx, 0x8000; mov cx, 1; mov dx, 0x81; int 0x13
   const firstSector = (service: number) => [0xb8, 1, service, 0xbb, 0, 0x80, 0xb9, 1, 0, 0xba, 0x81, 0, 0xcd, 0x13];
@@ -49,6 +53,11 @@ export function guestDisk({ deaf, powerOffAt, busy, checksDisk }: GuestBehaviour
     0x3c, 10, 0x1c, 0x69, 0x2f, 0xee, 0xe2, { to: 'digit' },        // to a hexadecimal digit; out; loop
     0xb0, 10, 0xee,                                                 // new line
     ...when(powerOffAt, [0x81, 0xfe, ...word(powerOffAt ?? 0), 0x74, { to: 'off' }]),
+    ...when(sleepsAt, [0x81, 0xfe, ...word(sleepsAt ?? 0), 0x75, 7, 0xba, ...word(0x604), 0xb8, ...word(0x2400), 0xef]),
+    ...when(dirties, [
+      0xb8, ...word(0x1000), 'page', 0x8e, 0xc0, 0x26, 0x89, 0x36, 0, 0, // es = ax; mov [es:0], si
+      0xfe, 0xc4, 0x80, 0xfc, 0x90, 0x75, { to: 'page' }, 0x1e, 0x07,   // on to the next page; es = ds
+    ]),
     ...when(!deaf, [0xba, ...word(0x600), 0xed, 0xf6, 0xc4, 1, 0x75, { to: 'off' }]), // was the button pressed?
     0xa1, ...word(0x46c),                                           // ax = the BIOS's tick count
     'wait',

@@ -122,7 +122,7 @@ function definitions(site: Site, description: Description, { vm, main, copies, f
       ),
     );
   }
-  if (isUnsettled(site, description, copies)) {
+  if (isUnsettled(site, description.survey, copies)) {
     findings.push(
       say.warning(
         `an operation on ${vm.name} is half done`,

@@ -8,6 +8,8 @@ const PAUSE_NAMESPACE = 'urn:vmshift:pause';
 /** A sleeping VM's definition names this as its kernel, so that booting it fails and says why. */
 const GUARD = '/vmshift/this-VM-is-suspended-and-only-vmshift-can-resume-it';
 
+export const STOPPED = -1;
+
 const hostFile = z.object({ host: z.string(), path: z.string() });
 
 const notesSchema = z
@@ -16,9 +18,10 @@ const notesSchema = z
     /** What the provisioner made. `ready` is false until all of it exists. */
     created: z.object({ job: z.string().optional(), files: z.array(z.string()), ready: z.boolean() }),
     sleep: z.object({
-      phase: z.enum(['saving', 'saved', 'restoring']),
+      /** `discarded`: the image is gone, and the definition is yet to return to its `home`. */
+      phase: z.enum(['saving', 'saved', 'restoring', 'discarded']),
       image: z.string(),
-      /** The host whose disks the VM used, when another holds the image. */
+      /** The host that has the VM's local disks, NVRAM and TPM state, when another holds the image. */
       home: z.string().optional(),
       /** The stamp of each writable disk file once the memory was saved. */
       disks: z.record(z.string(), z.string()),
@@ -44,8 +47,10 @@ const notesSchema = z
     autostart: z.boolean(),
     /** The VM was transient, and is defined only to hold these notes. */
     transient: z.boolean(),
-    /** The domain id of the run that vmshift asked to shut down. */
+    /** The domain id of the run that vmshift asked to shut down, or `STOPPED` once vmshift has seen it end. */
     stopped: z.number(),
+    /** The definition was made from a host's record, and its consoles have passwords that nobody knows. */
+    passwordsLost: z.boolean(),
   })
   .partial();
 

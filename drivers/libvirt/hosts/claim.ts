@@ -38,7 +38,10 @@ async function hold(host: HostClient, uuid: string, holder: string): Promise<Hol
   return { state: 'held', ended, release };
 }
 
-export function claim(site: Site, holder: string): Promise<Claim> {
+export async function claim(site: Site, holder: string): Promise<Claim> {
   const uuid = randomUUID();
-  return claimHosts([...site.inventory.hosts.keys()], (name) => hold(site.host(name), uuid, holder));
+  const claimed = await claimHosts([...site.inventory.hosts.keys()], (name) => hold(site.host(name), uuid, holder));
+  // The last holder may have acted until now.
+  site.lastPoll = undefined;
+  return claimed;
 }

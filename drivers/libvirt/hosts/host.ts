@@ -86,7 +86,10 @@ export class HostClient {
     }
     const copies = [];
     // Under Xen, domain 0 is the host itself.
-    for (const domain of domains) if (domain.id !== 0) copies.push(await this.#describe(domain));
+    for (const domain of domains.filter(({ id }) => id !== 0)) {
+      const copy = this.copyOf(domain);
+      copies.push({ ...copy, cpuFeatures: await this.featuresOf(copy, copy.active) });
+    }
     return copies;
   }
 
@@ -116,7 +119,8 @@ export class HostClient {
     this.#silence = undefined;
   }
 
-  async #describe(domain: RawDomain): Promise<Copy> {
+  /** All that can be said of a domain without asking the host. */
+  copyOf(domain: RawDomain): Omit<Copy, 'cpuFeatures'> {
     const [live, stored] = [domain.liveXml, domain.storedXml].map((xml) => (xml ? parseXml(xml) : undefined));
     const definition = definitionOf((live ?? stored)!);
     return {
@@ -124,12 +128,11 @@ export class HostClient {
       ...definition,
       disks: definition.disks.map((disk) => this.#locate(disk)),
       host: this,
-      active: live !== undefined,
+      active: domain.state !== STATE.shutOff,
       paused: domain.state === STATE.paused,
       notes: stored ? notesOf(stored) : {},
       guarded: stored !== undefined && isGuarded(stored),
       pauseMarked: live !== undefined && hasPauseMark(live),
-      cpuFeatures: await this.featuresOf(definition, live !== undefined),
       seen: 'now',
     };
   }

@@ -12,6 +12,7 @@ import {
 } from '../../../src/plugin/backend/index.ts';
 import { SHUT_OFF } from '../constants.ts';
 import type { Disk } from '../documents/definition.ts';
+import { STOPPED } from '../documents/notes.ts';
 import type { Copy, HostClient } from '../hosts/host.ts';
 import type { Survey } from './inventory.ts';
 import type { LibvirtStore } from '../options.ts';
@@ -43,7 +44,7 @@ export function homeOf(site: Site, copy: Copy): HostClient {
 }
 
 /** Firmware variables travel with a VM's memory, so they matter only for a boot. */
-export function disksOf(site: Site, copy: Copy, boots: boolean): OwnedDisk[] {
+export function disksOf(site: Site, copy: Copy, boots: boolean): (OwnedDisk & { disk: Disk })[] {
   return copy.disks
     .filter((disk) => boots || disk.target !== 'nvram')
     .map((disk) => ({ owner: homeOf(site, copy), disk }));
@@ -69,10 +70,13 @@ function hasNetwork(host: HostClient, network: string): boolean | undefined {
   return listedNetworks(host)[network.slice(0, network.indexOf(':'))]?.includes(network);
 }
 
-function stoppedBy({ reason, notes }: Copy): Vm['stoppedBy'] {
-  if (reason === SHUT_OFF.crashed || reason === SHUT_OFF.daemon) return 'crash';
-  if (reason === SHUT_OFF.destroyed || notes.stopped !== undefined || notes.sleep) return 'operator';
-  return reason === SHUT_OFF.shutdown ? 'guest' : undefined;
+/** `guest` and `operator` can end a job, so each needs positive evidence. */
+function stoppedBy({ reason, endedBy, notes, guestType }: Copy): Vm['stoppedBy'] {
+  if (reason === SHUT_OFF.crashed || reason === SHUT_OFF.daemon || endedBy === 'host') return 'crash';
+  if (reason === SHUT_OFF.destroyed || notes.stopped === STOPPED) return 'operator';
+  // Xen gives this reason only for the guest's own power-off.
+  if (endedBy !== 'guest' && !(reason === SHUT_OFF.shutdown && guestType.startsWith('xen/'))) return undefined;
+  return notes.stopped === undefined ? 'guest' : 'operator';
 }
 
 /** How a running VM moves, or why it does not. */

@@ -2,6 +2,7 @@ import { append } from '../../../src/plugin/backend/index.ts';
 import { SHUT_OFF, STATE } from '../constants.ts';
 import { attempt } from '../errors.ts';
 import type { Copy, HostClient, Selection } from '../hosts/host.ts';
+import type { Records } from './records.ts';
 import { isRunning } from './vm-status.ts';
 
 /** One reading of every host. */
@@ -25,17 +26,32 @@ function afterPowerLoss(copy: Copy): Copy {
 export class Inventory {
   readonly hosts: ReadonlyMap<string, HostClient>;
   readonly #last = new Map<HostClient, readonly Copy[]>();
+  readonly #records: Records;
+  /** When the reading began that gave each copy. A poll may end after a later reading of one VM. */
+  readonly #readAtMs = new WeakMap<Copy, number>();
   readonly #off = new Set<string>();
   /** The images of sleeping VMs that were seen running, which may leave no other trace. */
   readonly #staleImages = new Set<string>();
 
-  constructor(hosts: readonly HostClient[]) {
+  constructor(hosts: readonly HostClient[], records: Records) {
+    this.#records = records;
     this.hosts = new Map(hosts.map((host) => [host.name, host]));
   }
 
   setPoweredOff(host: string, off: boolean): void {
     if (off) this.#off.add(host);
     else this.#off.delete(host);
+  }
+
+  /** For each host that has ever answered, this back end or an earlier one. */
+  readRecords(): Map<string, unknown> {
+    const records = new Map<string, unknown>();
+    for (const host of this.hosts.values()) {
+      const copies = this.#last.get(host)?.map((copy) => this.#withStaleness(copy));
+      const record = this.#records.recordOf(host, copies);
+      if (record !== undefined) records.set(host.name, record);
+    }
+    return records;
   }
 
   async survey(only?: Selection): Promise<Survey> {
@@ -60,14 +76,17 @@ export class Inventory {
     const isWanted = (copy: Copy) => !only || copy.name === only.name || copy.uuid === only.uuid;
     const readings = await Promise.all(
       [...this.hosts.values()].map(async (host): Promise<Copy[]> => {
-        const copies = await attempt(host.read(only));
-        const last = this.#last.get(host) ?? [];
+        const startedMs = performance.now();
+        // A host's first reading is of everything, or one VM would be taken for all that it has.
+        const copies = await attempt(host.read(this.#last.has(host) ? only : undefined));
         if (!(copies instanceof Error)) {
           this.#off.delete(host.name);
-          this.#last.set(host, [...last.filter((copy) => !isWanted(copy)), ...copies]);
-          return copies;
+          this.#remember(host, copies, isWanted, startedMs);
+          return copies.filter(isWanted);
         }
-        problems.set(host.name, copies.message);
+        const last = this.#last.get(host) ?? this.#records.recall(host);
+        problems.set(host.name, last instanceof Error ? `${copies.message}, and ${last.message}` : copies.message);
+        if (!last || last instanceof Error) return [];
         const seen = this.#off.has(host.name) ? 'off' : 'silent';
         const kept = seen === 'off' ? last.map(afterPowerLoss) : last;
         this.#last.set(host, kept);
@@ -81,12 +100,24 @@ export class Inventory {
     return { problems, off, silentHost: [...problems.keys()].find((host) => !off.has(host)), vms };
   }
 
+  #remember(host: HostClient, copies: readonly Copy[], isWanted: (copy: Copy) => boolean, startedMs: number): void {
+    const isNewer = (copy: Copy) => (this.#readAtMs.get(copy) ?? 0) > startedMs;
+    const kept = this.#last.get(host)?.filter((copy) => !isWanted(copy) || isNewer(copy)) ?? [];
+    const uuids = new Set(kept.map(({ uuid }) => uuid));
+    for (const copy of copies) this.#readAtMs.set(copy, startedMs);
+    this.#last.set(host, [...kept, ...copies.filter(({ uuid }) => !uuids.has(uuid))]);
+  }
+
+  #withStaleness(copy: Copy): Copy {
+    return copy.notes.sleep && this.#staleImages.has(copy.notes.sleep.image) ? { ...copy, guarded: false } : copy;
+  }
+
   #markStale(copies: Copy[]): Copy[] {
     return copies.map((copy) => {
       const { sleep } = copy.notes;
       if (!sleep || sleep.phase === 'saving') return copy;
       if (copies.some((other) => other.seen === 'now' && isRunning(other))) this.#staleImages.add(sleep.image);
-      return this.#staleImages.has(sleep.image) ? { ...copy, guarded: false } : copy;
+      return this.#withStaleness(copy);
     });
   }
 }

@@ -6,7 +6,7 @@ import { attempt, orElse } from '../errors.ts';
 import type { Copy, HostClient } from '../hosts/host.ts';
 import type { Survey } from './inventory.ts';
 import type { Site } from '../site.ts';
-import { isRunning, statusOf } from './vm-status.ts';
+import { imageOf, isRunning, statusOf } from './vm-status.ts';
 
 const IMAGE_ROOM_LASTS_MS = 60_000;
 const MIB = 2 ** 20;
@@ -15,8 +15,10 @@ export function answeringHosts(site: Site, survey: Survey): HostClient[] {
   return [...site.inventory.hosts.values()].filter(({ name }) => !survey.problems.has(name));
 }
 
-const localImageOf = (site: Site, { notes: { sleep: asleep } }: Copy): string | undefined =>
-  asleep && !storeOf(site, asleep.image) ? asleep.image : undefined;
+function localImageOf(site: Site, copy: Copy): string | undefined {
+  const image = imageOf(copy);
+  return image !== undefined && !storeOf(site, image) ? image : undefined;
+}
 
 /** True if a running VM was sampled and has no measure yet. */
 async function sampleCpu(site: Site, host: HostClient, mains: ReadonlyMap<string, Copy>): Promise<boolean> {
@@ -51,6 +53,7 @@ export function createReader(site: Site): () => Promise<Description> {
   let isFirst = true;
   return async () => {
     const survey = await site.inventory.survey();
+    site.lastPoll = { survey, atMs: performance.now() };
     const mains = new Map([...survey.vms].map(([uuid, copies]) => [uuid, statusOf(copies).main]));
     const hosts = answeringHosts(site, survey);
     const measure = async (host: HostClient) => {

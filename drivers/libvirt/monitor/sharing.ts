@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { posix } from 'node:path';
+import { getOrCreate } from '../../../src/plugin/backend/index.ts';
 import { ERROR } from '../constants.ts';
 import type { Disk } from '../documents/definition.ts';
 import { attempt, hasCode, orElse } from '../errors.ts';
@@ -10,7 +11,20 @@ import type { SharedPath } from '../options.ts';
 /** A disk as the host that uses it sees it. */
 export interface OwnedDisk {
   readonly owner: HostClient;
-  readonly disk: Disk;
+  readonly disk: Pick<Disk, 'kind' | 'path' | 'pool'>;
+}
+
+/** Files of one host that were seen on these others too. */
+export interface SharedFiles {
+  readonly hosts: readonly string[];
+  readonly paths: string[];
+}
+
+interface Evidence {
+  readonly owned: OwnedDisk;
+  readonly hosts: ReadonlySet<string>;
+  readonly asked: ReadonlySet<HostClient>;
+  readonly atMs: number;
 }
 
 type Files = ReadonlyMap<string, FileInfo>;
@@ -25,7 +39,6 @@ const LEAVE_ALONE_MS = 1_800_000;
 export const stampOf = (file: FileInfo): string => `${file.modified} ${file.bytes}`;
 
 const isUnder = (path: string, directory: string): boolean => `${path}/`.startsWith(posix.join(directory, '/'));
-const keyOf = ({ owner, disk }: OwnedDisk): string => `${owner.name}\0${disk.path}`;
 
 /** True if `other`, read between two readings of the owner's file, can be that file, with the same files behind it. */
 function looksTheSame(path: string, before: Files, other: Files, after: Files, depth = 0): boolean {
@@ -42,7 +55,8 @@ function looksTheSame(path: string, before: Files, other: Files, after: Files, d
 export class Sharing {
   readonly #hosts: readonly HostClient[];
   readonly #declared: readonly SharedPath[];
-  readonly #evidence = new Map<string, { hosts: Set<string>; asked: Set<HostClient>; atMs: number }>();
+  readonly #evidence = new Map<HostClient, Map<string, Evidence>>();
+  readonly #revisions = new Map<HostClient, number>();
   /** Directories that looked the same on two hosts, and failed the test of `confirm`. */
   readonly #disproved = new Map<string, number>();
   readonly #hungAtMs = new Map<HostClient, number>();
@@ -58,7 +72,47 @@ export class Sharing {
   hostsWith(owned: OwnedDisk): string[] {
     const stated = this.#stated(owned);
     if (stated) return stated;
-    const seen = this.#evidence.get(keyOf(owned))?.hosts;
+    return this.#seenWith(owned);
+  }
+
+  /** Changes whenever `sharedBy` does. */
+  revisionOf(owner: HostClient): number {
+    return this.#revisions.get(owner) ?? 0;
+  }
+
+  /** What only a look at this host can show, and would be lost with it. */
+  sharedBy(owner: HostClient): SharedFiles[] {
+    const groups = new Map<string, SharedFiles>();
+    for (const [path, { owned }] of [...this.#filesOf(owner)].sort(([a], [b]) => (a < b ? -1 : 1))) {
+      const hosts = this.#seenWith(owned);
+      getOrCreate(groups, hosts.join('\0'), () => ({ hosts, paths: [] })).paths.push(path);
+    }
+    return [...groups.values()];
+  }
+
+  recall(owner: HostClient, shared: readonly SharedFiles[]): void {
+    for (const { hosts, paths } of shared) {
+      for (const path of paths) {
+        const owned = { owner, disk: { kind: 'file', path } } as const;
+        this.#filesOf(owner).set(path, { owned, hosts: new Set(hosts), asked: new Set(), atMs: performance.now() });
+      }
+    }
+  }
+
+  #filesOf(owner: HostClient): Map<string, Evidence> {
+    return getOrCreate(this.#evidence, owner, () => new Map());
+  }
+
+  #evidenceOf({ owner, disk }: OwnedDisk): Evidence | undefined {
+    return this.#filesOf(owner).get(disk.path);
+  }
+
+  #revise(owner: HostClient): void {
+    this.#revisions.set(owner, this.revisionOf(owner) + 1);
+  }
+
+  #seenWith(owned: OwnedDisk): string[] {
+    const seen = this.#evidenceOf(owned)?.hosts;
     const isDisproved = (host: HostClient) =>
       performance.now() - (this.#disproved.get(pairKey(owned, host)) ?? -Infinity) < LEAVE_ALONE_MS;
     return this.#hosts
@@ -69,15 +123,19 @@ export class Sharing {
   /** Compares the files whose evidence is old, and forgets those that no VM uses. Nothing is written. */
   async refresh(disks: readonly OwnedDisk[], answering: readonly HostClient[]): Promise<void> {
     const unknown = disks.filter((owned) => this.#needsEvidence(owned));
-    const inUse = new Set(unknown.map(keyOf));
-    for (const [key, { atMs }] of this.#evidence) {
-      if (!inUse.has(key) && performance.now() - atMs > EVIDENCE_LASTS_MS) this.#evidence.delete(key);
+    const inUse = new Set(unknown.map((owned) => this.#evidenceOf(owned)));
+    for (const [owner, files] of this.#evidence) {
+      for (const [path, evidence] of files) {
+        if (inUse.has(evidence) || performance.now() - evidence.atMs <= EVIDENCE_LASTS_MS) continue;
+        files.delete(path);
+        this.#revise(owner);
+      }
     }
     const directories = new Set(unknown.map(({ disk }) => posix.dirname(disk.path)));
     this.overLimit = directories.size * this.#hosts.length > MAX_COMPARISONS;
     if (this.overLimit) return;
     const isOld = (owned: OwnedDisk) => {
-      const evidence = this.#evidence.get(keyOf(owned));
+      const evidence = this.#evidenceOf(owned);
       return (
         !evidence ||
         performance.now() - evidence.atMs > EVIDENCE_LASTS_MS ||
@@ -93,18 +151,21 @@ export class Sharing {
     if (wanted.length === 0 || hosts.length < 2) return;
     const owners = [...new Set(wanted.map(({ owner }) => owner))];
     const paths = wanted.map(({ disk }) => disk.path);
+    const asked = new Set(hosts);
     const before = await this.#stat(owners, paths);
     const during = await this.#stat(hosts, paths);
     const after = await this.#stat(owners, paths);
     for (const owned of wanted) {
       const [first, last] = [before.get(owned.owner), after.get(owned.owner)];
       if (!first || !last) continue;
-      const sharers = new Set(this.#evidence.get(keyOf(owned))?.hosts);
+      const known = this.#evidenceOf(owned)?.hosts;
+      const sharers = new Set(known);
       for (const [host, files] of during) {
         if (looksTheSame(owned.disk.path, first, files, last)) sharers.add(host.name);
         else sharers.delete(host.name);
       }
-      this.#evidence.set(keyOf(owned), { hosts: sharers, asked: new Set(hosts), atMs: performance.now() });
+      if (sharers.size !== known?.size || [...known].some((name) => !sharers.has(name))) this.#revise(owned.owner);
+      this.#filesOf(owned.owner).set(owned.disk.path, { owned, hosts: sharers, asked, atMs: performance.now() });
     }
   }
 
@@ -118,8 +179,9 @@ export class Sharing {
     if ((await attempt(owned.owner.ask('createFile', path, { capacityBytes: 0, format: 'raw' }))) instanceof Error)
       return;
     try {
-      if (!(await other.ask('statFiles', [path])).has(path))
-        this.#disproved.set(pairKey(owned, other), performance.now());
+      if ((await other.ask('statFiles', [path])).has(path)) return;
+      this.#disproved.set(pairKey(owned, other), performance.now());
+      for (const host of [owned.owner, other]) this.#revise(host);
     } finally {
       await orElse(owned.owner.ask('deleteFile', path), undefined);
     }

@@ -1,7 +1,7 @@
 // Reads the copies that hosts have of one VM as one VM. It is pure, and both the monitor and repairs go by it.
 import { PAUSED, SHUT_OFF, STATE } from '../constants.ts';
 import type { Copy } from '../hosts/host.ts';
-import type { Activity } from '../native/read-calls.ts';
+import type { Activity } from '../native/job-calls.ts';
 
 export interface VmStatus {
   /** The copy that stands for the VM. */
@@ -28,6 +28,10 @@ const hasRun = (copy: Copy): boolean => !copy.active && RUN_ENDINGS.includes(cop
 
 /** The source of a migration, stopped for the last of its memory to be sent. */
 export const hasHandedOver = (copy: Copy): boolean => copy.paused && copy.reason === PAUSED.migration;
+
+/** The file that holds the VM's memory, or is being written with it. */
+export const imageOf = ({ notes: { sleep } }: Copy): string | undefined =>
+  sleep?.phase === 'discarded' ? undefined : sleep?.image;
 
 export const rankOf = (copy: Copy): number => copy.notes.supersedes?.rank ?? 0;
 
@@ -69,6 +73,8 @@ function whyNotStartable(main: Copy, copies: readonly Copy[], unseenHost?: strin
   if (silent) return `${silent.host.name} is unreachable`;
   const booting = copies.find((copy) => copy.seen === 'off' && copy.autostart);
   if (booting) return `it would autostart when ${booting.host.name} is powered on`;
+  const moved = copies.find((copy) => copy.seen === 'off' && copy.notes.move?.live)?.notes.move;
+  if (moved && unseenHost !== undefined) return `it was migrating to ${moved.to}, and ${unseenHost} is unreachable`;
   const saved = copies.find((copy) => copy.managedSave);
   if (saved) return `it has a managed save on ${saved.host.name}, which only "virsh start" restores`;
   if (unseenHost !== undefined && main.reason === SHUT_OFF.migrated) {
@@ -93,7 +99,7 @@ export function statusOf(all: readonly Copy[], silentHost?: string): VmStatus {
       0,
     );
   const [main] = copies.toSorted((a, b) => weight(b) - weight(a));
-  const asleep = main.managedSave || (main.notes.sleep !== undefined && !hasWoken(main, all));
+  const asleep = main.managedSave || (imageOf(main) !== undefined && !hasWoken(main, all));
   const frozen = whyBusy(main) ?? whyNotStartable(main, copies, silentHost);
   return { main, state: asleep ? 'sleeping' : 'waiting', frozen };
 }

@@ -27,9 +27,12 @@ const REMOTE = {
   virConnectListAllInterfaces: 'int(void*, _Out_ void**, uint)',
   virConnectListAllStoragePools: 'int(void*, _Out_ void**, uint)',
   virConnectGetAllDomainStats: 'int(void*, uint, _Out_ void**, uint)',
+  virConnectDomainEventRegisterAny: 'int(void*, void*, int, void*, void*, void*)',
+  virConnectDomainEventDeregisterAny: 'int(void*, int)',
   virNodeGetInfo: 'int(void*, void*)',
   virDomainLookupByUUIDString: 'void*(void*, str)',
   virDomainGetState: 'int(void*, _Out_ int*, _Out_ int*, uint)',
+  virDomainGetInfo: 'int(void*, void*)',
   virDomainGetControlInfo: 'int(void*, void*, uint)',
   virDomainGetBlockInfo: 'int(void*, str, void*, uint)',
   virDomainGetXMLDesc: 'void*(void*, uint)',
@@ -77,6 +80,7 @@ const LOCAL = {
   virConnSetErrorFunc: 'void(void*, void*, void*)',
   virConnGetLastError: 'void*(void*)',
   virConnResetLastError: 'void(void*)',
+  virConnectRef: 'int(void*)',
   virDomainGetID: 'int(void*)',
   virDomainGetName: 'str(void*)',
   virDomainGetUUIDString: 'int(void*, void*)',
@@ -113,6 +117,13 @@ export const SILENT_HANDLER: unknown = library.symbol('virGetLastErrorCode');
 const ERROR_HEAD = koffi.struct({ code: 'int', domain: 'int', message: 'str' });
 const STATS_RECORD = koffi.struct({ domain: 'void*', parameters: 'void*', count: 'int' });
 const NODE_INFO = koffi.struct({ model: koffi.array('char', 32), memoryKiB: 'ulong', cpus: 'uint' });
+const DOMAIN_INFO = koffi.struct({
+  state: 'uchar',
+  mostKiB: 'ulong',
+  nowKiB: 'ulong',
+  vcpus: 'ushort',
+  cpuNs: 'uint64',
+});
 const PARAMETER = { bytes: 96, nameBytes: 80, valueOffset: 88 };
 const NUMBER_TYPES: Record<number, string> = { 1: 'int', 2: 'uint', 3: 'int64', 4: 'uint64', 5: 'double' };
 
@@ -127,6 +138,23 @@ export function onStrayError(handle: (error: Pointer) => void): void {
     null,
     koffi.register((_: unknown, error: Pointer) => handle(error), type),
   );
+}
+
+/** A native function that takes lifecycle events. The domain lives only as long as the call. */
+export function lifecycleCallback(
+  handle: (connection: Pointer, domain: Pointer, event: number, detail: number) => void,
+): unknown {
+  return koffi.register(handle, koffi.pointer(koffi.proto('void', ['void*', 'void*', 'int', 'int', 'void*'])));
+}
+
+export function uuidOf(domain: Pointer): string {
+  const text = Buffer.alloc(37);
+  local.virDomainGetUUIDString(domain, text);
+  return text.toString('latin1', 0, 36);
+}
+
+export function readCpuNs(info: Buffer): number {
+  return Number((koffi.decode(info, DOMAIN_INFO) as { cpuNs: number | bigint }).cpuNs);
 }
 
 export function readNodeInfo(info: Buffer): { memoryKiB: number; cpus: number } {

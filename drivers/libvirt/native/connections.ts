@@ -7,6 +7,7 @@ const SPARE_CONNECTION_MS = 30_000;
 const MAX_OPENING_PER_URI = 4;
 
 const idle = new Map<string, Pointer[]>();
+const kept = new Map<string, Pointer>();
 const opening = new Map<string, Set<Promise<unknown>>>();
 const listeners = new Set<Set<string>>();
 let retries: Promise<unknown> = Promise.resolve();
@@ -61,12 +62,18 @@ export async function borrow(uri: string): Promise<Pointer> {
   }
 }
 
+/** Makes this the connection that stays open. */
+export function keepOpen(uri: string, connection: Pointer): void {
+  kept.set(uri, connection);
+}
+
 /** One connection to each host stays open. Those that a burst of calls added are closed after a while. */
 export function giveBack(uri: string, connection: Pointer): void {
   const connections = idle.get(uri) ?? [];
   idle.set(uri, connections);
   if (connections.push(connection) === 1) return;
   setTimeout(() => {
-    if (connections.length > 1) void remote.virConnectClose(connections.shift());
+    const spare = connections.findIndex((each) => each !== kept.get(uri));
+    if (connections.length > 1) void remote.virConnectClose(connections.splice(spare, 1)[0]);
   }, SPARE_CONNECTION_MS);
 }

@@ -2,7 +2,7 @@
 // the directory and closes it again, so it sees the files as they are now and leaves the operator's pools alone.
 import { createHash, randomBytes } from 'node:crypto';
 import { posix } from 'node:path';
-import { ERROR } from '../constants.ts';
+import { ERROR, OWN_POOL } from '../constants.ts';
 import { attempt, hasCode, LibvirtError, orElse } from '../errors.ts';
 import { element, formatXml, one, parseXml, textOf } from '../documents/xml.ts';
 import { local, remote, type Pointer } from './bindings.ts';
@@ -25,7 +25,6 @@ export interface NewFile {
   readonly backing?: FileInfo['backing'];
 }
 
-const POOL_PREFIX = 'vmshift-';
 /** Tells this process's pools from those that an earlier one left. */
 const OWNER = randomBytes(3).toString('hex');
 const MAX_POOLS_PER_DIRECTORY = 64;
@@ -34,6 +33,7 @@ const LIST_TRANSIENT = 1 << 3;
 const PACKET_BYTES = 256 * 1024 - 24;
 /** libvirt buffers a download without limit, so a file is asked for in pieces. */
 const PIECE_BYTES = 32 * 1024 * 1024;
+const PROGRESS_MS = 250;
 
 async function createPool(link: Link, directory: string, flags: number): Promise<Pointer> {
   const digest = createHash('sha256').update(directory).digest('hex').slice(0, 12);
@@ -41,7 +41,7 @@ async function createPool(link: Link, directory: string, flags: number): Promise
     // libvirt allows one pool for each spelling of a path.
     const target = element('target', {}, element('path', {}, directory + '/.'.repeat(slot)));
     const xml = formatXml(
-      element('pool', { type: 'dir' }, element('name', {}, `${POOL_PREFIX}${OWNER}-${digest}-${slot}`), target),
+      element('pool', { type: 'dir' }, element('name', {}, `vmshift-${OWNER}-${digest}-${slot}`), target),
     );
     const pool = await attempt(
       link.object('virStoragePoolFree', 'virStoragePoolCreateXML', link.connection, xml, flags),
@@ -188,6 +188,7 @@ export async function copyFile(link: Link, path: string, to: { uri: string; path
   if (!volume) throw new LibvirtError(`${path} does not exist`, ERROR.noVolume);
   const { bytes } = await describe(link, volume);
   const packet = Buffer.alloc(PACKET_BYTES);
+  let [copied, toldAtMs] = [0, -Infinity];
   await Link.use(to.uri, link.request, async (peer) => {
     await upload(peer, to.path, async (send) => {
       for (let offset = 0; offset < bytes; offset += PIECE_BYTES) {
@@ -195,9 +196,12 @@ export async function copyFile(link: Link, path: string, to: { uri: string; path
           await link.call('virStorageVolDownload', volume, stream, offset, Math.min(PIECE_BYTES, bytes - offset), 0);
           for (let length; (length = await link.call('virStreamRecv', stream, packet, packet.length)) > 0;) {
             await send(packet.subarray(0, length));
+            copied += length;
+            if (performance.now() - toldAtMs < PROGRESS_MS) continue;
+            toldAtMs = performance.now();
+            link.request.onProgress?.(copied / bytes);
           }
         });
-        link.request.onProgress?.(Math.min(1, (offset + PIECE_BYTES) / bytes));
       }
     });
     const written = (await statFiles(peer, [to.path])).get(to.path)?.bytes ?? 0;
@@ -209,7 +213,7 @@ export async function copyFile(link: Link, path: string, to: { uri: string; path
 export async function closePools(link: Link): Promise<void> {
   for (const pool of await link.list('virStoragePoolFree', 'virConnectListAllStoragePools', LIST_TRANSIENT)) {
     const name = local.virStoragePoolGetName(pool) as string;
-    const owner = new RegExp(`^${POOL_PREFIX}([0-9a-f]{6})-[0-9a-f]{12}-\\d+$`).exec(name)?.[1];
+    const owner = OWN_POOL.exec(name)?.[1];
     if (owner !== undefined && owner !== OWNER) await orElse(link.call('virStoragePoolDestroy', pool), 0);
   }
 }

@@ -1,8 +1,10 @@
-import { ERROR, OWN_ADDRESS, PAUSED, STATE } from '../constants.ts';
+import { ERROR, OWN_ADDRESS, OWN_POOL, SHUT_OFF, STATE } from '../constants.ts';
 import { attempt, hasCode, orElse } from '../errors.ts';
 import { all, element, formatXml, one, parseXml, textOf, type Element } from '../documents/xml.ts';
 import * as c from './bindings.ts';
-import type { Pointer } from './bindings.ts';
+import { uuidOf, type Pointer } from './bindings.ts';
+import { listen, type Ending } from './events.ts';
+import { activityOf, type Activity } from './job-calls.ts';
 import type { Link } from './link.ts';
 
 export interface HostFacts {
@@ -20,15 +22,14 @@ export interface HostFacts {
   readonly pools: readonly { readonly name: string; readonly path?: string; readonly remote?: string }[];
 }
 
-/** What libvirt is doing with a domain. `stuck`: its hypervisor process does not answer. */
-export type Activity = 'starting' | 'arriving' | 'leaving' | 'saving' | 'other' | 'stuck';
-
 export interface RawDomain {
   readonly uuid: string;
   /** Differs each time the domain starts or arrives, and is -1 while it is shut off. */
   readonly id: number;
   readonly state: number;
   readonly reason: number;
+  /** Who ended the last run of a domain that has shut down, if that was heard. */
+  readonly endedBy?: Ending;
   readonly liveXml?: string;
   /** The persistent definition. A transient domain has none. */
   readonly storedXml?: string;
@@ -57,22 +58,7 @@ const LIST = {
 const LIST_ACTIVE_OBJECTS = 1 << 1;
 const XML = { secure: 1, inactive: 2 };
 const STATS = { cpu: 1 << 1, vcpu: 1 << 3, noWait: 1 << 29 };
-const JOB_OPERATIONS: Record<number, Activity> = {
-  1: 'starting',
-  2: 'saving',
-  3: 'starting',
-  4: 'arriving',
-  5: 'leaving',
-};
-const CONTROL_ERROR = 3;
-const STUCK_AFTER_MS = 3000n;
 const EXPAND_FEATURES = 1;
-
-function uuidOf(domain: Pointer): string {
-  const text = Buffer.alloc(37);
-  c.local.virDomainGetUUIDString(domain, text);
-  return text.toString('latin1', 0, 36);
-}
 
 /** Every feature of a `<cpu>`, those that its model implies included. */
 export async function cpuFeatures(link: Link, cpuXml: string, arch: string): Promise<string[]> {
@@ -133,6 +119,7 @@ export async function hostFacts(link: Link): Promise<HostFacts> {
     link.list('virStoragePoolFree', 'virConnectListAllStoragePools', LIST_ACTIVE_OBJECTS),
     [],
   )) {
+    if ((c.local.virStoragePoolGetName(pool) as string).match(OWN_POOL)) continue;
     const xml = await orElse(link.text('virStoragePoolGetXMLDesc', pool, 0), undefined);
     if (xml) pools.push(describePool(parseXml(xml)));
   }
@@ -150,42 +137,10 @@ export async function hostFacts(link: Link): Promise<HostFacts> {
     guestTypes: all(capabilities, 'guest/arch').flatMap((guest) =>
       all(guest, 'domain').map((domain) => `${domain.attributes.type}/${guest.attributes.name}`),
     ),
-    networks: networks?.map((network) => c.local.virNetworkGetName(network) as string),
-    interfaces: interfaces?.map((device) => c.local.virInterfaceGetName(device) as string),
-    pools,
+    networks: networks?.map((network) => c.local.virNetworkGetName(network) as string).sort(),
+    interfaces: interfaces?.map((device) => c.local.virInterfaceGetName(device) as string).sort(),
+    pools: pools.sort((a, b) => (a.name < b.name ? -1 : 1)),
   };
-}
-
-async function jobStats(link: Link, domain: Pointer): Promise<Map<string, number> | undefined> {
-  const [type, count] = [[0], [0]];
-  const parameters: [Pointer | null] = [null];
-  await link.call('virDomainGetJobStats', domain, type, parameters, count, 0);
-  const stats = c.readNumbers(parameters[0], count[0]);
-  c.local.virTypedParamsFree(parameters[0], count[0]);
-  return type[0] === 0 ? undefined : stats;
-}
-
-/** The share of a migration or a save that is done. */
-export async function jobProgress(link: Link, uuid: string): Promise<number | undefined> {
-  const stats = await jobStats(link, await link.domain(uuid));
-  const total = stats?.get('data_total');
-  return total ? Math.max(0, 1 - (stats!.get('data_remaining') ?? total) / total) : undefined;
-}
-
-async function activityOf(link: Link, domain: Pointer, state: number, reason: number): Promise<Activity | undefined> {
-  // Asking about a job waits for a domain that is starting or stuck, which would make its whole host look hung.
-  if (state === STATE.paused && reason === PAUSED.startingUp) return 'starting';
-  const control = Buffer.alloc(16);
-  await orElse(link.call('virDomainGetControlInfo', domain, control, 0), 0);
-  const [controlState] = new Uint32Array(control.buffer, control.byteOffset, 1);
-  const [busyMs] = new BigUint64Array(control.buffer, control.byteOffset + 8, 1);
-  if (controlState === CONTROL_ERROR || busyMs > STUCK_AFTER_MS) return 'stuck';
-
-  const stats = await attempt(jobStats(link, domain));
-  if (!(stats instanceof Error)) return stats && (JOB_OPERATIONS[stats.get('operation') ?? 0] ?? 'other');
-  if (hasCode(stats, ERROR.noSupport)) return undefined;
-  // Only the source of a migration has its statistics.
-  return hasCode(stats, ERROR.operationUnsupported) ? 'arriving' : 'other';
 }
 
 async function xmlOf(link: Link, domain: Pointer, flags: number): Promise<string> {
@@ -198,6 +153,7 @@ async function xmlOf(link: Link, domain: Pointer, flags: number): Promise<string
 
 /** Every domain, or those that have the given name or UUID. */
 export async function domains(link: Link, only?: { name?: string; uuid?: string }): Promise<RawDomain[]> {
+  const listener = await listen(link);
   const list = (flags: number) => link.list('virDomainFree', 'virConnectListAllDomains', flags);
   const wanted = (await list(0)).filter(
     (domain) => !only || uuidOf(domain) === only.uuid || c.local.virDomainGetName(domain) === only.name,
@@ -214,11 +170,13 @@ export async function domains(link: Link, only?: { name?: string; uuid?: string 
     const uuid = uuidOf(domain);
     const [[state], [reason]] = await stateOf(link, domain);
     const active = state !== STATE.shutOff;
+    if (active) listener.sawRunning(uuid);
     return {
       uuid,
       id: c.local.virDomainGetID(domain) as number,
       state,
       reason,
+      endedBy: !active && reason === SHUT_OFF.shutdown ? await listener.endingOf(uuid) : undefined,
       activity: active ? await activityOf(link, domain, state, reason) : undefined,
       liveXml: active ? await xmlOf(link, domain, 0) : undefined,
       storedXml: persistent.has(uuid) ? await xmlOf(link, domain, XML.inactive) : undefined,

@@ -8,18 +8,16 @@ import {
   type OperationContext,
   type Outcome,
   type Perform,
-  type Repair,
   restart,
   vmDriver,
   type VmOperation,
 } from '../../../src/plugin/backend/index.ts';
 import { ERROR } from '../constants.ts';
-import { describe } from '../monitor/describe.ts';
 import { attempt, hasCode, Refusal } from '../errors.ts';
 import { migrate } from './migrate.ts';
-import { answeringHosts } from '../monitor/monitor.ts';
 import { pause, start, stop, unpause } from './power.ts';
-import { isUnsettled, settle } from './settle.ts';
+import { rising } from './progress.ts';
+import { settle } from './settle.ts';
 import type { Site } from '../site.ts';
 import { resume, suspend } from './suspend.ts';
 import { checkDestination, type Task } from './task.ts';
@@ -81,24 +79,11 @@ export function createDriver(site: Site): Driver {
     const { kind, vm } = operation;
     const pauses = kind === 'pause' || kind === 'resume';
     if (pauses) site.holding.add(vm);
-    const outcome = await perform(site, operation, context);
+    const outcome = await perform(site, operation, { ...context, onProgress: rising(context.onProgress) });
     // After any failure, or any other operation, a pause that remains is for `recover` to end.
     if (!pauses || !outcome.ok) site.holding.delete(vm);
+    if (!outcome.ok) site.lastPoll = undefined;
     return outcome;
   };
   return vmDriver(tracked, site.locks);
-}
-
-export async function recover(site: Site, signal?: AbortSignal): Promise<Repair[]> {
-  const description = describe(site, await site.inventory.survey());
-  const repairs: Repair[] = [];
-  for (const { vm, copies } of description.vms) {
-    if (signal?.aborted || !isUnsettled(site, description, copies)) continue;
-    const settled = await site.locks.holding(vm.name, () => settle(site, vm.name, { release: true }));
-    if ('repair' in settled && settled.repair) repairs.push(settled.repair);
-  }
-  const unswept = answeringHosts(site, description.survey).filter((host) => !site.swept.has(host));
-  for (const host of unswept) site.swept.add(host);
-  await Promise.all(unswept.map((host) => attempt(host.ask('closePools'))));
-  return repairs;
 }

@@ -7,7 +7,8 @@ import type { HostClient } from '../hosts/host.ts';
 import type { MigrationRequest } from '../native/domain-calls.ts';
 import { stampOf } from '../monitor/sharing.ts';
 import type { Site } from '../site.ts';
-import { announce, checkDestination, gatherDefinition, superviseJob, type Task } from './task.ts';
+import { announce, checkDestination, gatherDefinition, part, superviseJob, type Task } from './task.ts';
+import { stage } from './progress.ts';
 
 const MBPS_PER_MIB_PER_SECOND = 8.388608;
 
@@ -30,7 +31,7 @@ export function migrationTo({ options }: Site, to: HostClient): MigrationRequest
 
 /** Checks that the disks can be copied, and gives the step that makes their files. Nothing of anyone else's is overwritten. */
 async function planCopies(
-  { site, main, signal }: Task,
+  { site, main, signal, onProgress }: Task,
   to: HostClient,
   disks: readonly Disk[],
 ): Promise<() => Promise<void>> {
@@ -55,9 +56,10 @@ async function planCopies(
       throw refuse(`${to.name} is not known to share ${backing.path}, on which ${path} is based`);
   }
   return async () => {
-    for (const { path, target, format, writable } of disks) {
+    for (const [index, { path, target, format, writable }] of disks.entries()) {
+      const options = { signal, onProgress: stage(onProgress, index / disks.length, (index + 1) / disks.length) };
       if (there.has(path)) await to.ask('deleteFile', path);
-      if (!writable) await main.host.run({ signal }, 'copyFile', path, { uri: to.settings.uri, path });
+      if (!writable) await main.host.run(options, 'copyFile', path, { uri: to.settings.uri, path });
       else
         await to.ask('createFile', path, {
           capacityBytes: await main.host.ask('diskBytes', main.uuid, target),
@@ -78,7 +80,8 @@ export async function migrate(asked: Task, to: HostClient, copiesDisks: boolean)
   const disks = disksOf(site, main, false)
     .filter((owned) => !site.sharing.hostsWith(owned).includes(to.name))
     .map(({ disk }) => disk);
-  const makeFiles = disks.length > 0 ? await planCopies(task, to, disks) : undefined;
+  const filesShare = disks.some(({ writable }) => !writable) ? 0.2 : 0;
+  const makeFiles = disks.length > 0 ? await planCopies(part(task, 0, filesShare), to, disks) : undefined;
 
   await announce(main, {
     move: { from: host.name, to: to.name, live: true, paused, files: disks.map(({ path }) => path) },
@@ -96,7 +99,12 @@ export async function migrate(asked: Task, to: HostClient, copiesDisks: boolean)
       (mirrored.length > 0 ? MIGRATE.copyTopImages : 0),
     parameters: [...base.parameters, ...mirrored],
   };
-  const result = await attempt(superviseJob(task, (options) => host.run(options, 'migrate', uuid, request), to));
+  const result = await attempt(
+    superviseJob(part(task, filesShare, 1), (options) => host.run(options, 'migrate', uuid, request), {
+      peer: to,
+      copiesDisks: mirrored.length > 0,
+    }),
+  );
   if (hasCode(result, ERROR.migrationUnsafe)) {
     const { id } = main;
     site.refusedMigrations.set(uuid, (copy) =>

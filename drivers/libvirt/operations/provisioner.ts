@@ -101,7 +101,7 @@ async function remove(site: Site, name: string): Promise<void> {
   if (main.snapshots) throw refuse(`${name} has snapshots, which vmshift did not create`);
   const home = sleep?.home ?? main.host.name;
   const doomed = [
-    ...(sleep ? [{ host: main.host.name, path: sleep.image }] : []),
+    ...(sleep && sleep.phase !== 'discarded' ? [{ host: main.host.name, path: sleep.image }] : []),
     ...created.files.map((path) => ({ host: home, path })),
     ...litter,
   ];

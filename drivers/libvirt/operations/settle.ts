@@ -5,7 +5,9 @@ import { ERROR, SAVED, SHUT_OFF, UNDEFINE } from '../constants.ts';
 import { describe, type Description } from '../monitor/describe.ts';
 import { attempt, hasCode, orElse } from '../errors.ts';
 import type { Copy, HostClient } from '../hosts/host.ts';
-import { pauseMark, type Notes, type Sleep } from '../documents/notes.ts';
+import { pauseMark, withNotes, type Notes, type Sleep } from '../documents/notes.ts';
+import type { Survey } from '../monitor/inventory.ts';
+import { withPasswords } from '../documents/passwords.ts';
 import { stampOf } from '../monitor/sharing.ts';
 import type { Site } from '../site.ts';
 import { hasHandedOver, hasWoken, isRunning, isSuperseded, rankOf } from '../monitor/vm-status.ts';
@@ -23,6 +25,8 @@ interface Scene {
 interface Step {
   readonly report?: Omit<Repair, 'vm'>;
   readonly act?: () => Promise<unknown>;
+  /** What it means if `act` fails. */
+  readonly failure?: string;
 }
 
 interface Settled extends Description {
@@ -53,13 +57,21 @@ export function withLitter(copy: Copy, host: string, paths: readonly string[]): 
   return [...(copy.notes.litter ?? []), ...paths.map((path) => ({ host, path }))];
 }
 
-/** Forgets the image, which can then never be restored, and lets the VM boot again. */
+/**
+ * The notes that forget the image, which can then never be restored. A definition that followed the image to another
+ * host stays guarded until it is home again, because here the VM would boot without its TPM state, NVRAM or disks.
+ */
+export function withoutImage(copy: Copy, holder: HostClient = copy.host): Notes {
+  const sleep = copy.notes.sleep!;
+  const home = sleep.home ?? copy.host.name;
+  return {
+    sleep: copy.active || home === holder.name ? undefined : { ...sleep, phase: 'discarded', home },
+    litter: withLitter(copy, holder.name, [sleep.image]),
+  };
+}
+
 export function discardImage(copy: Copy, more: Notes = {}): Promise<void> {
-  return copy.host.note(copy, {
-    sleep: undefined,
-    litter: withLitter(copy, copy.host.name, [copy.notes.sleep!.image]),
-    ...more,
-  });
+  return copy.host.note(copy, { ...withoutImage(copy), ...more });
 }
 
 function writableFiles(copy: Copy): string[] {
@@ -69,15 +81,33 @@ function writableFiles(copy: Copy): string[] {
 }
 
 function removeObsolete({ copies, present }: Scene): Step | undefined {
+  const obsolete = present.filter((each) => isSuperseded(each, copies));
   // A paused copy that a migration left has never run, or has handed over. Any other active one is not ours to end.
-  const copy = present.find(
-    (each) => isSuperseded(each, copies) && (!each.active || (each.paused && each.notes.move?.live)),
-  );
+  const copy = obsolete.find((each) => (each.active ? each.paused && each.notes.move?.live : !each.managedSave));
   if (!copy) return undefined;
-  return {
-    report: finished(`its obsolete copy on ${copy.host.name} was removed`),
-    act: () => (copy.active ? copy.host.ask('tell', copy.uuid, 'destroy') : undefine(copy)),
+  const report = finished(`its obsolete copy on ${copy.host.name} was removed`);
+  if (copy.active) return { report, act: () => copy.host.ask('tell', copy.uuid, 'destroy') };
+  const heir = present.find((each) => !isSuperseded(each, copies));
+  const act = async () => {
+    if (heir?.notes.passwordsLost) {
+      const xml = withPasswords(heir.storedXml!, copy.storedXml);
+      await heir.host.ask('define', withNotes(xml, { ...heir.notes, passwordsLost: undefined }));
+    }
+    await undefine(copy);
   };
+  return { report, act, failure: `its obsolete definition on ${copy.host.name} could boot it twice, and stays` };
+}
+
+/** An obsolete copy that `removeObsolete` leaves, because something would be lost with it. */
+function reportObsolete({ copies, present }: Scene): Step | undefined {
+  const copy = present.find((each) => isSuperseded(each, copies));
+  if (!copy) return undefined;
+  const where = `its obsolete copy on ${copy.host.name}`;
+  return pending(
+    copy.active
+      ? `${where} has been started, although the VM had moved: destroy the copy that is not wanted`
+      : `${where} has a managed save that must not be started: remove that with "virsh managedsave-remove"`,
+  );
 }
 
 function abandonMove({ copies, answers }: Scene, source: Copy, arrival?: Copy): Step {
@@ -156,10 +186,22 @@ async function sealImage(copy: Copy, sleep: Sleep): Promise<void> {
   await host.note(copy, { sleep: { ...sleep, phase: 'saved', disks } });
 }
 
-function resolveSleep({ copies, present }: Scene): Step | undefined {
+function returnHome({ site, copies, present, answers }: Scene, copy: Copy, home: string): Step | undefined {
+  if (copy.active) return { act: () => copy.host.note(copy, { sleep: undefined }) };
+  if (!answers(home) || present.some((other) => other.active || other.host.name === home)) return undefined;
+  const notes = { ...copy.notes, sleep: undefined, supersedes: superseding(copy, copy.host.name, copies) };
+  return {
+    report: finished(`its definition went back to ${home}, where it last ran`),
+    act: () => site.host(home).ask('define', withNotes(copy.storedXml!, notes)),
+  };
+}
+
+function resolveSleep(scene: Scene): Step | undefined {
+  const { copies, present } = scene;
   const copy = present.find((each) => each.notes.sleep && !isSuperseded(each, copies));
   if (!copy) return undefined;
   const sleep = copy.notes.sleep!;
+  if (sleep.phase === 'discarded') return returnHome(scene, copy, sleep.home!);
   if (copy.active && sleep.phase === 'restoring') {
     const act = async () => {
       if (copy.paused) await copy.host.ask('setLiveMetadata', copy.uuid, pauseMark(true));
@@ -218,7 +260,7 @@ function releasePause({ site, present }: Scene): Step | undefined {
   };
 }
 
-function nextStep(site: Site, { survey }: Description, copies: readonly Copy[], release: boolean): Step | undefined {
+function nextStep(site: Site, survey: Survey, copies: readonly Copy[], release: boolean): Step | undefined {
   const present = copies.filter((copy) => copy.seen === 'now');
   const answers = (host: string) => site.inventory.hosts.has(host) && !survey.problems.has(host);
   const scene = { site, copies, present, answers, silentHost: survey.silentHost };
@@ -232,12 +274,13 @@ function nextStep(site: Site, { survey }: Description, copies: readonly Copy[], 
     resolveMove(scene) ??
     resolveSleep(scene) ??
     (release ? releasePause(scene) : undefined) ??
-    tidyNotes(scene)
+    tidyNotes(scene) ??
+    reportObsolete(scene)
   );
 }
 
-export function isUnsettled(site: Site, description: Description, copies: readonly Copy[]): boolean {
-  return nextStep(site, description, copies, true) !== undefined;
+export function isUnsettled(site: Site, survey: Survey, copies: readonly Copy[]): boolean {
+  return nextStep(site, survey, copies, true) !== undefined;
 }
 
 /** `release` also ends a pause that an earlier controller began. The result describes only VMs of this name. */
@@ -246,12 +289,13 @@ export async function settle(site: Site, vm: string, { release = false } = {}): 
   for (let steps = 0; ; steps++) {
     const description = describe(site, await site.inventory.survey({ name: vm }));
     const copies = description.vms.find((each) => each.vm.name === vm)?.copies ?? [];
-    const step = nextStep(site, description, copies, release);
+    const step = nextStep(site, description.survey, copies, release);
     if (!step?.act) return { ...description, repair: step?.report ? { vm, ...step.report } : repair };
     const outcome = steps < MOST_STEPS ? await attempt(step.act()) : new Error('it keeps changing');
     if (outcome instanceof Error && !hasCode(outcome, ERROR.noDomain)) {
       const after = describe(site, await site.inventory.survey({ name: vm }));
-      return { ...after, repair: { vm, result: 'pending', message: outcome.message } };
+      const message = step.failure === undefined ? outcome.message : `${step.failure}: ${outcome.message}`;
+      return { ...after, repair: { vm, result: 'pending', message } };
     }
     repair ??= step.report && { vm, ...step.report };
   }

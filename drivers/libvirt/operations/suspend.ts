@@ -1,9 +1,11 @@
 // Suspending to disk, and resuming.
 import { randomBytes } from 'node:crypto';
 import { posix } from 'node:path';
+import { setTimeout as delay } from 'node:timers/promises';
 import { homeOf, storeOf } from '../monitor/describe.ts';
-import { attempt, Refusal } from '../errors.ts';
+import { attempt, orElse, Refusal } from '../errors.ts';
 import type { HostClient } from '../hosts/host.ts';
+import { restoreProgress } from './progress.ts';
 import { discardImage, withLitter } from './settle.ts';
 import { stampOf } from '../monitor/sharing.ts';
 import { isSuperseded } from '../monitor/vm-status.ts';
@@ -12,6 +14,8 @@ import {
   checkDestination,
   gatherDefinition,
   moveDefinition,
+  part,
+  POLL_MS,
   refresh,
   superviseJob,
   type Task,
@@ -55,8 +59,9 @@ export async function suspend(asked: Task, to: string): Promise<void> {
 
   const image = newImage(directory, uuid);
   await announce(main, { sleep: { phase: 'saving', image, disks: {}, cpuFeatures: [...main.cpuFeatures] } });
-  await superviseJob(task, (options) => host.run(options, 'save', uuid, image));
-  if (!store && to !== host.name) await moveSleeper(await refresh(task), site.host(to));
+  const moves = !store && to !== host.name;
+  await superviseJob(part(task, 0, moves ? 0.5 : 1), (options) => host.run(options, 'save', uuid, image));
+  if (moves) await moveSleeper(part(await refresh(task), 0.5, 1), site.host(to));
 }
 
 /** The first disk that is not as the image expects it. A missing one may only be unmounted, so it throws. */
@@ -70,6 +75,16 @@ async function touchedDisk({ main }: Task, host: HostClient): Promise<string | u
   });
 }
 
+/** An abort ends only the waiting. To destroy the half-loaded domain would be to lose the image, as if it had run. */
+async function restore({ main: { host, uuid, memoryMiB, notes }, signal, onProgress }: Task): Promise<void> {
+  const ending = host.run({ signal }, 'restorePaused', notes.sleep!.image).then(() => true);
+  while (!(await Promise.race([ending, delay(POLL_MS, false)]))) {
+    const cpuSeconds = await orElse(host.run({ signal, timeoutMs: host.timeoutMs }, 'cpuSeconds', uuid), 0);
+    onProgress?.(restoreProgress(cpuSeconds, memoryMiB));
+  }
+  onProgress?.(1);
+}
+
 export async function resume(asked: Task, to: HostClient): Promise<void> {
   if (asked.main.notes.sleep!.phase === 'saving') throw new Refusal('its image could not be verified');
   await checkDestination(asked, to);
@@ -77,7 +92,7 @@ export async function resume(asked: Task, to: HostClient): Promise<void> {
   if (asked.main.seen === 'now' && !asked.survey.problems.has(home.name)) {
     const touched = await attempt(touchedDisk(asked, home));
     if (typeof touched === 'string') {
-      await discardImage(asked.main, { stopped: -1, transient: undefined });
+      await discardImage(asked.main, { transient: undefined });
       throw new Refusal(`${touched} has changed since its memory was saved, so the image was discarded`, {
         permanent: true,
       });
@@ -87,9 +102,9 @@ export async function resume(asked: Task, to: HostClient): Promise<void> {
   if (different)
     throw new Refusal(`${different} on ${to.name} is not the disk that its memory was saved with`, { permanent: true });
 
-  const { main, state, signal } = asked.main.host === to ? asked : await moveSleeper(asked, to);
+  const moves = asked.main.host !== to;
+  const { main, state } = moves ? await moveSleeper(part(asked, 0, 0.5), to) : asked;
   if (state !== 'sleeping' || main.host !== to) throw new Refusal('its image is no longer current');
-  const sleep = main.notes.sleep!;
-  await to.note(main, { sleep: { ...sleep, phase: 'restoring' } });
-  await to.run({ signal }, 'restorePaused', sleep.image);
+  await to.note(main, { sleep: { ...main.notes.sleep!, phase: 'restoring' } });
+  await restore({ ...part(asked, moves ? 0.5 : 0, 1), main });
 }

@@ -7,6 +7,7 @@ import { attempt, orElse, Refusal } from '../errors.ts';
 import type { Copy, HostClient } from '../hosts/host.ts';
 import type { Survey } from '../monitor/inventory.ts';
 import { withNotes, type Notes } from '../documents/notes.ts';
+import { stage, TransferProgress } from './progress.ts';
 import { settle, superseding } from './settle.ts';
 import type { Site } from '../site.ts';
 
@@ -16,9 +17,15 @@ export interface Task extends Described, OperationContext {
   readonly survey: Survey;
 }
 
-const POLL_MS = 250;
+export const POLL_MS = 250;
 /** Long enough for the keepalive to end a connection to a frozen host. */
 const WIND_DOWN_MS = 25_000;
+
+/** The task, for a stage that is this part of its progress. */
+export const part = (task: Task, from: number, to: number): Task => ({
+  ...task,
+  onProgress: stage(task.onProgress, from, to),
+});
 
 /** Settles what has been done so far, and looks again. */
 export async function refresh(task: Task): Promise<Task> {
@@ -108,9 +115,11 @@ export function gatherDefinition(task: Task): Promise<Task> | Task {
 export async function superviseJob(
   task: Task,
   begin: (options: CallOptions) => Promise<void>,
-  peer?: HostClient,
+  { peer, copiesDisks = false }: { readonly peer?: HostClient; readonly copiesDisks?: boolean } = {},
 ): Promise<void> {
   const { main, signal, onProgress } = task;
+  const progress = new TransferProgress(copiesDisks);
+  if (signal.aborted) throw new Refusal('it was aborted before it began');
   // A call that is still connecting when it is given up must not begin later.
   const over = new AbortController();
   const ending = attempt(begin({ signal: over.signal })).then((result) => ({ result }));
@@ -132,8 +141,9 @@ export async function superviseJob(
       }
       if (signal.aborted) abort ??= { why: 'it was aborted before it completed', atMs: performance.now() };
       if (!abort) {
-        const share = await orElse(main.host.ask('jobProgress', main.uuid), undefined);
-        if (share !== undefined) onProgress?.(share);
+        const options = { signal, timeoutMs: main.host.timeoutMs };
+        const counters = await orElse(main.host.run(options, 'jobCounters', main.uuid), undefined);
+        if (counters) onProgress?.(progress.add(counters));
         continue;
       }
       const copies = await orElse(main.host.read({ name: main.name, uuid: main.uuid }), undefined);
