@@ -27,7 +27,9 @@ export class Site {
 
   /** The hosts on which `recover` has closed the storage pools that a killed controller left open. */
   readonly swept = new Set<HostClient>();
-  /** The latest poll, until `recover` has used it or something has happened that it may not show. */
+  /** Set while no other controller can act on the hosts. */
+  claim?: { readonly sinceMs: number };
+  /** The latest poll and when it began, until `recover` has used it or something has happened that it may not show. */
   lastPoll?: { readonly survey: Survey; readonly atMs: number };
 
   constructor(options: LibvirtOptions) {

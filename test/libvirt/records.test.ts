@@ -1,4 +1,5 @@
-import { expect, it } from 'vitest';
+import { expect, it, onTestFinished, vi } from 'vitest';
+import { Bridge } from '../../drivers/libvirt/hosts/bridge.ts';
 import { LIBVIRT_BED, until } from '../support/libvirt-bed.ts';
 import { SLOWLY, useLibvirtBed } from '../support/libvirt-harness.ts';
 import { describeWith } from '../support/requires.ts';
@@ -45,7 +46,14 @@ describeWith(LIBVIRT_BED, 'libvirt when a host dies', () => {
     // The record has no password, and the console is not left open.
     expect(await definition()).toMatch(/passwd='[\w-]{8}'/);
 
+    // With nothing to do, recovery goes by the last poll. It still notices that the host is back.
+    const claim = await site.claim('ann');
+    onTestFinished(() => claim.release());
+    await site.monitor.observe();
+    const calls = vi.spyOn(Bridge.prototype, 'call');
     expect(await site.recover()).toEqual([]);
+    expect(calls.mock.calls.map(([, name]) => name)).not.toContain('domains');
+    calls.mockRestore();
     await site.monitor.observe();
     await lab.bed.startDaemon('h1');
     expect(await site.recover()).toEqual([

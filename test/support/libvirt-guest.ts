@@ -55,7 +55,8 @@ export function guestDisk({ deaf, powerOffAt, sleepsAt, dirties, busy, checksDis
     ...when(powerOffAt, [0x81, 0xfe, ...word(powerOffAt ?? 0), 0x74, { to: 'off' }]),
     ...when(sleepsAt, [0x81, 0xfe, ...word(sleepsAt ?? 0), 0x75, 7, 0xba, ...word(0x604), 0xb8, ...word(0x2400), 0xef]),
     ...when(dirties, [
-      0xb8, ...word(0x1000), 'page', 0x8e, 0xc0, 0x26, 0x89, 0x36, 0, 0, // es = ax; mov [es:0], si
+      0xb8, ...word(0x1000), 'page', 0x8e, 0xc0,                    // es = ax
+      0x26, 0x0f, 1, 0x3e, 0, 0, 0x26, 0x89, 0x36, 0, 0,            // invlpg, or emulation misses the write; mov [es:0], si
       0xfe, 0xc4, 0x80, 0xfc, 0x90, 0x75, { to: 'page' }, 0x1e, 0x07,   // on to the next page; es = ds
     ]),
     ...when(!deaf, [0xba, ...word(0x600), 0xed, 0xf6, 0xc4, 1, 0x75, { to: 'off' }]), // was the button pressed?

@@ -41,7 +41,12 @@ async function hold(host: HostClient, uuid: string, holder: string): Promise<Hol
 export async function claim(site: Site, holder: string): Promise<Claim> {
   const uuid = randomUUID();
   const claimed = await claimHosts([...site.inventory.hosts.keys()], (name) => hold(site.host(name), uuid, holder));
-  // The last holder may have acted until now.
-  site.lastPoll = undefined;
-  return claimed;
+  if (!claimed.ok) return claimed;
+  const held: Site['claim'] = { sinceMs: performance.now() };
+  site.claim = held;
+  const end = () => {
+    if (site.claim === held) site.claim = undefined;
+  };
+  claimed.lost.addEventListener('abort', end);
+  return { ...claimed, release: () => (end(), claimed.release()) };
 }

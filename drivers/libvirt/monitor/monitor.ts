@@ -52,8 +52,9 @@ async function measureImageRoom(site: Site, host: HostClient, mains: Iterable<Co
 export function createReader(site: Site): () => Promise<Description> {
   let isFirst = true;
   return async () => {
+    const atMs = performance.now();
     const survey = await site.inventory.survey();
-    site.lastPoll = { survey, atMs: performance.now() };
+    site.lastPoll = { survey, atMs };
     const mains = new Map([...survey.vms].map(([uuid, copies]) => [uuid, statusOf(copies).main]));
     const hosts = answeringHosts(site, survey);
     const measure = async (host: HostClient) => {

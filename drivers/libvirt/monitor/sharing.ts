@@ -100,7 +100,7 @@ export class Sharing {
   }
 
   #filesOf(owner: HostClient): Map<string, Evidence> {
-    return getOrCreate(this.#evidence, owner, () => new Map());
+    return getOrCreate(this.#evidence, owner, () => new Map<string, Evidence>());
   }
 
   #evidenceOf({ owner, disk }: OwnedDisk): Evidence | undefined {

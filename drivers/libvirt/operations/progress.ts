@@ -7,7 +7,9 @@ export type OnProgress = ((fraction: number) => void) | undefined;
 /** Passes on only what exceeds every earlier value. */
 export function rising(onProgress: OnProgress): OnProgress {
   let highest = 0;
-  return onProgress && ((fraction) => void (fraction > highest && onProgress((highest = fraction))));
+  return (fraction) => {
+    if (fraction > highest) onProgress?.((highest = fraction));
+  };
 }
 
 /** For a stage that is the part of the whole between `from` and `to`. */

@@ -5,8 +5,8 @@ import { answeringHosts } from '../monitor/monitor.ts';
 import type { Site } from '../site.ts';
 import { isUnsettled, settle } from './settle.ts';
 
-/** A poll of this age or less spares recovery a reading of its own. */
-const POLL_LASTS_MS = 5000;
+/** While no other controller can have acted, a poll of this age spares recovery a reading of its own. */
+const POLL_LASTS_MS = 15_000;
 
 /** True if a host that a VM's notes wait for has come back since the survey. */
 async function hasAwaitedHostReturned(site: Site, survey: Survey): Promise<boolean> {
@@ -26,7 +26,8 @@ async function hasAwaitedHostReturned(site: Site, survey: Survey): Promise<boole
 async function surveyForRecovery(site: Site): Promise<Survey> {
   const poll = site.lastPoll;
   site.lastPoll = undefined;
-  const isRecent = poll && site.swept.size > 0 && performance.now() - poll.atMs < POLL_LASTS_MS;
+  const isRecent =
+    poll && poll.atMs > (site.claim?.sinceMs ?? Infinity) && performance.now() - poll.atMs < POLL_LASTS_MS;
   return isRecent && !(await hasAwaitedHostReturned(site, poll.survey)) ? poll.survey : site.inventory.survey();
 }
 
