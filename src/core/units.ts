@@ -3,59 +3,77 @@ export type Parsed = { readonly value: number } | { readonly fault: string };
 
 interface Dimension {
   readonly name: string;
-  readonly example: string;
-  readonly units: ReadonlyMap<string, number>;
-}
-
-function dimension(name: string, example: string, units: Record<string, number>): Dimension {
-  return { name, example, units: new Map(Object.entries(units)) };
+  /** The units to advise, the first for examples. */
+  readonly usual: readonly string[];
+  factorOf(unit: string): number | undefined;
+  /** The unit that someone who wrote this bare number most likely meant. */
+  likelyUnit(amount: number): string;
 }
 
 const MIB = 2 ** 20;
 
-const MEMORY = dimension('an amount of memory', 'GiB', {
-  KiB: 1 / 1024,
-  MiB: 1,
-  GiB: 1024,
-  TiB: MIB,
-  PiB: 1024 * MIB,
-  Ki: 1 / 1024,
-  Mi: 1,
-  Gi: 1024,
-  Ti: MIB,
-  kB: 1e3 / MIB,
-  MB: 1e6 / MIB,
-  GB: 1e9 / MIB,
-  TB: 1e12 / MIB,
-});
-const DURATION = dimension('a duration', 's', { ms: 0.001, s: 1, sec: 1, m: 60, min: 60, h: 3600, d: 86_400 });
-const BANDWIDTH = dimension('a bandwidth', 'Gbit/s', {
-  'kbit/s': 1e-3,
-  'Mbit/s': 1,
-  'Gbit/s': 1e3,
-  'Tbit/s': 1e6,
-  Mbps: 1,
-  Gbps: 1e3,
-  Tbps: 1e6,
-  'Mb/s': 1,
-  'Gb/s': 1e3,
-  'MB/s': 8,
-  'GB/s': 8e3,
-});
+/** `k` is 1000, and `Ki` 1024. */
+function scaleOf(prefix: string): number {
+  return (/i$/i.test(prefix) ? 1024 : 1000) ** ('kmgtp'.indexOf(prefix[0].toLowerCase()) + 1);
+}
 
-function parse({ name, example, units }: Dimension, written: unknown): Parsed {
+const MEMORY: Dimension = {
+  name: 'an amount of memory',
+  usual: ['GiB', 'MiB', 'TiB', 'KiB', 'GB', 'MB'],
+  factorOf(unit) {
+    const [, binary, decimal] = /^(?:([kmgtp]i)b?|([kmgtp])b)$/i.exec(unit) ?? [];
+    return (binary ?? decimal) === undefined ? undefined : scaleOf(binary ?? decimal) / MIB;
+  },
+  // Hypervisors count in MiB, and libvirt in KiB.
+  likelyUnit: (amount) => (amount < 128 ? 'GiB' : amount < 2 * MIB ? 'MiB' : 'KiB'),
+};
+
+const SECONDS = new Map(
+  Object.entries({
+    ms: 0.001,
+    's sec secs second seconds': 1,
+    'm min mins minute minutes': 60,
+    'h hr hrs hour hours': 3600,
+    'd day days': 86_400,
+  }).flatMap(([units, seconds]) => units.split(' ').map((unit) => [unit, seconds] as const)),
+);
+
+const DURATION: Dimension = {
+  name: 'a duration',
+  usual: ['s', 'ms', 'm', 'h', 'd'],
+  // `M` may be months.
+  factorOf: (unit) => (unit === 'M' ? undefined : SECONDS.get(unit.toLowerCase())),
+  likelyUnit: () => 's',
+};
+
+const BANDWIDTH: Dimension = {
+  name: 'a bandwidth',
+  usual: ['Gbit/s', 'Mbit/s', 'Gbps', 'Mbps', 'MB/s', 'MiB/s'],
+  factorOf(unit) {
+    const [, prefix, rest] = /^([kmgt]i?)(.+)$/i.exec(unit) ?? [];
+    if (prefix === undefined) return undefined;
+    // Only its case tells a bit's `b` from a byte's, so `mb/s` and `GBPS`, all in one case, are refused.
+    const isBits = /^bits?(\/s)?$/i.test(rest) || rest === 'bps' || (rest === 'b/s' && /^[kMGT]$/.test(prefix));
+    const isBytes = rest === 'B/s' || rest === 'Bps' || (prefix.length === 2 && /^b\/s$/i.test(rest));
+    return isBits || isBytes ? (scaleOf(prefix) * (isBits ? 1 : 8)) / 1e6 : undefined;
+  },
+  likelyUnit: (amount) => (amount < 100 ? 'Gbit/s' : 'Mbit/s'),
+};
+
+function parse(dimension: Dimension, written: unknown): Parsed {
+  const { name, usual } = dimension;
+  const [example] = usual;
   const text = typeof written === 'string' || typeof written === 'number' ? String(written).trim() : undefined;
   if (text === undefined) return { fault: `expected ${name}, such as 4${example}` };
   const [, digits, unit] = /^(\d+(?:\.\d+)?|\.\d+)\s*([a-z/]*)$/i.exec(text) ?? [];
   if (digits === undefined)
     return { fault: `"${text.slice(0, 40)}" is not ${name}, such as 4${example} or 1.5${example}` };
-  if (unit === '') {
-    return Number(digits) === 0 ? { value: 0 } : { fault: `${text} has no unit; write one, as in ${text}${example}` };
-  }
-  // Case is free in a binary prefix, which cannot be read two ways. Elsewhere it tells bits from bytes.
-  const factor = units.get(/^.ib$/i.test(unit) ? `${unit[0].toUpperCase()}iB` : unit);
-  if (factor === undefined) return { fault: `"${text}" has an unknown unit; use ${[...units.keys()].join(', ')}` };
-  return { value: Number(digits) * factor };
+  const amount = Number(digits);
+  if (unit === '' && amount === 0) return { value: 0 };
+  if (unit === '') return { fault: `${text} has no unit; write one, as in ${text}${dimension.likelyUnit(amount)}` };
+  const factor = dimension.factorOf(unit);
+  if (factor === undefined) return { fault: `"${text}" has an unknown unit; use one such as ${usual.join(', ')}` };
+  return { value: amount * factor };
 }
 
 /** Whole MiB. `GiB` is binary and `GB` decimal; `G`, which is used for both, is refused. */

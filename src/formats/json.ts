@@ -1,9 +1,12 @@
 import { InputError } from '../core/input-error.ts';
+import { checkHeap } from './heap.ts';
 import { MIB, placeAt, type Source } from './source.ts';
 
 export const MAX_DEPTH = 32;
 const MAX_COLLECTIONS = 8_000_000;
 const MAX_LIST_CHARACTERS = 64 * MIB;
+/** Measured on lists of VMs, with a third more for the parser's own use. */
+const [BYTES_PER_COLLECTION, BYTES_PER_QUOTE] = [64, 6];
 
 /** Up to this size, a text may well have been typed, and the YAML parser reads it: it finds repeated keys too. */
 export const TYPED_CHARACTERS = MIB;
@@ -33,7 +36,7 @@ function checkExtent(source: Source): void {
   const refuse = (offset: number, cause: string): InputError => new InputError(`${placeAt(source, offset)}: ${cause}`);
   const tokens = /[[\]{}"\\]/g;
   const opened: number[] = [];
-  let collections = 0;
+  let [collections, quotes] = [0, 0];
   let quoted = false;
   let previous = 0;
   while (tokens.test(text)) {
@@ -42,7 +45,7 @@ function checkExtent(source: Source): void {
     if (at - previous > MAX_LIST_CHARACTERS)
       throw refuse(previous, `this value passes the limit of ${MAX_LIST_CHARACTERS / MIB} MiB`);
     previous = at;
-    if (token === '"') quoted = !quoted;
+    if (token === '"') quoted = ++quotes % 2 === 1;
     else if (token === '\\') tokens.lastIndex++;
     else if (quoted) continue;
     else if (token === ']' || token === '}') opened.pop();
@@ -51,4 +54,5 @@ function checkExtent(source: Source): void {
       throw refuse(at, `it passes the limit of ${MAX_COLLECTIONS} lists and mappings`);
   }
   if (opened.length > 0) throw refuse(opened.at(-1)!, 'this bracket is never closed; is the file truncated?');
+  checkHeap(source.name, collections * BYTES_PER_COLLECTION + quotes * BYTES_PER_QUOTE);
 }

@@ -1,8 +1,9 @@
-import { isUtf8 } from 'node:buffer';
+import { isAscii, isUtf8 } from 'node:buffer';
 import { createReadStream, readFileSync, statSync } from 'node:fs';
 import { getSystemErrorMap } from 'node:util';
 import { gunzipSync } from 'node:zlib';
 import { InputError } from '../core/input-error.ts';
+import { checkHeap } from './heap.ts';
 
 /** A file's text, and what messages call it. */
 export interface Source {
@@ -34,6 +35,7 @@ export function readSourceSync(name: string, maxBytes: number): Source {
 
 function decode({ name, bytes }: { name: string; bytes: Buffer }): Source {
   if (!isUtf8(bytes)) throw new InputError(`${name}: it is not UTF-8 text; save it as UTF-8`);
+  checkHeap(name, bytes.length * (isAscii(bytes) ? 1 : 2));
   return { name, text: new TextDecoder().decode(bytes) };
 }
 

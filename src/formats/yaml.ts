@@ -14,11 +14,15 @@ import {
 } from 'js-yaml';
 import { InputError } from '../core/input-error.ts';
 import type { Path } from '../rules/fault.ts';
+import { checkHeap } from './heap.ts';
 import { MAX_DEPTH } from './json.ts';
+import { quoteNumericNames } from './numeric-names.ts';
 import { MIB, placeAt, type Source } from './source.ts';
 
 const MAX_CHARACTERS = 64 * MIB;
 const MAX_VALUES = 8_000_000;
+/** Measured: the parser's events and the data take up to 160, and a growing list is copied. */
+const BYTES_PER_VALUE = 200;
 
 /** `007` and `0x1f` stay text: as names they would lose characters, and as amounts they are ambiguous. */
 function decimalOnly(tag: ScalarTagDefinition<number>): ScalarTagDefinition<number> {
@@ -30,22 +34,31 @@ function decimalOnly(tag: ScalarTagDefinition<number>): ScalarTagDefinition<numb
 
 const SCHEMA = CORE_SCHEMA.withTags(mergeTag, decimalOnly(intCoreTag), decimalOnly(floatCoreTag));
 
-/** Why a text is too much to parse. Each value but the first follows a separator, so counting those bounds the memory. */
-function excessOf(text: string): string | undefined {
-  if (text.length > MAX_CHARACTERS) return `${MAX_CHARACTERS / MIB} MiB`;
-  if (text.length < MAX_VALUES) return undefined;
+/** Each value but the first follows a separator, so counting those bounds the memory. A short text counts as none. */
+function valuesIn(text: string): number {
+  if (text.length < MIB / 8) return 0;
   const separators = /[,[{:]|[-?]\s/g;
   let count = 0;
   while (count <= MAX_VALUES && separators.test(text)) count++;
-  return count > MAX_VALUES ? `${MAX_VALUES} values` : undefined;
+  return count;
+}
+
+/** Refuses a text that is too much to parse. */
+function checkExtent({ name, text }: Source): void {
+  const refuse = (limit: string): InputError =>
+    new InputError(`${name}: it passes the limit of ${limit} for YAML; write it as JSON`);
+  if (text.length > MAX_CHARACTERS) throw refuse(`${MAX_CHARACTERS / MIB} MiB`);
+  const values = valuesIn(text);
+  if (values > MAX_VALUES) throw refuse(`${MAX_VALUES} values`);
+  checkHeap(name, values * BYTES_PER_VALUE);
 }
 
 export function parseYaml(source: Source): unknown {
   const { name, text } = source;
-  const excess = excessOf(text);
-  if (excess) throw new InputError(`${name}: it passes the limit of ${excess} for YAML; write it as JSON`);
+  checkExtent(source);
   try {
     const events = parseEvents(text, { maxDepth: MAX_DEPTH });
+    quoteNumericNames(text, events);
     const all = constructFromEvents(events, { source: text, schema: SCHEMA, maxTotalMergeKeys: MAX_VALUES });
     const documents = all.filter((document) => document !== null);
     if (documents.length === 0) throw new InputError(`${name}: it is empty`);
@@ -93,9 +106,9 @@ function checkExpansion(name: string, document: unknown): void {
 /** The file, line and column of the deepest key or item on a path that the text spells out. */
 export function locate(source: Source, path: Path): string {
   const { text } = source;
-  if (excessOf(text)) return source.name;
   let events: Event[];
   try {
+    checkExtent(source);
     events = parseEvents(text, { maxDepth: MAX_DEPTH });
   } catch {
     // JSON.parse accepted a text that the YAML parser does not, so the path alone has to do.

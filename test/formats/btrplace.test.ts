@@ -55,6 +55,21 @@ it('limits no migrations, and takes the objective from the instance', async () =
   expect([problem.primitives, problem.objective]).toEqual([[], 'migrations']);
 });
 
+it.each([
+  [1500, 1000, 1],
+  [2000, 1000, 2],
+  [500, 500, 1],
+])('takes a switch of %i Mbit/s for migrations at %i Mbit/s, %i at a time', async (capacity, mbps, perCluster) => {
+  const json = JSON.parse(EVERY_CONSTRAINT);
+  const net = json.model.views.find(({ id }) => id === 'net');
+  net.switches[0].capacity = capacity;
+  const { goal, problem } = await parse(json);
+  expect(goal.rules.at(-1)).toMatchObject({ maxMigrations: { perCluster } });
+  expect(new Set(problem.network.linkMbps)).toEqual(new Set([mbps]));
+  net.links[0].capacity = 4000;
+  await expect(parse(json)).rejects.toThrow('does not join all the nodes at one speed');
+});
+
 it('reads an instance with a trailing comma', async () => {
   const text = JSON.stringify(growing());
   expect((await parse(text.replace(/}$/, ',}'))).cluster).toEqual((await parse(text)).cluster);

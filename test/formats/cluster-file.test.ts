@@ -65,7 +65,7 @@ describe('bad input gets one line with the place and the cause', () => {
     ['cpu: 8', 'cpu: -8', /^c.yaml:2:17: .*expected at least 0, found -8$/],
     ['cpu: 8', 'cpu: .nan', /^c.yaml:2:17: .*expected a number/],
     ['cpu: 8', 'cpu: 8, cpu: 4', /^c.yaml:2:\d+: duplicated mapping key/],
-    ['name: n1', 'name: 1.10', /^c.yaml:2:7: .*put it in quotes/],
+    ['name: n1', 'name: true', /^c.yaml:2:7: .*put it in quotes/],
     ['spread:', 'spraed:', /^c.yaml:12:5: .*unknown rule "spraed"; did you mean "spread"\?$/],
     ['[db-1, db-2]', '[db-1, db-3]', /^c.yaml:12:20: .*unknown VM "db-3"/],
     ['[db-1, db-2]', '{ vms: [db-1], by: rak }', /^c.yaml:12:\d+: .*unknown host label "rak"; did you mean "rack"\?$/],

@@ -3,6 +3,7 @@ import { expect, it } from 'vitest';
 import { parseProblemFile, readProblemFile } from '../../src/formats/problem-file.ts';
 import { MAX_FILE_BYTES, MIB, readSource } from '../../src/formats/source.ts';
 import { LIMITS } from '../../src/rules/limits.ts';
+import { runCli } from '../support/cli.ts';
 import { scratchFolder } from '../support/scratch.ts';
 
 const { folder, write } = scratchFolder();
@@ -70,6 +71,15 @@ it.each(['hosts', 'vms'])('limits the number of %s, in both formats', async (sec
   );
   const mapping = { onlineNodes: {}, [section === 'hosts' ? 'offlineNodes' : 'readyVMs']: times(count, (id) => id) };
   await expect(parse(JSON.stringify({ model: { mapping }, constraints: [] }))).rejects.toThrow(message);
+});
+
+it.each([
+  ['JSON', (vms) => `{"hosts":[],"vms":[${vms}]}`],
+  ['YAML', (vms) => `hosts: []\nvms: [${vms}]`],
+])('refuses too many VMs in %s under a small heap, and does not abort', async (_, textOf) => {
+  const file = write('many', textOf(times(LIMITS.vms + 1, (vm) => `{"name":"vm${vm}","vcpus":1}`)));
+  const { status, stderr } = await runCli(['plan', file], { env: { NODE_OPTIONS: '--max-old-space-size=96' } });
+  expect([status, stderr]).toEqual([2, expect.stringMatching(/too large to read.*1000000 VMs.*max-old-space-size/)]);
 });
 
 it('reads 50,000 hosts and 300,000 VMs as YAML', async () => {

@@ -79,13 +79,31 @@ describe('a traffic matrix', () => {
     '"","a","b"\n"a", 0, 10\n"b", 2.5, 0',
     'From\tTo\tRate\na\tb\t10\nb\ta\t2.5Mbit/s\n',
     'rate,note,to,from\r\n1E+01,checked,b,a\n2.50,,a,b\r\n',
+    'sep=;\nfrom;to;rate\na;b;10\nb;a;2,5\n',
+    'Traffic, week 12\nexported by a;\n\nfrom;to;rate;\na;b;10,000 Mbit/s;\nb;a;2,50;\nTotal;;12,5;\n',
+    'from,to,rate\na,b,10\nb,a,"2,5"\n',
+    'Mbit/s,,\n,a,b\na,-,10\nb,2.5,-\nTotal,2.5,10\n',
+    ',a,b,Total\na,,10,10\nb,2.5,,2.5\nTotal,2.5,10,12.5\n',
   ])('reads %j', (text) => expect(read(text)).toEqual(flows));
 
   test.each([
+    ['1.234', '2,5', 1234],
+    ['1.234', '2', 1.234],
+    ['1,234', '2.5', 1234],
+    ['1 234,5', '2', 1234.5],
+  ])('reads %s beside %s as %d', (first, second, mbps) => {
+    expect(read(`from;to;rate\na;b;${first}\nb;a;${second}`)[0].rate).toBe(`${mbps}Mbit/s`);
+  });
+
+  test('keeps a VM named total', () => {
+    expect(read(',a,b,total\na,,10,1\nb,2,,\ntotal,3,,\n')).toHaveLength(4);
+  });
+
+  test.each([
     ['', /row 1: expected columns/],
-    ['a,b,10\nc,d,5\n', /row 1: expected the header/],
+    ['a,b,10\nb,d,5\n', /row 1: .*under the header "from,to,rate"/],
     ['from,to,rate\na,b\n', /row 2: it has 2 columns/],
-    ['from;to;rate\na;b;2,5\n', /row 2: .*2,5/],
+    ['Traffic\n\nfrom;to;rate\na;b;2,500\n', /row 4: .*2,500.*decimals or for thousands/],
     ['from,to,rate\na,b,-4\n', /row 2: /],
     ['from,to,rate\na,b,1\na,b,2\n', /row 3: the flow from "a" to "b" is given twice/],
   ])('refuses %j', (text, message) => expect(() => read(text)).toThrow(message));

@@ -10,7 +10,7 @@ import { LIMITS } from '../../rules/limits.ts';
 import { asList, asMapping, asName, asWhole } from '../../rules/values.ts';
 import { asAmount, Elements, field, type Json, optionalField } from './elements.ts';
 import { readConstraints } from './read-constraints.ts';
-import { readLinks, transferMiB } from './read-network.ts';
+import { type Network, readNetwork, transferMiB } from './read-network.ts';
 
 /** What a plan in BtrPlace's format needs of its instance. */
 export interface BtrPlaceInstance {
@@ -39,7 +39,9 @@ export function readInstance(
   try {
     const model = field(json, 'model', (value) => new Model(asMapping(value)));
     const { nodes, vms, postCopy, cluster } = model;
-    const goal = { rules: field(json, 'constraints', (value) => readConstraints(value, nodes, vms, postCopy)) };
+    const rules = field(json, 'constraints', (value) => readConstraints(value, nodes, vms, postCopy));
+    const perCluster = model.network?.mostMigrations;
+    const goal = { rules: perCluster ? [...rules, { maxMigrations: { perCluster, name: 'the switch' } }] : rules };
     const problem = compile(cluster, goal, optionalField(json, 'objective', readObjective));
     return { cluster, goal, problem, instance: { model: json.model, nodeIds: nodes.ids, vmIds: vms.ids } };
   } catch (error) {
@@ -71,6 +73,7 @@ class Model {
   readonly vms = new Elements('vm');
   readonly postCopy = new Set<string>();
   readonly cluster: Cluster;
+  network?: Network;
   private readonly hostStates: HostState[] = [];
   private readonly vmStates: VmState[] = [];
   private readonly vmHosts: number[] = [];
@@ -109,8 +112,8 @@ class Model {
       readAmounts(view, resource, 'nodes', 'defCapacity', this.nodes, hosts);
       readAmounts(view, resource, 'vms', 'defConsumption', this.vms, vms);
     });
-    let links: Link[] | undefined;
-    eachView('net', (view) => (links = readLinks(view, this.nodes)));
+    eachView('net', (view) => (this.network = readNetwork(view, this.nodes)));
+    const links = this.network?.links;
     const attributes = optionalField(json, 'attributes', asMapping) ?? NO_ATTRIBUTES;
     under(['attributes'], () => this.readAttributes(attributes, hosts, vms, links ?? []));
     const durations = links ? { ...ONE_SECOND, migrate: { seconds: 0, secondsPerGiB: 0 } } : ONE_SECOND;

@@ -1,5 +1,5 @@
 import type { Link } from '../../core/cluster.ts';
-import { append } from '../../core/collections.ts';
+import { append, sumOf } from '../../core/collections.ts';
 import { MEGABITS_PER_GIB } from '../../core/durations.ts';
 import { Fault, shown } from '../../rules/fault.ts';
 import { LIMITS } from '../../rules/limits.ts';
@@ -19,7 +19,13 @@ function unsupported(what: string): Fault {
   return new Fault([], `the view "net" is supported for a tree with default routing, and this one ${what}`);
 }
 
-export function readLinks(view: Json, nodes: Elements): Link[] {
+export interface Network {
+  readonly links: Link[];
+  /** What a switch of limited capacity carries at once. */
+  readonly mostMigrations?: number;
+}
+
+export function readNetwork(view: Json, nodes: Elements): Network {
   if (!view.routing || !view.links || !view.switches) throw unsupported('lacks its routing, links or switches');
   const routing = field(view, 'routing', (value) => field(asMapping(value), 'type', asName));
   if (routing !== 'default') throw unsupported(`has ${shown(routing)} routing`);
@@ -27,8 +33,10 @@ export function readLinks(view: Json, nodes: Elements): Link[] {
   for (const cable of field(view, 'links', (links) => asList(links, (link) => readCable(asMapping(link), nodes)))) {
     for (const end of cable.ends) append(cablesAt, end, cable);
   }
-  field(view, 'switches', (switches) => asList(switches, (value) => checkNonBlocking(asMapping(value), cablesAt)));
-  if (nodes.ids.length < 2) return [];
+  const [blocking] = field(view, 'switches', (switches) =>
+    asList(switches, (value) => blockingSwitch(asMapping(value), cablesAt, nodes)).flat(),
+  );
+  if (nodes.ids.length < 2) return { links: [] };
 
   const links: Link[] = [];
   const reached = new Set<string>();
@@ -52,12 +60,17 @@ export function readLinks(view: Json, nodes: Elements): Link[] {
   if (root !== undefined) nodesBehind(root, undefined, 0);
   const apart = nodes.ids.find((id) => !reached.has(`node ${id}`));
   if (apart !== undefined) throw unsupported(`does not connect node ${apart} to the others`);
-  return links;
+  if (!blocking) return { links };
+  const mbps = Math.min(blocking.linkMbps, blocking.capacity);
+  return {
+    links: links.map((link) => ({ ...link, bandwidthMbps: mbps })),
+    mostMigrations: Math.floor(blocking.capacity / mbps),
+  };
 }
 
-/** A negative capacity is no limit. */
+/** BtrPlace takes a capacity that is not positive for no limit. */
 function asCapacity(value: unknown): number {
-  return typeof value === 'number' && value < 0 ? LIMITS.amount : asWhole(value, 1, LIMITS.amount);
+  return typeof value === 'number' && value <= 0 ? LIMITS.amount : asWhole(value, 1, LIMITS.amount);
 }
 
 function readCable(link: Json, nodes: Elements): Cable {
@@ -73,12 +86,23 @@ function readCable(link: Json, nodes: Elements): Cable {
   };
 }
 
-/** Every migration through a switch takes two of its links, so half their sum is the most that it ever carries. */
-function checkNonBlocking(json: Json, cablesAt: ReadonlyMap<string, Cable[]>): void {
+/**
+ * Every migration through a switch takes two of its links, so half their sum is the most that it ever carries.
+ * A lower capacity is a limit on the number of migrations, if all of them pass the switch at one speed.
+ */
+function blockingSwitch(
+  json: Json,
+  cablesAt: ReadonlyMap<string, Cable[]>,
+  nodes: Elements,
+): { capacity: number; linkMbps: number }[] {
   const name = `switch ${field(json, 'id', asAmount)}`;
   const capacity = field(json, 'capacity', asCapacity);
-  const mostMbps = (cablesAt.get(name) ?? []).reduce((sum, cable) => sum + cable.mbps, 0) / 2;
-  if (capacity < Math.min(mostMbps, LIMITS.amount)) throw unsupported(`limits the capacity of ${name}`);
+  const cables = cablesAt.get(name) ?? [];
+  if (capacity >= Math.min(sumOf(cables, ({ mbps }) => mbps) / 2, LIMITS.amount)) return [];
+  const toNodes = cables.filter(({ ends }) => ends[1].startsWith('node'));
+  if (toNodes.length < nodes.ids.length || toNodes.some(({ mbps }) => mbps !== toNodes[0].mbps))
+    throw unsupported(`limits the capacity of ${name}, which does not join all the nodes at one speed`);
+  return [{ capacity, linkMbps: toNodes[0]?.mbps ?? capacity }];
 }
 
 /**
