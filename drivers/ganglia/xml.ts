@@ -3,6 +3,7 @@ import { InputError } from '../../src/plugin/backend/index.ts';
 
 export interface Metric {
   readonly value: string;
+  readonly ageSeconds: number;
   readonly stale: boolean;
 }
 
@@ -55,9 +56,11 @@ export async function readTree(chunks: AsyncIterable<Uint8Array>, wanted: (metri
       kept++;
     } else if (tag.name === 'METRIC' && machine && attributes.NAME && wanted(attributes.NAME)) {
       const value = unescape(attributes.VAL ?? fail(`the metric ${attributes.NAME} has no VAL`));
+      const ageSeconds = Number(attributes.TN ?? 0);
       machine.metrics.set(unescape(attributes.NAME), {
         value,
-        stale: isStale(Number(attributes.TN ?? 0), attributes.TMAX),
+        ageSeconds,
+        stale: isStale(ageSeconds, attributes.TMAX),
       });
       kept++;
     }

@@ -65,7 +65,7 @@ export function metricsBackend(source: MetricsSource, options: MetricsOptions = 
 }
 
 function report(reading: HostReading, settings: HostSettings): HostReport {
-  const problem = reading.problem ?? gapIn(reading, settings);
+  const problem = reading.problem ?? reading.incomplete ?? gapIn(reading, settings);
   return { host: describeHost(settings, reading, problem), vms: reading.vms.map((vm) => describeVm(vm, reading.name)) };
 }
 

@@ -15,6 +15,8 @@ export interface HostReading extends Hardware {
   readonly name: string;
   /** Why nothing that is said about this host can be trusted. */
   readonly problem?: string;
+  /** Why `vms` may lack some. That matters only where no driver lists them. */
+  readonly incomplete?: string;
   readonly vms: readonly VmReading[];
 }
 

@@ -31,7 +31,7 @@ const Answer = z.union([
 type Figures = Partial<Record<Field, number>>;
 
 /** libvirt's numbers for a domain's state. */
-const STATE = { paused: 3, shutOff: 5, crashed: 6 };
+const STATE = { paused: 3, shutOff: 5, crashed: 6, suspendedByGuest: 7 };
 
 export function prometheusSource(options: PrometheusOptions): MetricsSource {
   const { hostLabel = 'instance', match = {}, windowSeconds = 300, staleAfterSeconds = 180 } = options;
@@ -101,6 +101,7 @@ function hostsOf(
         exporters > 1
           ? `${exporters} exporters share its name: choose another host label`
           : problemOf(own, staleAfterSeconds),
+      incomplete: gapIn(own, [...vms.values()]),
       vms: [...vms].flatMap(([vm, figures]) => vmOf(vm, figures)),
     }));
 }
@@ -111,9 +112,18 @@ function problemOf({ up, ageSeconds = 0 }: Figures, staleAfterSeconds: number): 
   return ageSeconds > staleAfterSeconds ? `it was last scraped ${Math.round(ageSeconds)} s ago` : undefined;
 }
 
-function vmOf(name: string, { vcpus, bytes, state, used, waited = 0 }: Figures): VmReading[] {
+/** Some exporters say that libvirt is up before they list its domains, which can then fail. The count comes after that. */
+function gapIn({ counted, everCounted }: Figures, vms: readonly Figures[]): string | undefined {
+  if (counted === undefined) return everCounted === undefined ? undefined : 'its exporter could not list the domains';
+  const listed = vms.filter(({ state, vcpus, bytes }) => (state ?? vcpus ?? bytes) !== undefined).length;
+  return listed < counted ? `its exporter describes only ${listed} of ${counted} domains` : undefined;
+}
+
+function vmOf(name: string, { vcpus, bytes, state, highestState = 0, used, waited = 0 }: Figures): VmReading[] {
   // A rate outlives its VM by the length of the window.
   if ((vcpus ?? bytes) === undefined || state === STATE.shutOff || state === STATE.crashed) return [];
-  const cpu = used === undefined ? undefined : used + waited;
-  return [{ name, state: 'running', paused: state === STATE.paused, vcpus, memoryMiB: bytes && bytes / 2 ** 20, cpu }];
+  const paused = state === STATE.paused || state === STATE.suspendedByGuest;
+  // A VM is paused on its destination for as long as it migrates, which says nothing about its demand now.
+  const cpu = used === undefined || (!paused && highestState >= STATE.paused) ? undefined : used + waited;
+  return [{ name, state: 'running', paused, vcpus, memoryMiB: bytes && bytes / 2 ** 20, cpu }];
 }

@@ -9,6 +9,7 @@ import {
   type Cluster,
   type Command,
   compileCommand,
+  deadline,
   describeHost,
   DONE,
   failure,
@@ -17,11 +18,13 @@ import {
   type HostSettings,
   InputError,
   judge,
+  listingBusy,
   type MigrationMethod,
   type OperationContext,
   type Outcome,
   placesOf,
   Poller,
+  type Repair,
   type Reserve,
   restart,
   Script,
@@ -29,9 +32,12 @@ import {
   type ShellHost,
   shellOn,
   type SshSettings,
+  sweepBusy,
   type Vm,
   vmDriver,
+  VmLocks,
   type VmOperation,
+  whileBusy,
 } from '../../src/plugin/backend/index.ts';
 import { contentsOf, parseObservation, vmsOf } from './observation.ts';
 
@@ -70,6 +76,9 @@ export interface SshOptions {
   readonly observeTimeoutMs?: number;
 }
 
+const COMMANDS_OF = { live: ['migrate'], copyStorage: ['copyStorage'], restart: ['stop', 'start'] } as const;
+const UNDER_WAY = 'a command on it is still running on';
+
 const FIX = 'Check that `ssh HOST true` works without a prompt, and run the observe command there by hand.';
 
 /** Acts on any hypervisor through commands that the operator supplies. */
@@ -86,27 +95,49 @@ export function sshBackend(options: SshOptions): Backend {
       const shell = shellOn(host, options.ssh);
       const script = observeCommand({ host: host.name });
       if (!(script instanceof Script)) throw new InputError(script.message);
-      const poller = new Poller(shell, () => script, parseObservation, options.observeTimeoutMs);
+      const poller = new Poller(
+        shell,
+        () => listingBusy(script, options.ssh),
+        parseObservation,
+        options.observeTimeoutMs,
+      );
       return [host.name, { settings: { reserve: options.reserve, ...host }, shell, poller }];
     }),
   );
   const census = new Census();
+  const configured = new Map(Object.entries(options.migrationMethods ?? {}));
+  const locks = new VmLocks();
+  const swept = new Set<string>();
+  let chosen: ReadonlyMap<string, MigrationMethod> = new Map();
 
-  async function observe(signal?: AbortSignal, needed: readonly string[] = []): Promise<Cluster> {
+  /** A VM is pinned if the commands that would move it are not there. */
+  function withMethod(vm: Vm): Vm {
+    const method = chosen.get(vm.name) ?? configured.get(vm.name);
+    const lacking = COMMANDS_OF[method ?? 'live'].find((verb) => !commands.has(verb));
+    const pin = lacking && !vm.pinnedBy && { migratable: false, pinnedBy: `the lack of a ${lacking} command` };
+    return { ...vm, ...(method && { migrationMethod: method }), ...pin };
+  }
+
+  /** `busyOn` gets the host of each VM that a command is working on. */
+  async function observe(
+    signal?: AbortSignal,
+    needed: readonly string[] = [],
+    busyOn = new Map<string, string>(),
+  ): Promise<Cluster> {
     const reports = await Promise.all(
       [...hosts].map(async ([name, { settings, poller }]) => {
         const poll = await poller.read(signal, needed.includes(name));
         if (!poll.ok) return { host: describeHost(settings, {}, poll.message), vms: [] };
-        const vms = vmsOf(poll.state, name).map((vm) =>
-          commands.has('migrate') || vm.pinnedBy || (options.migrationMethods?.[vm.name] ?? 'live') !== 'live'
-            ? vm
-            : { ...vm, migratable: false, pinnedBy: 'the lack of a migrate command' },
-        );
+        for (const vm of poll.state.busy) busyOn.set(vm, name);
         const autostart = poll.state.vms.filter((vm) => vm.autostart).map((vm) => vm.name);
-        return { host: describeHost(settings, poll.state), vms, autostart };
+        return { host: describeHost(settings, poll.state), vms: vmsOf(poll.state, name), autostart };
       }),
     );
-    return { ...census.take(reports), ...(options.stores && { stores: options.stores }) };
+    const cluster = census.take(reports);
+    const vms = cluster.vms
+      .map(withMethod)
+      .map((vm) => (busyOn.has(vm.name) ? { ...vm, frozen: `${UNDER_WAY} ${busyOn.get(vm.name)}` } : vm));
+    return { ...cluster, vms, ...(options.stores && { stores: options.stores }) };
   }
 
   async function perform(operation: VmOperation, context: OperationContext): Promise<Outcome> {
@@ -134,7 +165,10 @@ export function sshBackend(options: SshOptions): Backend {
     const script = command({ ...values, fromAddress: addressOf(from), toAddress: addressOf(to) });
     if (!(script instanceof Script)) return script;
 
-    const result = await host.shell(script, { signal, onOutput: onProgress && percentagesTo(onProgress) });
+    const result = await host.shell(whileBusy(operation.vm, script, options.ssh), {
+      signal,
+      onOutput: onProgress && percentagesTo(onProgress),
+    });
     const said = result.ok ? DONE : failure(`the ${verb} command failed on ${values.host}: ${result.message}`);
     for (;;) {
       const outcome = judge(operation, await observe(undefined, places), said);
@@ -142,6 +176,20 @@ export function sshBackend(options: SshOptions): Backend {
       if (outcome.ok || !said.ok || verb !== 'stop' || signal.aborted) return outcome;
       await sleep(1000, undefined, { signal }).catch(() => {});
     }
+  }
+
+  /** The operator's commands leave nothing that vmshift could finish or undo, so there is only waiting for them. */
+  async function recover(signal?: AbortSignal): Promise<Repair[]> {
+    const busyOn = new Map<string, string>();
+    const cluster = await observe(signal, [], busyOn);
+    const answering = cluster.hosts.filter(({ name, state }) => state === 'online' && !swept.has(name));
+    for (const { name } of answering) swept.add(name);
+    await Promise.all(
+      answering.map(({ name }) => hosts.get(name)!.shell(sweepBusy(options.ssh), { signal: deadline(30_000, signal) })),
+    );
+    return [...busyOn]
+      .filter(([vm]) => !locks.isHeld(vm))
+      .map(([vm, host]) => ({ vm, result: 'pending', message: `${UNDER_WAY} ${host}` }));
   }
 
   function missingCommands(): Finding[] {
@@ -155,7 +203,9 @@ export function sshBackend(options: SshOptions): Backend {
 
   return {
     monitor: { observe: (signal) => observe(signal) },
-    driver: vmDriver(perform),
+    driver: vmDriver(perform, locks),
+    recover,
+    chooseMigrationMethods: (methods) => void (chosen = methods),
     diagnose: async (signal) => [
       ...findingsOf(await observe(signal, [...hosts.keys()]), 'connection', FIX),
       ...missingCommands(),

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { cpuDemand, type HostContents, type Vm, withoutAbsent } from '../../src/plugin/backend/index.ts';
+import { cpuDemand, type HostContents, splitBusy, type Vm, withoutAbsent } from '../../src/plugin/backend/index.ts';
 
 const name = z.string().min(1);
 
@@ -27,10 +27,11 @@ const Observation = z.strictObject({
     .refine((vms) => new Set(vms.map((vm) => vm.name)).size === vms.length, 'a VM is listed twice'),
 });
 
-/** What the operator's `observe` command prints about one host. */
-export type Observation = z.infer<typeof Observation>;
+/** What the operator's `observe` command prints about one host, and the VMs that commands there are working on. */
+export type Observation = z.infer<typeof Observation> & { readonly busy: readonly string[] };
 
-export function parseObservation(output: string): Observation {
+export function parseObservation(whole: string): Observation {
+  const { busy, rest: output } = splitBusy(whole);
   let data: unknown;
   try {
     data = JSON.parse(output);
@@ -38,7 +39,7 @@ export function parseObservation(output: string): Observation {
     throw new Error(`the observe command printed no JSON, but ${JSON.stringify(output.slice(0, 80))}`);
   }
   const parsed = Observation.safeParse(data);
-  if (parsed.success) return parsed.data;
+  if (parsed.success) return { ...parsed.data, busy };
   const [{ path, message }] = parsed.error.issues;
   throw new Error(`in what the observe command printed, at ${path.join('.') || 'the top'}: ${message}`);
 }

@@ -1,6 +1,8 @@
 import {
   type Backend,
   claimOverShell,
+  type Cluster,
+  type MigrationMethod,
   type Outcome,
   type Repair,
   vmDriver,
@@ -13,7 +15,7 @@ import type { XenOptions } from './options.ts';
 import { xenProvisioner } from './provisioner.ts';
 import { settle, settlingSteps } from './records.ts';
 import { removeStaleFiles, spentListsOf, staleFilesOf } from './stale.ts';
-import { contentsOf } from './view.ts';
+import { contentsOf, withMethod } from './view.ts';
 
 export type { XenHost, XenOptions } from './options.ts';
 
@@ -21,6 +23,13 @@ export type { XenHost, XenOptions } from './options.ts';
 export function xenBackend(options: XenOptions): Backend {
   const pool = new Pool(options);
   const locks = new VmLocks();
+  const configured = new Map(Object.entries(options.migrationMethods ?? {}));
+  let chosen: ReadonlyMap<string, MigrationMethod> = new Map();
+
+  async function observe(signal?: AbortSignal): Promise<Cluster> {
+    const { cluster } = await pool.look(signal);
+    return { ...cluster, vms: cluster.vms.map((vm) => withMethod(vm, chosen.get(vm.name) ?? configured.get(vm.name))) };
+  }
 
   function isUnsettled(seen: Sighting, vm: string): boolean {
     const steps = settlingSteps(seen, vm);
@@ -63,7 +72,8 @@ export function xenBackend(options: XenOptions): Backend {
   }
 
   return {
-    monitor: { observe: async (signal) => (await pool.look(signal)).cluster },
+    monitor: { observe },
+    chooseMigrationMethods: (methods) => void (chosen = methods),
     driver: vmDriver((operation, context) => perform(pool, operation, context), locks),
     provisioner: xenProvisioner(pool, locks),
     diagnose: (signal) => diagnose(pool, signal),

@@ -1,4 +1,11 @@
-import type { HostSettings, Reserve, SharedStore, ShellHost, SshSettings } from '../../src/plugin/backend/index.ts';
+import type {
+  HostSettings,
+  MigrationMethod,
+  Reserve,
+  SharedStore,
+  ShellHost,
+  SshSettings,
+} from '../../src/plugin/backend/index.ts';
 
 export interface XenHost extends HostSettings, ShellHost {
   /** What the other hosts give to `ssh` to reach this one. Default: the name. */
@@ -11,6 +18,8 @@ export interface XenOptions {
   readonly ssh?: SshSettings;
   /** Beside dom0's own memory. */
   readonly reserve?: Reserve;
+  /** By VM name. */
+  readonly migrationMethods?: Readonly<Record<string, MigrationMethod>>;
   /** Its `*.cfg` files define the VMs. Default: /etc/xen. */
   readonly configDirectory?: string;
   /** What xendomains boots with the host. Default: /etc/xen/auto. */

@@ -27,5 +27,6 @@ export default defineBackend({
     migrationAddress: setting.address.optional(),
     imageDirectory: hostPath.optional(),
   }),
-  open: async ({ settings, hosts, ssh }) => (await import('./index.ts')).xenBackend({ ...settings, hosts, ssh }),
+  open: async ({ settings, hosts, ssh, migrationMethods }) =>
+    (await import('./index.ts')).xenBackend({ ...settings, hosts, ssh, migrationMethods }),
 });

@@ -8,6 +8,7 @@ import {
   type HostContents,
   type HostReport,
   localStorageOf,
+  type MigrationMethod,
   type Vm,
   withoutAbsent,
 } from '../../src/plugin/backend/index.ts';
@@ -30,6 +31,11 @@ export function withoutPower(running: Vm, host: string): Vm {
   const { frozen: _frozen, cpuFeatures: _features, migratable: _migratable, pinnedBy, ...vm } = running;
   if (pinnedBy === undefined || pinnedBy === PAUSED) return vm;
   return { ...vm, storage: [...new Set([...(vm.storage ?? []), localStorageOf(host)])] };
+}
+
+export function withMethod(vm: Vm, migrationMethod?: MigrationMethod): Vm {
+  if (migrationMethod !== 'copyStorage') return migrationMethod ? { ...vm, migrationMethod } : vm;
+  return { pinnedBy: 'xl, which cannot migrate a guest with its disks', ...vm, migratable: false, migrationMethod };
 }
 
 /** dom0, the remains of dead domains and device models take memory, and are no VMs. */

@@ -8,7 +8,7 @@ import { extend } from '../plugin/backend/extend.ts';
 import type { Backend } from '../plugin/backend/backend.ts';
 import { openDriver } from './driver.ts';
 import type { Config } from './schema.ts';
-import { withSettings } from './settings.ts';
+import { withChosenMethods, withSettings } from './settings.ts';
 
 /**
  * The driver, the metrics source, the power hooks and the settings of a configuration, as one back end.
@@ -26,8 +26,13 @@ export async function openBackend(config: Config): Promise<Backend> {
   // Also without any hook, so that no plan counts on powering a host on or off.
   const hooks = hosts.map(({ name, power = {} }) => ({ name, ...config.power, ...withoutAbsent(power) }));
   const powered = withOwners(driver ? withPowerHooks(backend, { hosts: hooks, ssh }) : backend, hosts, ssh);
+  let { vms } = config;
   return extend(powered, {
-    monitor: { observe: async (signal) => withSettings(await powered.monitor.observe(signal), config) },
+    monitor: { observe: async (signal) => withSettings(await powered.monitor.observe(signal), { ...config, vms }) },
+    chooseMigrationMethods(chosen) {
+      vms = withChosenMethods(config.vms, chosen);
+      powered.chooseMigrationMethods?.(chosen);
+    },
   });
 }
 

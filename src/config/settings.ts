@@ -1,5 +1,5 @@
 import { withoutAbsent } from '../plugin/backend/capacity.ts';
-import type { Cluster, Vm } from '../core/cluster.ts';
+import type { Cluster, MigrationMethod, Vm } from '../core/cluster.ts';
 import { linksOf } from '../formats/cluster-file/network.ts';
 import type { Config, VmSettings } from './schema.ts';
 
@@ -18,6 +18,17 @@ export function withVmSettings(vms: readonly Vm[], settings: readonly VmSettings
       ...(own.migratable === false && { migratable: false, pinnedBy: own.pinnedBy ?? vm.pinnedBy ?? 'the operator' }),
     };
   });
+}
+
+/** A choice of how to move a VM outranks its settings, a pin included. */
+export function withChosenMethods(
+  settings: readonly VmSettings[],
+  chosen: ReadonlyMap<string, MigrationMethod>,
+): VmSettings[] {
+  const byName = new Map(settings.map((each) => [each.name, each]));
+  for (const [name, migrationMethod] of chosen)
+    byName.set(name, { ...byName.get(name), name, migratable: undefined, migrationMethod });
+  return [...byName.values()];
 }
 
 /** Adds what the configuration knows about a cluster to what a monitor saw. */

@@ -82,6 +82,27 @@ describe('reading Ganglia', () => {
     ]);
   });
 
+  it.each([
+    ['has moved, and is no longer counted', { age: 25, count: 0, arrived: true }, { host: 'new' }],
+    ['is still counted on both hosts', { age: 25, count: 1, arrived: true }, { frozen: expect.any(String) }],
+    ['has reported since the count', { age: 1, count: 0, arrived: true }, { frozen: expect.any(String) }],
+    ['has stopped, and has been silent for long', { age: 90, count: 0, arrived: false }, undefined],
+    ['is silent, and still counted', { age: 90, count: 1, arrived: false }, { host: 'old' }],
+  ])('places an sFlow VM that %s', async (_, { age, count, arrived }, expected) => {
+    const metric = (name, value, seconds) => `<METRIC NAME="${name}" VAL="${value}" TN="${seconds}" TMAX="60"/>`;
+    const host = (name, domains, vmAge) =>
+      `<HOST NAME="${name}" TN="0">${[
+        ...Object.entries({ cpu_num: 4, mem_total: 2 ** 23, domains }).map(([key, value]) =>
+          metric(`vnode_${key}`, value, 5),
+        ),
+        ...(vmAge === undefined ? [] : [metric('db.vcpu_num', 1, vmAge), metric('db.vmem_total', 1024, vmAge)]),
+      ].join('')}</HOST>`;
+    const hosts = host('old', count, age) + (arrived ? host('new', 1, 0) : '');
+    const { vms } = await observe(`<GANGLIA_XML>${hosts}</GANGLIA_XML>`);
+    expect(vms).toMatchObject(expected ? [expected] : []);
+    expect(vms[0]?.frozen).toEqual(expected?.frozen);
+  });
+
   it('keeps a host that vanishes, with its VMs, until it is back', async () => {
     const without = XML.replace(/<HOST NAME="kvm1[^]*<\/HOST>/, '');
     const monitor = metricsMonitor(await serving(XML, without, XML.slice(0, 900), XML));

@@ -21,7 +21,7 @@ const counter = (series, perSecond) => {
 const domain = (name, stateMetric, state, used, waited) => [
   `libvirt_domain_info_virtual_cpus{domain="${name}"} 2`,
   `libvirt_domain_info_maximum_memory_bytes{domain="${name}"} ${2 * GIB}`,
-  `libvirt_domain_info_${stateMetric}{domain="${name}"} ${state}`,
+  `libvirt_domain_${stateMetric}{domain="${name}"} ${state}`,
   counter(`libvirt_domain_info_cpu_time_seconds_total{domain="${name}"}`, used),
   ...[0, 1].map((vcpu) => counter(`libvirt_domain_vcpu_delay_seconds_total{domain="${name}",vcpu="${vcpu}"}`, waited)),
 ];
@@ -32,40 +32,51 @@ const node = () => [
   ),
 ];
 
+const site = 'a "b" \\';
+
+/** Starts a Prometheus that scrapes these pages, by instance. */
+async function scrape(pages) {
+  const exporters = await listen(
+    createServer((request, response) => {
+      const page = pages[request.url.slice(1)];
+      response.writeHead(page ? 200 : 500).end(`${page?.().join('\n')}\n`);
+    }),
+  );
+  const dir = mkdtempSync(join(tmpdir(), 'vmshift-prometheus-'));
+  onTestFinished(() => rmSync(dir, { recursive: true }));
+  const static_configs = Object.keys(pages).map((instance) => ({
+    targets: [exporters],
+    labels: { instance, site, __metrics_path__: `/${instance}` },
+  }));
+  const config = { global: { scrape_interval: '500ms' }, scrape_configs: [{ job_name: 'hosts', static_configs }] };
+  writeFileSync(join(dir, 'config.yml'), JSON.stringify(config));
+  const address = `127.0.0.1:${await freePort()}`;
+  const flags = [
+    `--config.file=${dir}/config.yml`,
+    `--storage.tsdb.path=${dir}/data`,
+    `--web.listen-address=${address}`,
+  ];
+  const prometheus = startDaemon(['prometheus', ...flags]);
+  onTestFinished(prometheus.stop);
+
+  return { address, prometheus };
+}
+
 describeWith({ programs: ['prometheus'], install: 'apt-get install prometheus' }, 'real Prometheus', () => {
   it('reads the exporters, and makes a host unreachable when its own fails', async () => {
     const pages = {
-      'h1:9177': () => ['libvirt_up 1', ...domain('web', 'vstate', 1, 0.5, 0.25), ...domain('off', 'vstate', 5, 0, 0)],
-      'h2:9177': () => ['libvirt_up 1', ...domain('__proto__', 'state', 3, 0.25, 1e8)],
+      'h1:9177': () => [
+        'libvirt_up 1',
+        ...domain('web', 'info_vstate', 1, 0.5, 0.25),
+        ...domain('off', 'info_vstate', 5, 0, 0),
+      ],
+      'h2:9177': () => ['libvirt_up 1', ...domain('__proto__', 'info_state', 3, 0.25, 1e8)],
       'h3:9177': () => ['libvirt_up 0'],
       'h1:9100': node,
       'h2:9100': node,
       'mail:9100': node,
     };
-    const exporters = await listen(
-      createServer((request, response) => {
-        const page = pages[request.url.slice(1)];
-        response.writeHead(page ? 200 : 500).end(`${page?.().join('\n')}\n`);
-      }),
-    );
-    const dir = mkdtempSync(join(tmpdir(), 'vmshift-prometheus-'));
-    onTestFinished(() => rmSync(dir, { recursive: true }));
-    const site = 'a "b" \\';
-    const static_configs = Object.keys(pages).map((instance) => ({
-      targets: [exporters],
-      labels: { instance, site, __metrics_path__: `/${instance}` },
-    }));
-    const config = { global: { scrape_interval: '500ms' }, scrape_configs: [{ job_name: 'hosts', static_configs }] };
-    writeFileSync(join(dir, 'config.yml'), JSON.stringify(config));
-    const address = `127.0.0.1:${await freePort()}`;
-    const flags = [
-      `--config.file=${dir}/config.yml`,
-      `--storage.tsdb.path=${dir}/data`,
-      `--web.listen-address=${address}`,
-    ];
-    const prometheus = startDaemon(['prometheus', ...flags]);
-    onTestFinished(prometheus.stop);
-
+    const { address, prometheus } = await scrape(pages);
     const options = { url: `http://${address}/`, windowSeconds: 3, match: { site } };
     const monitor = metricsMonitor(prometheusSource(options));
     const observe = async (from = monitor) => {
@@ -99,6 +110,26 @@ describeWith({ programs: ['prometheus'], install: 'apt-get install prometheus' }
 
     await prometheus.stop();
     expect(await observe()).toMatchObject({ h2: { state: 'unreachable' }, web: { host: 'h1' } });
+  });
+
+  it('reads a VM that has just arrived, and never takes a failed listing for an empty host', async () => {
+    const listing = ['libvirt_up 1', 'libvirt_domains 2'];
+    const vms = (state) => [...domain('new', 'state_code', 1, 1.5, 0), ...domain('woken', 'state_code', state, 0.1, 0)];
+    let page = () => [...listing, ...vms(5)];
+    const { address } = await scrape({ 'h1:9177': () => page(), 'h1:9100': node });
+    const source = prometheusSource({ url: `http://${address}`, windowSeconds: 3600 });
+    const expectHost = (host) =>
+      vi.waitFor(async () => expect(await source.read()).toMatchObject({ hosts: [host] }), PATIENCE);
+
+    await expectHost({ incomplete: undefined, vms: [{ name: 'new', cpu: expect.closeTo(1.5) }] });
+    page = () => [...listing, ...vms(1)];
+    const woken = expect.objectContaining({ name: 'woken', cpu: undefined });
+    await expectHost({ vms: expect.arrayContaining([woken]) });
+    page = () => [...listing, ...domain('new', 'state_code', 1, 1.5, 0)];
+    await expectHost({ incomplete: 'its exporter describes only 1 of 2 domains' });
+    page = () => ['libvirt_up 1'];
+    await expectHost({ incomplete: 'its exporter could not list the domains' });
+    expect((await metricsMonitor(source).observe()).hosts).toMatchObject([{ state: 'unreachable' }]);
   });
 });
 

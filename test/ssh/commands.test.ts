@@ -33,7 +33,11 @@ describe("an operator's command", () => {
     const migrate = `printf 'Migration: [  7 %%]\\r[ 4' >&2; sleep 0.2; printf '2.5%%] 9%% of 250%%' >&2; mv ${files.path('a/web')} ${files.path('b')}`;
     const hosts = ['a', 'b'].map((name) => ({ name, local: true }));
     const progress: number[] = [];
-    const outcome = await sshBackend({ hosts, commands: { ...files.commands, migrate } }).driver.execute(
+    const outcome = await sshBackend({
+      hosts,
+      ssh: files.ssh,
+      commands: { ...files.commands, migrate },
+    }).driver.execute(
       { kind: 'migrate', vm: 'web', from: 'a', to: 'b' },
       { signal: new AbortController().signal, onProgress: (share) => progress.push(share) },
     );

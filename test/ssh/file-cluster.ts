@@ -13,6 +13,7 @@ export function fileCluster(hosts: string[]) {
   const run = (verb: string, ...words: string[]) => ['sh', HYPERVISOR, root, verb, '{host}', ...words];
   return {
     path,
+    ssh: { lockDirectory: path('lock') },
     commands: {
       observe: run('observe'),
       ...Object.fromEntries(

@@ -12,7 +12,7 @@ type Files = ReturnType<typeof fileCluster>;
 function open(hooksOf: (files: Files) => Omit<HostHooks, 'name'>) {
   const files = fileCluster(['a', 'b']);
   const hosts = ['a', 'b'].map((name) => ({ name, local: true }));
-  const backend = withPowerHooks(sshBackend({ hosts, commands: files.commands }), {
+  const backend = withPowerHooks(sshBackend({ hosts, commands: files.commands, ssh: files.ssh }), {
     hosts: [{ name: 'a', ...hooksOf(files) }],
     pollMs: 20,
   });

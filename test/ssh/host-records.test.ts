@@ -16,7 +16,9 @@ function cluster() {
   onTestFinished(files.remove);
   async function open(records?: Map<string, unknown>, names = ['a', 'b']) {
     const hosts = names.map((name) => ({ name, local: true, lend: { belowCpu: 1 }, ownerCpu: 'echo 0' }));
-    const backend = await openBackend(configOf({ hosts, commands: files.commands, power: { fence: 'true' } }));
+    const backend = await openBackend(
+      configOf({ hosts, commands: files.commands, ssh: files.ssh, power: { fence: 'true' } }),
+    );
     onTestFinished(() => backend.close());
     if (records) backend.hostRecords!.restore(records);
     return backend;

@@ -1,8 +1,8 @@
 import { execFileSync } from 'node:child_process';
-import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { join, resolve } from 'node:path';
 import { afterAll, beforeAll, describe, expect, it, onTestFinished, vi } from 'vitest';
 import { sshBackend, type SshOptions } from '../../drivers/ssh/index.ts';
 import { freePort, startDaemon } from '../support/daemons.ts';
@@ -119,6 +119,33 @@ describeWith(
         const processes = () => String(execFileSync('sh', ['-c', 'cat /proc/[0-9]*/cmdline 2>/dev/null; true']));
         await vi.waitFor(() => expect(processes()).not.toContain(files.path()), 60_000);
         expect(files.layout()).toEqual({ web: 'a' });
+      });
+
+      it("leaves a VM alone for as long as a dead controller's command runs, and no longer", async () => {
+        const { files, backend } = openForTest();
+        const vm = "it's -x é";
+        files.add(vm, 'a');
+        files.set('hold');
+        const options = { hosts: [{ name: 'a' }, { name: 'b' }], commands: files.commands, ssh };
+        const script = `const { sshBackend } = await import(process.argv[1]);
+          const [options, operation] = JSON.parse(process.argv[2]);
+          await sshBackend(options).driver.execute(operation, new AbortController());`;
+        const words = [
+          resolve('dist/drivers/ssh/index.js'),
+          JSON.stringify([options, { kind: 'suspend', vm, from: 'a', to: 'a' }]),
+        ];
+        const controller = startDaemon([process.execPath, '--input-type=module', '-e', script, ...words]);
+        await vi.waitFor(() => expect(files.log()).toHaveLength(1), 60_000);
+        await controller.stop();
+
+        const see = async () => (await backend.monitor.observe()).vms[0];
+        expect((await see()).frozen).toMatch(/^a command on it is still running on/);
+        expect(await backend.recover!()).toMatchObject([{ vm, result: 'pending' }]);
+        expect(await backend.driver.execute({ kind: 'pause', vm, host: 'a' }, context)).toMatchObject({ ok: false });
+        files.clear('hold');
+        await vi.waitFor(async () => expect(await see()).not.toHaveProperty('frozen'), 60_000);
+        expect([(await see()).state, await backend.recover!()]).toEqual(['sleeping', []]);
+        expect(readdirSync(ssh.lockDirectory).filter((name) => name.startsWith('busy.'))).toEqual([]);
       });
 
       it('grants one claim at a time', async () => {

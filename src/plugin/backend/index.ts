@@ -20,6 +20,7 @@ export * from './operations.ts';
 export * from './preconditions.ts';
 export type * from './provisioner.ts';
 export * as setting from './setting.ts';
+export * from './shell/busy.ts';
 export { claimOverShell } from './shell/claim.ts';
 export * from './shell/command.ts';
 export * from './shell/poller.ts';

@@ -12,6 +12,10 @@ export function checkHostNames(hosts: readonly { readonly name: string }[]): voi
 export class VmLocks {
   readonly #held = new Set<string>();
 
+  isHeld(vm: string): boolean {
+    return this.#held.has(vm);
+  }
+
   async holding<T>(vm: string, work: () => Promise<T>): Promise<T | Failure> {
     if (this.#held.has(vm)) return failure(`another operation on ${vm} is under way`);
     this.#held.add(vm);

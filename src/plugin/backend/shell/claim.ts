@@ -1,12 +1,24 @@
 import { spawn } from 'node:child_process';
 import type { Claim } from '../backend.ts';
 import { claimHosts, type Hold } from '../claims.ts';
-import { sh } from './quote.ts';
+import { type Script, sh } from './quote.ts';
 import { lastWords, shellCommand, type ShellHost, type SshSettings } from './run.ts';
 
 const HEARTBEAT_MS = 15_000;
 const LEASE_SECONDS = 90;
 const ANSWER_MS = 30_000;
+
+export const lockDirectoryOf = (settings?: SshSettings): string => settings?.lockDirectory ?? '/run/lock/vmshift';
+
+/** It exits unless the host can lock there. */
+export function enterLockDirectory(settings?: SshSettings): Script {
+  const directory = lockDirectoryOf(settings);
+  return sh`{
+  mkdir -m 777 ${directory} 2>/dev/null
+  [ ! -L ${directory} ] && cd ${directory} && [ -r . ] || { echo cannot lock ${directory} >&2; exit 1; }
+  command -v flock >/dev/null || { echo flock is not installed >&2; exit 1; }
+}`;
+}
 
 /** Locks a directory on each host, for as long as heartbeats reach the shell that holds it. */
 export function claimOverShell(
@@ -15,12 +27,10 @@ export function claimOverShell(
   settings: SshSettings = {},
 ): Promise<Claim> {
   const byName = new Map(hosts.map((host) => [host.name, host]));
-  const directory = settings.lockDirectory ?? '/run/lock/vmshift';
   // The holder's name is the target of a link, so that nothing is written through a file that another user put there.
   const script = sh`{
-  mkdir -m 777 ${directory} 2>/dev/null
-  [ ! -L ${directory} ] && cd ${directory} && exec 9<. || { echo cannot lock ${directory} >&2; exit 1; }
-  command -v flock >/dev/null || { echo flock is not installed >&2; exit 1; }
+  ${enterLockDirectory(settings)}
+  exec 9<.
   flock -n 9 || { sleep 1; flock -n 9; } || { printf '\nvmshift-taken %s\n' "$(readlink holder)"; exit; }
   ln -sfn -- ${holder} holder
   printf '\nvmshift-held\n'
