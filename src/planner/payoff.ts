@@ -1,4 +1,5 @@
 /** When to stop if no limit is stated. A second of search delays every action by a second, which has a price. */
+import type { Stage } from '../core/plan.ts';
 import type { Problem } from '../core/problem.ts';
 import type { Budget } from './budget.ts';
 import type { CheckedPlan, Incumbent } from './incumbent.ts';
@@ -15,7 +16,15 @@ const NEGLIGIBLE_GAP = 0.005;
 const MODELS_GRACE_MS = 1200;
 const PROOF_GRACE_MS = 4000;
 const FEW_VMS = 12;
+/** From this many actions, the models keep their cores only while they gain once in this share of the time, or this long. */
+const LARGE_PLAN = 400;
+const TRIAL_SHARE = 0.3;
+const LONGEST_TRIAL_MS = 6000;
 const POLL_MS = 25;
+
+function isModel(stage: Stage): boolean {
+  return stage.endsWith('-model');
+}
 
 /** What putting a plan off adds to its score, or to a count of migrations what is worth as much cost. */
 function delayPrice({ objective }: Problem, { steps, score, cost }: CheckedPlan, ms: number): number {
@@ -53,9 +62,30 @@ export function whenModelsStopPaying(incumbent: Incumbent, over: AbortController
     if (!best) return;
     const nowMs = performance.now();
     const gain = (last?.score ?? Infinity) - best.score;
-    if (best.foundBy.endsWith('-model') && gain > delayPrice(problem, best, graceMs)) paidMs = nowMs;
+    if (isModel(best.foundBy) && gain > delayPrice(problem, best, graceMs)) paidMs = nowMs;
     last = best;
     if (!isSearching() && nowMs - paidMs > Math.max(graceMs, paidMs - begunMs)) over.abort();
   }, POLL_MS);
   over.signal.addEventListener('abort', () => clearInterval(timer));
+}
+
+function isLarge({ best }: Incumbent): boolean {
+  return best !== undefined && best.steps.length >= LARGE_PLAN;
+}
+
+/** The part of a budget that the models get beside the local search, which can use their cores on a large plan. */
+export function modelsTrial(incumbent: Incumbent, budget: Budget): Budget {
+  const trialMs = budget.stopsEarly ? 0 : Math.min(LONGEST_TRIAL_MS, TRIAL_SHARE * budget.remainingMs);
+  const failed = new AbortController();
+  const trial = budget.portion(1, failed.signal);
+  let [gainedMs, { best, lowerBound }] = [performance.now(), incumbent];
+  const judge = (): void => {
+    const foundPlan = incumbent.best !== best && isModel(incumbent.best!.foundBy);
+    if (foundPlan || (incumbent.lowerBound > lowerBound && isModel(incumbent.boundBy))) gainedMs = performance.now();
+    ({ best, lowerBound } = incumbent);
+    if (isLarge(incumbent) && performance.now() - gainedMs >= trialMs) failed.abort();
+    else if (!trial.expired) setTimeout(judge, POLL_MS).unref();
+  };
+  judge();
+  return trial;
 }

@@ -8,7 +8,7 @@ import type { Budget } from './budget.ts';
 import { tryFirstPlan } from './first-plan.ts';
 import { Incumbent } from './incumbent.ts';
 import type { PlanOptions } from './options.ts';
-import { improveWhileItPays, whenModelsStopPaying } from './payoff.ts';
+import { improveWhileItPays, modelsTrial, whenModelsStopPaying } from './payoff.ts';
 import type { LocalSearch } from './search/local-search.ts';
 
 /** The longest that a search holds the thread, so that timers, signals and requests are served. */
@@ -84,7 +84,8 @@ async function together(
   const firstSearch = searching();
   try {
     await Promise.race([firstSearch, delay(HEAD_START_MS, undefined, { ref: false })]);
-    await useModels(incumbent, shared, options, search);
+    await useModels(incumbent, search ? modelsTrial(incumbent, shared) : shared, options, search);
+    if (isSearching) search!.lend(Math.min(MOST_WORKERS, availableParallelism() - 1), over.signal);
     await firstSearch;
     // A search that had stalled may have been given a placement since.
     if (search?.hasSuggestion) await searching();

@@ -1,19 +1,22 @@
 import type { Random } from '../../core/random.ts';
 import type { Candidate, Route } from './candidate.ts';
 import { Mover } from './moves.ts';
+import type { Part } from './parallel/parts.ts';
 
 /** Temperatures, in typical migrations. */
-const HOT = 0.15;
-const COLD = 0.035;
+const HOT = 0.13;
+const COLD = 0.045;
 /** In this last share of a round the temperature falls to nothing. */
 const QUENCH = 0.1;
 const REPAIR_TEMPERATURE = 0.1;
 /** A sweep is this many tries for each action. After each, faults that persist weigh more and all others less. */
-const TRIES_PER_ACTION = 20;
+const TRIES_PER_ACTION = 40;
 /** A short round has shorter sweeps, or its faults would outlast it. */
 const FEWEST_SWEEPS = 60;
 const GROWTH = 1.2;
 const REPAIR_GROWTH = 1.3;
+/** A repair's sweeps are this much shorter. */
+const REPAIR_HASTE = 0.5;
 /** The share of its weight that a mended fault loses in a sweep. It falls as the search cools, so faults die out. */
 const HOT_DECAY = 0.01;
 const COLD_DECAY = 0.0005;
@@ -43,19 +46,27 @@ export class Annealer {
     this.mover = new Mover(candidate, random);
   }
 
+  confine(part: Part): void {
+    this.mover.part = part;
+  }
+
   /** Makes tries at a point of the cooling schedule, from 0 (hot) to 1 (cold), that has `roundTries` in all. */
   anneal(tries: number, cooled: number, roundTries: number): void {
     const { candidate, mover, random } = this;
     const { assignment, legs } = candidate;
-    const temperature =
-      candidate.space.typicalSeconds * HOT * (COLD / HOT) ** cooled * Math.min(1, (1 - cooled) / QUENCH);
+    const quenched = Math.min(1, (1 - cooled) / QUENCH);
+    const temperature = candidate.space.typicalSeconds * HOT * (COLD / HOT) ** cooled * quenched;
+    assignment.roomWeight = quenched;
     const faults = assignment.overloadedPlaces.items.length + assignment.unmetTerms.items.length;
     const focus = Math.min(0.5, (3 * (faults + 1)) / (legs.active.items.length + 1));
     for (let done = 0; done < tries; done++) {
       if (mover.attempt(-temperature * Math.log(1 - random.next()), focus)) this.unsaved = true;
       if (--this.triesToSave <= 0 && this.unsaved) this.remember();
       if (--this.triesToSweep > 0) continue;
-      const busy = Math.min(legs.active.items.length + faults, roundTries / FEWEST_SWEEPS / TRIES_PER_ACTION);
+      const busy = Math.min(
+        mover.part.share * (legs.active.items.length + faults),
+        roundTries / FEWEST_SWEEPS / TRIES_PER_ACTION,
+      );
       this.reweigh(GROWTH, 1 - HOT_DECAY * (COLD_DECAY / HOT_DECAY) ** cooled, busy);
     }
   }
@@ -67,13 +78,13 @@ export class Annealer {
     const temperature = candidate.space.typicalSeconds * REPAIR_TEMPERATURE;
     this.triesToSweep = Math.min(
       this.triesToSweep,
-      this.sweepTries(invalidPlaces.items.length + invalidTerms.items.length),
+      this.sweepTries((invalidPlaces.items.length + invalidTerms.items.length) * REPAIR_HASTE),
     );
     let done = 0;
     for (; done < tries && !candidate.valid; done++) {
       mover.attempt(-temperature * Math.log(1 - random.next()), 0.7);
       const faults = invalidPlaces.items.length + invalidTerms.items.length;
-      if (--this.triesToSweep <= 0) this.reweigh(REPAIR_GROWTH, 1 - HOT_DECAY, faults);
+      if (--this.triesToSweep <= 0) this.reweigh(REPAIR_GROWTH, 1 - HOT_DECAY, faults * REPAIR_HASTE);
     }
     this.remember();
     return done;

@@ -88,24 +88,30 @@ export class Candidate {
     return true;
   }
 
-  /** An upper estimate of what the assignment's tentative changes could save beyond their own `delta`. */
-  hiddenSavings(): number {
+  /**
+   * What the assignment's tentative changes could save beyond their own `delta`. The changed VMs' own waits count in
+   * full. Those of their neighbours seldom all vanish, and count by the share `hope`.
+   */
+  hiddenSavings(hope = 1): number {
     const { changed, oldTo, to } = this.assignment;
     const { waitPrice } = this.timing;
     const { legs, space } = this;
     const { origin } = space.problem;
-    let savings = (this.timing.faults + this.failoverShortfall) * this.faultWeight;
+    let own = 0;
+    let savings = 0;
     for (let change = 0; change < changed.length; change++) {
       const vm = changed[change];
+      if (legs.active.has(2 * vm))
+        own += legs.price(2 * vm, this.timing.start[2 * vm]) - space.price(vm, legs.to[2 * vm], NOWHERE);
       if (oldTo[change] >= 0) savings += waitPrice[oldTo[change]];
       if (origin[vm] >= 0 && origin[vm] !== oldTo[change] && origin[vm] !== to[vm]) savings += waitPrice[origin[vm]];
       if (legs.active.has(2 * vm + 1)) savings += waitPrice[legs.to[2 * vm]];
       if (to[vm] !== origin[vm] || !legs.active.has(2 * vm) || !legs.migrates(2 * vm)) continue;
       const behind = legs.outOf[origin[vm]].length - 1;
       if (behind >= space.slotsPerHost)
-        savings += space.perSecond * legs.seconds[2 * vm] * Math.floor(behind / space.slotsPerHost);
+        own += space.perSecond * legs.seconds[2 * vm] * Math.floor(behind / space.slotsPerHost);
     }
-    return savings;
+    return (this.timing.faults + this.failoverShortfall) * this.faultWeight + own + hope * savings;
   }
 
   /**

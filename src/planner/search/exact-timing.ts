@@ -23,6 +23,7 @@ export class ExactTiming implements Timing {
   total = 0;
   faults = 0;
   readonly waitPrice: Float64Array;
+  readonly start: Int32Array;
   private readonly legs: Legs;
   private readonly scheduler: ListScheduler;
   private committed = { total: 0, faults: 0 };
@@ -32,6 +33,7 @@ export class ExactTiming implements Timing {
     this.legs = legs;
     this.scheduler = scheduler;
     this.waitPrice = new Float64Array(legs.space.placeCount);
+    this.start = new Int32Array(legs.seconds.length);
     this.update([]);
     this.commit();
   }
@@ -58,6 +60,7 @@ export class ExactTiming implements Timing {
       this.waitingPlaces.push(place);
     };
     for (const leg of legs.active.items) {
+      this.start[leg] = scheduler.start[leg];
       charge(legs.to[leg], legs.price(leg, scheduler.start[leg]) - perMigration - perSecond * legs.seconds[leg]);
     }
     for (const { to, end } of scheduler.powerSteps) charge(to, perSecond * end);

@@ -8,29 +8,16 @@ import { Isolation } from './isolation.ts';
 import type { Legs } from './legs.ts';
 import { Slots } from './slots.ts';
 import type { Space } from './space.ts';
+import { Strays } from './terms.ts';
 
 /** A VM's scan of the hosts ends once this many could take it at once, or this many have been looked at. */
 const ENOUGH_CHOICES = 12;
 const ENOUGH_WITH_PENALTIES = 256;
 const PATIENCE_WHEN_CROWDED = 200;
-/** Above this share of a capacity, VMs are packed tightly so that the last ones fit. Below it they are spread. */
-const CROWDED = 0.7;
+const GATHERING_CHOICES = 8;
 const LAST_RESORT = 1e9;
 /** On a network of links, each earlier arrival on a host is guessed to delay the next by this many typical migrations. */
 const LINK_WAIT = 0.2;
-
-function isCrowded(space: Space): boolean {
-  const { width, landing, endCapacity, bootSeconds, domains } = space;
-  return range(width).some((dimension) => {
-    let [demand, capacity] = [0, 0];
-    for (let at = dimension; at < landing.length; at += width) demand += landing[at];
-    for (let host = 0; host < space.hostCount; host++) {
-      const room = endCapacity[host * width + dimension];
-      if (room < Infinity && bootSeconds[host] === 0 && domains.mayHoldVms(host)) capacity += room;
-    }
-    return capacity > 0 && demand > CROWDED * capacity;
-  });
-}
 
 /** Builds a first plan. Each host's departures are queued shortest first, and then look for hosts that are free then. */
 class GreedyPlacer {
@@ -53,7 +40,8 @@ class GreedyPlacer {
     this.legs = legs;
     this.random = random;
     this.slots = space.slotsPerHost < Infinity ? new Slots(space) : undefined;
-    this.tightness = (isCrowded(space) ? 1 : -1) * 1e-3;
+    // In a crowded cluster VMs are packed tightly, so that the last ones fit. Otherwise they are spread.
+    this.tightness = (space.isCrowded ? 1 : -1) * 1e-3;
     this.enough = assignment.terms.some(({ soft }) => soft) ? ENOUGH_WITH_PENALTIES : ENOUGH_CHOICES;
     this.busyLoad = space.restingLoad.slice();
     this.allPlaces = range(space.placeCount);
@@ -69,6 +57,21 @@ class GreedyPlacer {
     movers.sort((a, b) => turn(a) - turn(b) || size.get(b)! - size.get(a)!);
     if (this.slots) this.queueDepartures(movers, this.slots);
     for (const vm of movers) this.place(vm, this.bestPlace(vm, !forced.has(vm)));
+  }
+
+  /** Brings running VMs together on one of their hosts, or on another if that is cheaper than making room there. */
+  gather({ vms }: Strays): void {
+    const { assignment, space, random } = this;
+    const candidates = space.domains.candidates(vms[0]);
+    const others = candidates.length > 0 ? range(GATHERING_CHOICES).map(() => random.pick(candidates)) : [];
+    let [best, least] = [-1, Infinity];
+    for (const host of new Set([...vms.slice(0, GATHERING_CHOICES).map((vm) => assignment.to[vm]), ...others])) {
+      if (!vms.every((vm) => space.mayEnd(vm, host))) continue;
+      for (const vm of vms) assignment.set(vm, host);
+      if (assignment.delta < least) [best, least] = [host, assignment.delta];
+      assignment.undo();
+    }
+    if (best >= 0) for (const vm of vms) if (assignment.to[vm] !== best) this.place(vm, best);
   }
 
   /** The VMs that crowd one that wants its host to itself, and has found no empty one. */
@@ -101,7 +104,7 @@ class GreedyPlacer {
     legs.follow(vm);
     legs.land(leg, this.busyLoad, place * space.width);
     if (!slots || !legs.migrates(leg)) return;
-    this.starts.set(vm, this.starts.get(vm)! + this.slotWait(vm, place));
+    this.starts.set(vm, (this.starts.get(vm) ?? 0) + this.slotWait(vm, place));
     slots.book(leg, legs.from[leg], place, this.starts.get(vm)!, legs.seconds[leg]);
   }
 
@@ -165,7 +168,7 @@ class GreedyPlacer {
   private slotWait(vm: number, place: number): number {
     const { slots, space } = this;
     if (!slots || space.action[vm] !== 'migrate') return 0;
-    const [from, turn] = [space.problem.origin[vm], this.starts.get(vm)!];
+    const [from, turn] = [space.problem.origin[vm], this.starts.get(vm) ?? 0];
     return slots.earliest(2 * vm, from, place, turn, space.seconds(vm, from, place)) - turn;
   }
 
@@ -198,7 +201,17 @@ export function placeGreedily(candidate: Candidate, random: Random): void {
   const cures = faults.flatMap((fault) => fault.cure(movePrice(problem))?.vms ?? []);
   const forced = new Set([...stateChanges, ...evacuees.keys()]);
   const placer = new GreedyPlacer(candidate, random);
-  placer.placeAll(new Set([...forced, ...cures]), forced);
+  const { space, assignment } = candidate;
+  for (const term of assignment.terms) {
+    if (!(term instanceof Strays) || term.value === 0 || term.primitive.groups) continue;
+    if (term.vms.every((vm) => space.keepsRunning[vm] && assignment.to[vm] === problem.origin[vm])) placer.gather(term);
+  }
+  const isSettled = (vm: number): boolean =>
+    assignment.termsOf(vm).some((term) => term instanceof Strays && !term.primitive.groups && term.value === 0);
+  placer.placeAll(
+    new Set([...forced, ...cures.filter((vm) => !isSettled(vm))].filter((vm) => !candidate.legs.active.has(2 * vm))),
+    forced,
+  );
   if (candidate.assignment.occupancy)
     placer.placeAll(new Set(faults.flatMap((fault) => placer.strangers(fault))), forced);
   candidate.retime((vm) => placer.starts.get(vm) ?? 0);

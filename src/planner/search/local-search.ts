@@ -6,6 +6,7 @@ import { Annealer } from './annealer.ts';
 import { Candidate, routesOf, type Route } from './candidate.ts';
 import { needsExactTiming } from './exact-timing.ts';
 import { placeGreedily } from './greedy.ts';
+import { ACTIONS_PER_PART, Team } from './parallel/team.ts';
 
 /** The search offers to pause after this many tries, or fewer where each looks at the whole plan or cluster. */
 const SLICE = 256;
@@ -24,6 +25,8 @@ const MENDING_SHARE = 0.06;
 const LAST_SLICES = 80;
 /** The search has stalled once it has made this many tries for each pair of VMs since its last gain. */
 const PATIENCE = 600;
+/** Each thread gets a copy of the problem, which past this size takes too long and too much memory. */
+const MOST_VMS_TO_COPY = 100_000;
 
 /** Where a search hands in its plans. */
 export interface Judge {
@@ -45,6 +48,7 @@ export class LocalSearch {
   private readonly annealer: Annealer;
   private readonly needsExact: boolean;
   private hint: ArrayLike<number> | undefined;
+  private team: Team | undefined;
   private started = false;
   private mustBeExact = false;
   private patience: number;
@@ -68,6 +72,18 @@ export class LocalSearch {
   /** Has the search start afresh from an end state, given as a host for each VM, when it next can. */
   suggest(hosts: ArrayLike<number>): void {
     this.hint = hosts;
+  }
+
+  /** Takes up to so many more threads until `signal` aborts, if the plan is large enough to split. */
+  lend(threads: number, signal: AbortSignal): void {
+    const { candidate, annealer, random } = this;
+    const wanted = Math.min(threads, Math.floor(this.actions / ACTIONS_PER_PART) - 1);
+    if (wanted < 1 || signal.aborted || candidate.space.vmCount > MOST_VMS_TO_COPY) return;
+    const team = (this.team = new Team(candidate, annealer, random, wanted));
+    signal.addEventListener('abort', () => {
+      this.team = undefined;
+      team.close();
+    });
   }
 
   get hasSuggestion(): boolean {
@@ -168,10 +184,14 @@ export class LocalSearch {
     annealer.best = undefined;
     for (let done = 0; done < allowedTries && this.mayGoOn(cooling); done += slice) {
       const progress = Math.max(done / allowedTries, (performance.now() - begunMs) / allowedMs);
-      annealer.anneal(slice, from + (1 - from) * progress, progress > 0 ? done / progress : allowedTries);
+      const [cooled, roundTries] = [from + (1 - from) * progress, progress > 0 ? done / progress : allowedTries];
+      if (candidate.sizeOfTry === 0) this.team?.steer(cooled, roundTries);
+      annealer.anneal(slice, cooled, roundTries);
       this.spend(cooling, slice);
       yield;
     }
+    while (this.team?.finishShift() === false && !budget.expired) yield;
+    this.team?.abandonShift();
     // In a large cluster some host is nearly always overloaded, so the state at hand has to be mended.
     const last = this.tries + Math.max(allowedTries / 2, SLICE);
     while (!candidate.valid && this.tries < last && !budget.expired && budget.iterationsLeft > 0) {

@@ -4,6 +4,7 @@ import type { Assignment } from './assignment.ts';
 import type { Candidate } from './candidate.ts';
 import { Isolation } from './isolation.ts';
 import { vmOfLeg, type Legs } from './legs.ts';
+import { wholeOf, type Part } from './parallel/parts.ts';
 import type { Space } from './space.ts';
 import { Clashes, Strays, type Term } from './terms.ts';
 
@@ -13,18 +14,23 @@ const MAX_EVICTEES = 24;
 const MAX_SAMPLES = 8;
 /** Shares of the tries: those that move a bystander, those that call a migration off, and evictions within the chain. */
 const BYSTANDER_SHARE = 0.15;
-const HOME_SHARE = 0.45;
-const RELATED_SHARE = 0.75;
+const HOME_SHARE = 0.5;
+const RELATED_SHARE = 0.82;
 /** The share of an eviction's overload that counts, since the next link of the chain may yet relieve it. */
 const OVERLOAD_DISCOUNT = 0.45;
 /** A chain is given up once it is this many typical migrations too dear. */
-const HOPELESS = 2;
+const HOPELESS = 0.5;
+/** In typical migrations, how far the choice of a VM to evict is left to chance. */
+const NOISE = 0.2;
+/** A chain that pays only if its neighbours wait less is timed now and then. The higher this, the more seldom. */
+const DOUBT = 4;
 
 /**
  * Proposes changes to a candidate. The main one is a chain of evictions: a VM moves, the host that it overloads
  * sheds another, and so on. Swaps, rotations and replacements are all short chains.
  */
 export class Mover {
+  part: Part;
   private readonly candidate: Candidate;
   private readonly assignment: Assignment;
   private readonly space: Space;
@@ -40,14 +46,22 @@ export class Mover {
     this.space = candidate.space;
     this.legs = candidate.legs;
     this.random = random;
+    this.part = wholeOf(candidate.assignment);
   }
 
   /** Tries one change that adds at most `allowance`. `focus` is the share of tries that go straight at faults. */
   attempt(allowance: number, focus: number): boolean {
     const { random, assignment } = this;
     const faulty = assignment.overloadedPlaces.items.length + assignment.unmetTerms.items.length > 0;
-    const vm = faulty && random.next() < focus ? this.culprit() : this.anyVm();
-    if (vm < 0 || !this.space.isChooser[vm]) return false;
+    let vm = -1;
+    for (
+      let draws = 1 / this.part.share;
+      draws > 0 && (vm < 0 || !this.part.hasVm[vm]);
+      draws -= 0.5 + 0.5 * this.part.share
+    ) {
+      vm = faulty && random.next() < focus ? this.culprit() : this.anyVm();
+    }
+    if (vm < 0 || !this.part.hasVm[vm]) return false;
     const kind = random.next();
     const acts = this.legs.active.has(2 * vm);
     if (acts && kind < (this.candidate.exact ? 0.2 : 0.02)) return this.rerank(vm, allowance);
@@ -64,6 +78,7 @@ export class Mover {
   /** A VM may always give up migrating. If it has to leave, a term charges for that. */
   private mayEnd(vm: number, place: number): boolean {
     const { space } = this;
+    if (!this.part.hasPlace[place]) return false;
     if (space.keepsRunning[vm] && place === space.problem.origin[vm]) return true;
     return (place < space.hostCount || space.action[vm] === 'suspend') && space.mayEnd(vm, place);
   }
@@ -112,7 +127,11 @@ export class Mover {
     const { space, random } = this;
     if (space.action[vm] === 'suspend') return random.below(space.placeCount);
     const candidates = space.domains.candidates(vm);
-    return candidates.length > 0 ? random.pick(candidates) : -1;
+    for (let draws = candidates.length > 0 ? 3 / this.part.share : 0; draws > 0; draws--) {
+      const place = random.pick(candidates);
+      if (this.part.hasPlace[place]) return place;
+    }
+    return -1;
   }
 
   /** A place that one of the VM's rules suggests, or the roomiest of a few. */
@@ -150,7 +169,7 @@ export class Mover {
       const margin = allowance - assignment.delta;
       if (margin >= 0 && (!mayGoOn || random.next() < 0.5)) return this.conclude(allowance);
       if (!mayGoOn) {
-        if (margin + candidate.hiddenSavings() >= 0) return this.conclude(allowance);
+        if (margin + candidate.hiddenSavings(random.next() ** DOUBT) >= 0) return this.conclude(allowance);
         break;
       }
       crowded = clashes ? this.evictRival(clashes) : this.evictFrom(crowded, margin);
@@ -183,7 +202,7 @@ export class Mover {
 
   private evictRival(term: Clashes): number {
     const vm = this.blamedBy(term);
-    if (vm < 0 || !this.space.isChooser[vm] || this.assignment.changed.includes(vm)) return -1;
+    if (vm < 0 || !this.part.hasVm[vm] || this.assignment.changed.includes(vm)) return -1;
     const to =
       this.related.length > 0 && this.random.next() < 0.5 ? this.random.pick(this.related) : this.promisingPlace(vm);
     if (to < 0 || !this.mayEnd(vm, to)) return -1;
@@ -198,7 +217,9 @@ export class Mover {
     const [natives, arrivals] = [space.natives[place], this.legs.into[place]];
     const target = related.length > 0 && random.next() < RELATED_SHARE ? random.pick(related) : NOWHERE;
     const { to: destination } = assignment;
-    const { homePrice, awayPrice, isChooser, typicalSeconds: noise } = space;
+    const { homePrice, awayPrice, typicalSeconds } = space;
+    const { hasVm } = this.part;
+    const noise = NOISE * typicalSeconds;
     const count = natives.length + arrivals.length;
     let slot = random.below(count);
     let best = -1;
@@ -208,7 +229,7 @@ export class Mover {
       slot = (slot === 0 ? count : slot) - 1;
       const isNative = slot < natives.length;
       const vm = isNative ? natives[slot] : vmOfLeg(arrivals[slot - natives.length]);
-      if (destination[vm] !== place || !isChooser[vm]) continue;
+      if (destination[vm] !== place || !hasVm[vm]) continue;
       let change = assignment.overloadChange(vm, place, -1);
       if (change === 0) continue;
       const goesHome =
@@ -252,7 +273,12 @@ export class Mover {
     const mayDetour = (term: Term): boolean =>
       !(term instanceof Strays || (term instanceof Clashes && !this.candidate.exact)) || !term.primitive.continuous;
     const possible =
-      drops || (via >= 0 && via !== to && space.mayPass(vm, via) && space.domains.whyNotArrive(vm, to) === undefined);
+      drops ||
+      (via >= 0 &&
+        via !== to &&
+        this.part.hasPlace[via] &&
+        space.mayPass(vm, via) &&
+        space.domains.whyNotArrive(vm, to) === undefined);
     const mayMeetStrangers = this.candidate.exact || !assignment.occupancy?.continuous;
     if (space.action[vm] === 'migrate' && possible && mayMeetStrangers && assignment.termsOf(vm).every(mayDetour)) {
       assignment.set(vm, to, via, random.next() < 0.5 ? -random.next() : assignment.rank[vm]);
@@ -265,15 +291,15 @@ export class Mover {
   /** Moves VMs that must stay together into the group of `host`, all at once. */
   private moveParty(party: Strays, host: number, allowance: number): boolean {
     const { assignment, random, space } = this;
-    if (host < 0) return false;
+    if (host < 0 || host >= space.hostCount) return false;
     const group = party.neighbours(host);
     for (const vm of party.vms) {
-      if (!this.space.isChooser[vm] || space.action[vm] === 'suspend' || group.includes(assignment.to[vm])) continue;
+      if (!this.part.hasVm[vm] || space.action[vm] === 'suspend' || group.includes(assignment.to[vm])) continue;
       let [best, least] = [-1, Infinity];
       const first = random.below(group.length);
       for (let offset = Math.min(group.length, MAX_EVICTEES); offset > 0; offset--) {
         const place = group[(first + offset) % group.length];
-        if (!space.mayEnd(vm, place)) continue;
+        if (!this.part.hasPlace[place] || !space.mayEnd(vm, place)) continue;
         const change = assignment.probe(vm, place);
         if (change < least) [best, least] = [place, change];
       }

@@ -1,4 +1,4 @@
-import { sumOf } from '../../core/collections.ts';
+import { range, sumOf } from '../../core/collections.ts';
 import { transition } from '../../core/life-cycle.ts';
 import type { VmActionKind } from '../../core/plan.ts';
 import type { MigrationLimit, Primitive } from '../../core/primitives.ts';
@@ -11,6 +11,20 @@ import { dimensionsOf, nativesOf, type Dimension } from '../loads.ts';
 const TIE_BREAK = 0.05;
 /** What a place in a long queue weighs, in typical migrations. */
 const QUEUE_WEIGHT = 1;
+
+/** The share of some capacity above which a cluster is crowded. */
+const CROWDED = 0.7;
+
+function isCrowded(problem: Problem): boolean {
+  const { hosts } = problem.cluster;
+  const usable = range(hosts.length).filter(
+    (host) => hosts[host].state !== 'offline' && domainsOf(problem).mayHoldVms(host),
+  );
+  return dimensionsOf(problem).some(({ landing, endCapacity }) => {
+    const capacity = sumOf(usable, (host) => (endCapacity[host] < Infinity ? endCapacity[host] : 0));
+    return capacity > 0 && landing.reduce((sum, amount) => sum + amount, 0) > CROWDED * capacity;
+  });
+}
 
 export function isSlotLimit(primitive: Primitive): primitive is MigrationLimit {
   return (
@@ -55,6 +69,7 @@ export class Space {
   readonly bootSeconds: Int32Array;
   /** How many migrations one host takes part in at once, whichever VMs they are of. It may be Infinity. */
   readonly slotsPerHost: number;
+  readonly isCrowded: boolean;
   private readonly origin: Int32Array;
   private readonly homeSeconds: Int32Array;
   private readonly awaySeconds: Int32Array;
@@ -113,6 +128,7 @@ export class Space {
       .reduce((least, { max }) => Math.min(least, max), Infinity);
     this.bootSeconds = new Int32Array(this.placeCount);
     cluster.hosts.forEach(({ state }, host) => state === 'offline' && (this.bootSeconds[host] = seconds.powerOn[host]));
+    this.isCrowded = isCrowded(problem);
     this.origin = problem.origin;
     this.hasLinks = problem.network.linkMbps.length > 0;
     this.isOpen = Uint8Array.from(cluster.hosts, (_, host) => Number(domains.isOpen(host)));

@@ -109,19 +109,21 @@ export class Strays extends Term {
   readonly primitive: SameGroup;
   private readonly inGroup = new Map<number, number>();
   private placed = 0;
+  /** The size of the fullest group, and for each size, how many groups have at least that. */
+  private most = 0;
+  private readonly groupsOfSize: number[];
 
   constructor(primitive: SameGroup) {
     super();
     this.primitive = primitive;
     this.vms = primitive.vms;
+    this.groupsOfSize = range(this.vms.length + 1).fill(0);
   }
 
   move(_vm: number, from: number, to: number): void {
     if (from >= 0) this.count(from, -1);
     if (to >= 0) this.count(to, 1);
-    let most = 0;
-    for (const [group, count] of this.inGroup) if (group >= 0) most = Math.max(most, count);
-    this.value = this.placed - most;
+    this.value = this.placed - this.most;
   }
 
   /** The hosts in the same group as this one. */
@@ -138,8 +140,13 @@ export class Strays extends Term {
   private count(host: number, sign: number): void {
     const group = groupOf(this.primitive.groups, host);
     this.placed += sign;
-    add(this.inGroup, group, sign);
-    if (this.inGroup.get(group) === 0) this.inGroup.delete(group);
+    if (group < 0) return;
+    const present = this.inGroup.get(group) ?? 0;
+    const size = sign > 0 ? present + 1 : present;
+    this.inGroup.set(group, present + sign);
+    this.groupsOfSize[size] += sign;
+    if (sign > 0) this.most = Math.max(this.most, size);
+    else if (this.groupsOfSize[size] === 0) this.most = size - 1;
   }
 }
 

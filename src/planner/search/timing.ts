@@ -2,6 +2,8 @@
 export interface Timing {
   /** The price of all the actions, at their times. */
   readonly total: number;
+  /** Each leg's start, as of the last commit when no update is under way. */
+  readonly start: Int32Array;
   /** How many actions cannot start, or start too late. */
   readonly faults: number;
   /** For each place, the price of the waiting done by the actions that arrive there: the most that room could save. */

@@ -1,0 +1,66 @@
+import { expect, test } from 'vitest';
+import { checkPlan } from '../../src/check/check-plan.ts';
+import { Random } from '../../src/core/random.ts';
+import { compile, plan } from '../../src/index.ts';
+import { refute } from '../../src/planner/bounds/refute.ts';
+import { buildGraph } from '../../src/planner/graph.ts';
+import { Annealer } from '../../src/planner/search/annealer.ts';
+import { Candidate } from '../../src/planner/search/candidate.ts';
+import { placeGreedily } from '../../src/planner/search/greedy.ts';
+import { relaxCpu } from '../../src/planner/subproblems.ts';
+import { searchOnly } from './clusters.ts';
+import { mixedCluster } from './mixed-clusters.ts';
+
+const seeds = (count, first = 0) => Array.from({ length: count }, (_, index) => first + index);
+
+test('with any features together, a plan is valid and above its bound, and a partial one is safe', async () => {
+  let planned = 0;
+  for (const seed of seeds(300)) {
+    const { cluster, goal, objective } = mixedCluster(seed);
+    const result = await plan(cluster, goal, { ...searchOnly(2000), objective, bestEffort: true }).catch((cause) => {
+      throw new Error(`seed ${seed}`, { cause });
+    });
+    const strict = compile(cluster, goal, objective);
+    const faults = checkPlan(result.plan.cpuExceededInPassing ? relaxCpu(strict) : strict, result.plan);
+    expect(
+      faults.filter(({ when }) => when === 'during' || result.outcome === 'planned'),
+      `seed ${seed}`,
+    ).toEqual([]);
+    if (result.outcome !== 'planned') continue;
+    expect(result.plan.lowerBound, `seed ${seed}`).toBeLessThanOrEqual(result.plan.score);
+    planned++;
+  }
+  expect(planned).toBeGreaterThan(150);
+});
+
+test.each(seeds(6))('the models take mixed cluster %i, and refute or outbid no plan of the search', async (seed) => {
+  const { cluster, goal, objective } = mixedCluster(seed);
+  const searched = await plan(cluster, goal, { ...searchOnly(5000), objective });
+  const work = { iterations: 0, solves: 3, failsPerSolve: 200 };
+  const bounds = [0];
+  const onProgress = ({ lowerBound }) => bounds.push(lowerBound);
+  await plan(cluster, goal, { engine: 'minizinc', work, objective, onProgress });
+  const score = searched.outcome === 'planned' && !searched.plan.cpuExceededInPassing ? searched.plan.score : Infinity;
+  expect(Math.max(...bounds)).toBeLessThanOrEqual(score);
+});
+
+test('every step that the exact timing lets start is safe', () => {
+  let timed = 0;
+  for (const seed of seeds(300)) {
+    const { cluster, goal } = mixedCluster(seed);
+    const problem = compile(cluster, goal);
+    const [candidate, random] = [new Candidate(problem, false), new Random(seed)];
+    if (candidate.space.choosers.length === 0 || refute(problem)) continue;
+    placeGreedily(candidate, random);
+    candidate.adopt(candidate.routes(), true);
+    new Annealer(candidate, random).anneal(300, 0, 300);
+    if (!candidate.valid) continue;
+    const faults = checkPlan(problem, buildGraph(problem, candidate.steps()));
+    expect(
+      faults.filter(({ when }) => when === 'during').map(({ message }) => message),
+      `seed ${seed}`,
+    ).toEqual([]);
+    timed++;
+  }
+  expect(timed).toBeGreaterThan(50);
+});
