@@ -1,12 +1,24 @@
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { shapedCluster } from '../../experiments/bench/everyday/shapes.ts';
 import { checkPlan } from '../../src/check/check-plan.ts';
+import { costOf } from '../../src/core/plan.ts';
+import { Random } from '../../src/core/random.ts';
+import { parseProblemFile } from '../../src/formats/problem-file.ts';
 import { compile, plan } from '../../src/index.ts';
+import { Budget } from '../../src/planner/budget.ts';
+import { buildGraph } from '../../src/planner/graph.ts';
+import { Annealer } from '../../src/planner/search/annealer.ts';
+import { Candidate } from '../../src/planner/search/candidate.ts';
+import { placeGreedily } from '../../src/planner/search/greedy.ts';
+import { vmOfLeg } from '../../src/planner/search/legs.ts';
+import { Team } from '../../src/planner/search/parallel/team.ts';
+import { relaxCpu } from '../../src/planner/subproblems.ts';
 import { crowdedCluster, host, moves, searchOnly, vm } from './clusters.ts';
 
 const twoPerHost = { rules: [{ maxMigrations: { perHost: 2 } }] };
 
 describe('on a crowded cluster', () => {
-  const cluster = crowdedCluster(40, 1);
+  const cluster = crowdedCluster(40, 2);
 
   test.each(['cost', 'makespan', 'migrations'])('the search improves its first plan for %s', async (objective) => {
     const scores = [];
@@ -95,4 +107,73 @@ test('an image stays on its host when nothing is gained by sending it away', asy
   const vms = [0, 1, 2].map((index) => vm(`v${index}`, 2, 'b', { job: 'j', durations: { suspend: 5 } }));
   const result = await plan({ hosts: [host('a', 64), host('b', 8), host('c', 8)], vms }, { jobs: { j: 'sleeping' } });
   expect(result.plan.actions.map(({ to }) => to)).toEqual(['b', 'b', 'b']);
+});
+
+test('a VM resumes from a store in a cluster with a network', async () => {
+  const hosts = [host('h0', 8), host('h1', 8)];
+  const links = hosts.map(({ name }) => ({ name: `nic-${name}`, hosts: [name], bandwidthMbps: 1000 }));
+  const vms = [vm('a', 4, 'h0'), vm('b', 4, 'h1'), vm('s', 6, undefined, { state: 'sleeping', store: 'nas' })];
+  const result = await plan({ hosts, vms, links, stores: [{ name: 'nas' }] }, { vms: { s: 'running' } }, searchOnly());
+  expect(result.plan).toMatchObject({ cost: 496, actions: [{ kind: 'migrate' }, { kind: 'resume' }] });
+});
+
+test.each([
+  ['lonely', 500, 50 * 5],
+  ['chain', 1000, 2000],
+  ['stages', 1000, 2000],
+  ['serial', 1000, 600],
+])('the shape %s on %i hosts needs no search', async (shape, hosts, actions) => {
+  const { cluster, goal } = await parseProblemFile({ name: shape, text: JSON.stringify(shapedCluster(shape, hosts)) });
+  const result = await plan(cluster, goal, searchOnly(0));
+  expect(result.plan.actions).toHaveLength(actions);
+});
+
+test.each([1, 2, 3])('with %i slots on each host, the search prices a plan at what it costs', (perHost) => {
+  const problem = compile(crowdedCluster(30, perHost), { rules: [{ maxMigrations: { perHost } }, { drain: 'h0' }] });
+  const [candidate, random] = [new Candidate(relaxCpu(problem), false), new Random(perHost)];
+  const annealer = new Annealer(candidate, random);
+  placeGreedily(candidate, random);
+  for (let round = 0; round < 10; round++) {
+    annealer.anneal(500, 0.5, 5000);
+    annealer.repair(200_000);
+    const { legs, timing } = candidate;
+    const steps = legs.active.items.map((leg) => {
+      const [from, to, start] = [legs.from[leg], legs.to[leg], timing.start[leg]];
+      return { kind: 'migrate', vm: vmOfLeg(leg), from, to, start, end: start + legs.seconds[leg] };
+    });
+    expect(checkPlan(relaxCpu(problem), buildGraph(relaxCpu(problem), steps))).toEqual([]);
+    expect(costOf(steps)).toBe(timing.total);
+    expect(costOf(candidate.steps())).toBeLessThanOrEqual(timing.total);
+  }
+});
+
+test('a second thread improves its part of a plan, and the parts make a valid whole', async () => {
+  const problem = compile(crowdedCluster(200, 1), twoPerHost);
+  const [candidate, random] = [new Candidate(problem, false), new Random(1)];
+  const annealer = new Annealer(candidate, random);
+  placeGreedily(candidate, random);
+  annealer.repair(1e6);
+  const before = candidate.worth;
+  const team = new Team(candidate, annealer, random, 1);
+  onTestFinished(() => team.close());
+  // This thread makes no tries, so any gain is the other's.
+  await vi.waitUntil(() => (team.steer(0.95, 1e5), candidate.worth < 0.95 * before), { timeout: 120_000 });
+  await vi.waitUntil(() => team.finishShift(), { timeout: 60_000 });
+  annealer.repair(1e6);
+  expect(checkPlan(problem, buildGraph(problem, candidate.steps()))).toEqual([]);
+});
+
+describe('with no stated limit', () => {
+  const cluster = crowdedCluster(40, 2);
+
+  test('planning stops by itself, with no proof and long before its ceiling', async () => {
+    const result = await plan(cluster, twoPerHost, { maxTimeMs: 3_600_000 });
+    expect(result.plan.status).toBe('feasible');
+  });
+
+  test('only a budget with neither time nor work stops early, in all its portions', () => {
+    const stops = (options) => new Budget(options).portion(0.5).stopsEarly;
+    expect([{}, { maxTimeMs: 500 }, { timeLimitMs: 500 }, searchOnly()].map(stops)).toEqual([true, true, false, false]);
+    expect(new Budget({ maxTimeMs: 500 }).remainingMs).toBeLessThanOrEqual(500);
+  });
 });
