@@ -10,7 +10,7 @@ import { buildGraph } from '../../src/planner/graph.ts';
 import { Annealer } from '../../src/planner/search/annealer.ts';
 import { Candidate } from '../../src/planner/search/candidate.ts';
 import { placeGreedily } from '../../src/planner/search/greedy.ts';
-import { vmOfLeg } from '../../src/planner/search/legs.ts';
+import { vmOfLeg } from '../../src/planner/search/timing/legs.ts';
 import { Team } from '../../src/planner/search/parallel/team.ts';
 import { relaxCpu } from '../../src/planner/subproblems.ts';
 import { crowdedCluster, host, moves, searchOnly, vm } from './clusters.ts';

@@ -3,9 +3,9 @@ import { obligationsOf } from '../bounds/obligations.ts';
 import { settledGroup } from '../domains.ts';
 import { changesState, isPerHost } from '../loads.ts';
 import { IndexSet } from './index-set.ts';
-import { Isolation, Occupancy } from './isolation.ts';
+import { Isolation, Occupancy } from './terms/isolation.ts';
 import type { Space } from './space.ts';
-import { Clashes, GroupExcess, Misplacement, Strays, TrafficDistance, Unplaced, type Term } from './terms.ts';
+import { Clashes, GroupExcess, Misplacement, Strays, TrafficDistance, Unplaced, type Term } from './terms/terms.ts';
 
 /** Any overload at all counts as this many typical VMs, besides its size. */
 const OVERLOAD_STEP = 0.15;

@@ -1,13 +1,13 @@
 import { NOWHERE, type Problem, type Step } from '../../core/problem.ts';
 import { inPlanOrder } from '../graph.ts';
 import { Assignment } from './assignment.ts';
-import { ExactTiming } from './exact-timing.ts';
-import { FailoverShortfall } from './failover-shortfall.ts';
-import { HostTiming } from './host-timing.ts';
-import { Legs, vmOfLeg } from './legs.ts';
-import { ListScheduler } from './list-scheduler.ts';
+import { ExactTiming } from './timing/exact-timing.ts';
+import { FailoverShortfall } from './terms/failover-shortfall.ts';
+import { HostTiming } from './timing/host-timing.ts';
+import { Legs, vmOfLeg } from './timing/legs.ts';
+import { ListScheduler } from './timing/list-scheduler.ts';
 import { Space } from './space.ts';
-import type { Timing } from './timing.ts';
+import type { Timing } from './timing/timing.ts';
 
 /** What one VM does. A list of these, for the VMs that act, is all that is needed to rebuild a candidate. */
 export interface Route {

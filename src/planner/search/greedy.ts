@@ -4,11 +4,11 @@ import type { Random } from '../../core/random.ts';
 import { movePrice, obligationsOf, type Fault } from '../bounds/obligations.ts';
 import type { Assignment } from './assignment.ts';
 import type { Candidate } from './candidate.ts';
-import { Isolation } from './isolation.ts';
-import type { Legs } from './legs.ts';
-import { Slots } from './slots.ts';
+import { Isolation } from './terms/isolation.ts';
+import type { Legs } from './timing/legs.ts';
+import { Slots } from './timing/slots.ts';
 import type { Space } from './space.ts';
-import { Strays } from './terms.ts';
+import { Strays } from './terms/terms.ts';
 
 /** A VM's scan of the hosts ends once this many could take it at once, or this many have been looked at. */
 const ENOUGH_CHOICES = 12;

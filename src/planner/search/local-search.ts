@@ -4,7 +4,7 @@ import type { Random } from '../../core/random.ts';
 import type { Budget } from '../budget.ts';
 import { Annealer } from './annealer.ts';
 import { Candidate, routesOf, type Route } from './candidate.ts';
-import { needsExactTiming } from './exact-timing.ts';
+import { needsExactTiming } from './timing/exact-timing.ts';
 import { placeGreedily } from './greedy.ts';
 import { ACTIONS_PER_PART, Team } from './parallel/team.ts';
 

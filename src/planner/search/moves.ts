@@ -2,11 +2,11 @@ import { NOWHERE } from '../../core/problem.ts';
 import type { Random } from '../../core/random.ts';
 import type { Assignment } from './assignment.ts';
 import type { Candidate } from './candidate.ts';
-import { Isolation } from './isolation.ts';
-import { vmOfLeg, type Legs } from './legs.ts';
+import { Isolation } from './terms/isolation.ts';
+import { vmOfLeg, type Legs } from './timing/legs.ts';
 import { wholeOf, type Part } from './parallel/parts.ts';
 import type { Space } from './space.ts';
-import { Clashes, Strays, type Term } from './terms.ts';
+import { Clashes, Strays, type Term } from './terms/terms.ts';
 
 const MAX_CHAIN = 5;
 /** How many of a host's VMs are weighed for eviction, and how many hosts are sampled for a VM. */

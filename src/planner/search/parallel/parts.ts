@@ -2,7 +2,7 @@ import { NOWHERE } from '../../../core/problem.ts';
 import type { Assignment } from '../assignment.ts';
 import { range } from '../../../core/collections.ts';
 import type { Random } from '../../../core/random.ts';
-import type { Legs } from '../legs.ts';
+import type { Legs } from '../timing/legs.ts';
 
 /** The places and VMs that one thread's search may change. No other thread changes what ends on those places. */
 export interface Part {

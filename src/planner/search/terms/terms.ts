@@ -1,9 +1,9 @@
-import { append, range, sumOf } from '../../core/collections.ts';
-import { hostsIn } from '../../core/partitions.ts';
-import type { Disjoint, Limit, Preference, SameGroup, Traffic } from '../../core/primitives.ts';
-import type { Network, Problem } from '../../core/problem.ts';
-import type { Random } from '../../core/random.ts';
-import { groupOf } from '../domains.ts';
+import { append, range, sumOf } from '../../../core/collections.ts';
+import { hostsIn } from '../../../core/partitions.ts';
+import type { Disjoint, Limit, Preference, SameGroup, Traffic } from '../../../core/primitives.ts';
+import type { Network, Problem } from '../../../core/problem.ts';
+import type { Random } from '../../../core/random.ts';
+import { groupOf } from '../../domains.ts';
 
 /** A measure of the end state, kept up to date as VMs move. A hard term is zero exactly when its rule holds. */
 export abstract class Term {

@@ -1,7 +1,7 @@
-import { getOrCreate } from '../../core/collections.ts';
-import type { Disjoint } from '../../core/primitives.ts';
-import type { Random } from '../../core/random.ts';
-import { discard } from './index-set.ts';
+import { getOrCreate } from '../../../core/collections.ts';
+import type { Disjoint } from '../../../core/primitives.ts';
+import type { Random } from '../../../core/random.ts';
+import { discard } from '../index-set.ts';
 import { Term } from './terms.ts';
 
 const NOBODY: readonly Isolation[] = [];

@@ -1,8 +1,8 @@
-import type { Problem } from '../../core/problem.ts';
-import { isPerHost } from '../loads.ts';
+import type { Problem } from '../../../core/problem.ts';
+import { isPerHost } from '../../loads.ts';
 import type { Legs } from './legs.ts';
 import type { ListScheduler } from './list-scheduler.ts';
-import { isSlotLimit } from './space.ts';
+import { isSlotLimit } from '../space.ts';
 import type { Timing } from './timing.ts';
 
 /** Whether a problem has waits that `HostTiming` leaves out. */

@@ -1,6 +1,6 @@
-import { NOWHERE } from '../../core/problem.ts';
-import { discard } from './index-set.ts';
-import type { Space } from './space.ts';
+import { NOWHERE } from '../../../core/problem.ts';
+import { discard } from '../index-set.ts';
+import type { Space } from '../space.ts';
 
 /** A calendar of each host's migration slots. A migration books one at both of its ends. */
 export class Slots {

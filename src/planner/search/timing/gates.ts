@@ -1,11 +1,11 @@
-import { append, getOrCreate, sumOf } from '../../core/collections.ts';
-import { isOrdered, type Limit, type MigrationLimit, type Order } from '../../core/primitives.ts';
-import { migrationMbps, pathBetween } from '../../core/timing.ts';
-import { jobOfVm } from '../dependencies.ts';
-import { groupOf } from '../domains.ts';
-import { changesState, isPerHost } from '../loads.ts';
+import { append, getOrCreate, sumOf } from '../../../core/collections.ts';
+import { isOrdered, type Limit, type MigrationLimit, type Order } from '../../../core/primitives.ts';
+import { migrationMbps, pathBetween } from '../../../core/timing.ts';
+import { jobOfVm } from '../../dependencies.ts';
+import { groupOf } from '../../domains.ts';
+import { changesState, isPerHost } from '../../loads.ts';
 import { isSecondLeg, vmOfLeg, type Legs } from './legs.ts';
-import { Clashes } from './terms.ts';
+import { Clashes } from '../terms/terms.ts';
 
 export const PENDING = 0;
 export const UNDER_WAY = 1;

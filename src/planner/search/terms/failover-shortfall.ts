@@ -1,9 +1,9 @@
-import { append, range, sumOf } from '../../core/collections.ts';
-import type { AllowedHosts, Failover } from '../../core/primitives.ts';
-import { allows } from '../../check/placement.ts';
-import { dimensionsOf, isPerHost, type Dimension } from '../loads.ts';
+import { append, range, sumOf } from '../../../core/collections.ts';
+import type { AllowedHosts, Failover } from '../../../core/primitives.ts';
+import { allows } from '../../../check/placement.ts';
+import { dimensionsOf, isPerHost, type Dimension } from '../../loads.ts';
 import { Isolation, Occupancy } from './isolation.ts';
-import type { Space } from './space.ts';
+import type { Space } from '../space.ts';
 import { Clashes, GroupExcess, Strays, type Term } from './terms.ts';
 
 const NO_TERMS: readonly Term[] = [];

@@ -1,9 +1,9 @@
-import { NOWHERE } from '../../core/problem.ts';
-import type { Assignment } from './assignment.ts';
-import { discard, IndexSet } from './index-set.ts';
-import { Isolation } from './isolation.ts';
-import type { Space } from './space.ts';
-import { Clashes } from './terms.ts';
+import { NOWHERE } from '../../../core/problem.ts';
+import type { Assignment } from '../assignment.ts';
+import { discard, IndexSet } from '../index-set.ts';
+import { Isolation } from '../terms/isolation.ts';
+import type { Space } from '../space.ts';
+import { Clashes } from '../terms/terms.ts';
 
 /** What a second of lateness weighs against a second of cost. */
 const LATENESS_WEIGHT = 8;

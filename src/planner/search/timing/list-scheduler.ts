@@ -1,7 +1,7 @@
-import type { HostState } from '../../core/cluster.ts';
-import type { Synchronised } from '../../core/primitives.ts';
-import type { Step } from '../../core/problem.ts';
-import { jobOfVm } from '../dependencies.ts';
+import type { HostState } from '../../../core/cluster.ts';
+import type { Synchronised } from '../../../core/primitives.ts';
+import type { Step } from '../../../core/problem.ts';
+import { jobOfVm } from '../../dependencies.ts';
 import { ENDED, gatesOf, PENDING, UNDER_WAY, type Gate, type Playback, type Waiting } from './gates.ts';
 import { vmOfLeg, type Legs } from './legs.ts';
 
