@@ -32,3 +32,10 @@ export function sumOf<T>(items: Iterable<T>, amount: (item: T) => number): numbe
   for (const item of items) sum += amount(item);
   return sum;
 }
+
+/** The largest of any number of amounts, or 0 if none is above that. */
+export function largest(amounts: Iterable<number>): number {
+  let most = 0;
+  for (const amount of amounts) if (amount > most) most = amount;
+  return most;
+}

@@ -4,6 +4,7 @@ import type { Problem } from '../core/problem.ts';
 import { Random } from '../core/random.ts';
 import { lowerBoundOf } from './bounds/lower-bound.ts';
 import { refute } from './bounds/refute.ts';
+import { tightenBound } from './bounds/tighten.ts';
 import type { Budget } from './budget.ts';
 import { tryFirstPlan } from './first-plan.ts';
 import { Incumbent } from './incumbent.ts';
@@ -52,6 +53,7 @@ async function inTurn(
   patience: number,
   options: PlanOptions,
 ): Promise<void> {
+  await share(tightenBound(incumbent, budget));
   await share(search.firstPlan(budget.portion(patience / 2)));
   if (incumbent.best) await share(search.improve(budget));
   const hadPlan = incumbent.best !== undefined;
@@ -81,7 +83,11 @@ async function together(
     if (incumbent.settled) over.abort();
   };
   if (budget.stopsEarly) whenModelsStopPaying(incumbent, over, () => isSearching);
-  const firstSearch = searching();
+  const bounding = async (): Promise<void> => {
+    await share(tightenBound(incumbent, shared));
+    if (incumbent.settled) over.abort();
+  };
+  const firstSearch = Promise.all([bounding(), searching()]);
   try {
     await Promise.race([firstSearch, delay(HEAD_START_MS, undefined, { ref: false })]);
     await useModels(incumbent, search ? modelsTrial(incumbent, shared) : shared, options, search);
@@ -105,12 +111,11 @@ export async function solve(problem: Problem, whole: Budget, options: PlanOption
   const patienceMs = patience * budget.remainingMs;
   const timer = patienceMs < 2 ** 31 ? setTimeout(() => incumbent.best ?? impatient.abort(), patienceMs) : undefined;
   try {
-    incumbent.raiseBound(lowerBoundOf(problem), 'bound');
+    incumbent.raiseBound(refute(problem) ? Infinity : lowerBoundOf(problem), 'bound');
     if (options.engine === 'minizinc') await together(incumbent, undefined, budget, options);
     if (incumbent.settled || options.engine === 'minizinc') return incumbent;
     const random = new Random(options.seed ?? 0);
     const search = await share(tryFirstPlan(problem, incumbent, budget, random, { triesPerVm: FIRST_TRIES_PER_VM }));
-    if (!incumbent.best && refute(problem)) incumbent.raiseBound(Infinity, 'bound');
     if (incumbent.settled) return incumbent;
     if (budget.work) await inTurn(incumbent, search, budget, patience, options);
     else await together(incumbent, search, budget, options);

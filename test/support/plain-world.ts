@@ -9,9 +9,10 @@ export interface World {
   online: Record<string, boolean>;
 }
 
-const KNOWN_RULES = 'spread gather lonely ban fence drain root offline maxVms maxMigrations nPlusOne traffic'.split(
-  ' ',
-);
+const KNOWN_RULES =
+  'spread gather lonely ban fence drain root offline maxVms maxMigrations maxOnline serialize nPlusOne traffic'.split(
+    ' ',
+  );
 const MEGABITS_PER_GIB = (8 * 2 ** 30) / 1e6;
 
 const sum = (amounts: number[]) => amounts.reduce((a, b) => a + b, 0);
@@ -94,7 +95,9 @@ export function plainSemantics(
       rules.maxMigrations.every(
         ({ perHost = Infinity, perCluster = Infinity }) =>
           migrations.length <= perCluster && touching(move.from) <= perHost && touching(move.to) <= perHost,
-      ) && path(move.from, move.to).every((link) => used(link) <= link.bandwidthMbps)
+      ) &&
+      rules.serialize.every((vms) => migrations.filter(({ vm }) => vms.includes(vm)).length <= 1) &&
+      path(move.from, move.to).every((link) => used(link) <= link.bandwidthMbps)
     );
   }
 
@@ -144,9 +147,10 @@ export function plainSemantics(
     return [...choices, ...suspends.filter((moves) => imagesFit(world, underWay, moves))];
   }
 
-  /** No rule here gains from powering off a host that may stay on, so that is not tried. */
+  /** Only `maxOnline` gains from powering off a host that may stay on, so that is not tried otherwise. */
   function choicesOfHost(world: World, underWay: Move[], host: string): Move[][] {
-    const kind = goingOff.includes(host) ? 'powerOff' : 'powerOn';
+    const mayGoOff = rules.maxOnline.length > 0 && spec[host].state === 'online' && !drained.includes(host);
+    const kind = goingOff.includes(host) || mayGoOff ? 'powerOff' : 'powerOn';
     if (spec[host].powerControl === false || world.online[host] === (kind === 'powerOn')) return [];
     const isInUse =
       vmNames.some((vm) => world.vms[vm].place === host) ||
@@ -185,6 +189,7 @@ export function plainSemantics(
     if (vmNames.some((vm) => world.vms[vm].state !== wanted(vm)) || goingOff.some((host) => world.online[host]))
       return false;
     return (
+      rules.maxOnline.every((count) => hostNames.filter((host) => world.online[host]).length <= count) &&
       keepsRules(world) &&
       (rules.nPlusOne.length === 0 || hostNames.every((host) => canRestart(world, host, runningOn(world, host))))
     );

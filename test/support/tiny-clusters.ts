@@ -177,6 +177,59 @@ const FAMILIES = {
   },
 };
 
+/** Three hosts and five VMs, under features that are drawn independently, so that each meets each other. */
+export function mixedCluster(seed: number) {
+  const random = new Random(seed);
+  const hosts: any[] = ['a', 'a', 'b'].map((rack, index) => ({ name: `h${index}`, state: 'online', labels: { rack } }));
+  const vms = Array.from({ length: 5 }, (_, index) => ({
+    name: `v${index}`,
+    state: 'running',
+    host: hosts[Math.min(random.below(3), random.below(4))].name,
+    vcpus: 1,
+    cpu: 1 + random.below(2),
+    memoryMiB: (1 + random.below(3)) * GiB,
+  }));
+  const rules: any[] = [{ maxMigrations: random.pick([{ perHost: 1 }, { perHost: 2 }, { perCluster: 1 }]) }];
+  const durations = {
+    ...DURATIONS,
+    suspendLocal: perGiB(0, 1 + random.below(3)),
+    resumeRemote: perGiB(1, random.pick([1, 4])),
+  };
+  const cluster: any = { hosts, vms, durations };
+  const goal: any = { rules };
+  const draft = { random, hosts, vms, rules, cluster, goal };
+  const chance = (odds) => random.below(odds) === 0;
+  if (chance(3))
+    job(draft, 'out', vms.slice(0, 1 + random.below(2)), 'running', random.pick(['sleeping', 'terminated']));
+  if (chance(2)) {
+    job(draft, 'in', vms.slice(3 + random.below(2)), random.pick(['sleeping', 'sleeping', 'waiting']), 'running');
+    if (chance(3)) job(draft, 'next', [vms[2]], 'waiting', 'running', { after: ['in'] });
+  }
+  fit(draft, [0, 1, 2, 4, 6], [1, 2, 4, 5]);
+  if (chance(3)) overload(draft);
+  if (chance(2) && !vms.some(({ host }) => host === 'h2'))
+    Object.assign(hosts[2], { state: 'offline', cpu: 5, memoryMiB: 6 * GiB });
+  const [one, two] = [() => names(some(draft, vms, 1)), () => names(some(draft, vms, 2))];
+  const choices = [
+    { spread: two() },
+    { gather: two() },
+    { gather: names(some(draft, vms, 3)) },
+    { lonely: one() },
+    { ban: { vms: two(), hosts: ['h0'] } },
+    random.pick([{ drain: 'h1' }, { offline: 'h1' }]),
+    { maxVms: { hosts: ['h0'], count: 2 } },
+    { maxOnline: 2 },
+    { serialize: names(some(draft, vms, 3)) },
+    { nPlusOne: true },
+    { root: one() },
+    { traffic: { vms: two(), weight: 1 + random.below(3) } },
+  ];
+  rules.push(...some(draft, choices, 1 + random.below(3)));
+  if (rules.some((rule) => rule.traffic)) cluster.links = [{ name: 'uplink', hosts: ['h0'], bandwidthMbps: 10_000 }];
+  if (chance(5)) goal.preferences = [{ vms: two(), hosts: ['h0'], avoid: chance(2), weight: 1 + random.below(4) }];
+  return { cluster, goal };
+}
+
 export const FAMILY_NAMES = Object.keys(FAMILIES);
 
 /** Consecutive seeds go through the families in turn. */

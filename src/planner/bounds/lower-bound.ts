@@ -1,44 +1,16 @@
-import { append, sumOf } from '../../core/collections.ts';
-import { transition } from '../../core/life-cycle.ts';
+import { append, largest, sumOf } from '../../core/collections.ts';
 import type { Problem } from '../../core/problem.ts';
-import { domainsOf } from '../domains.ts';
-import { nativesOf } from '../loads.ts';
+import { earliestEnd, earliestStartsOf } from './earliest.ts';
 import { movePrice, obligationsOf, type Fault } from './obligations.ts';
+import { leastPenalty } from './penalties.ts';
+import { cheapestShutdowns, demandedShutdowns, earliestOff, unavoidableBoots, type Shutdown } from './power.ts';
+import { leastSpan, leastWait, slotsOf, unavoidableQueues } from './queues.ts';
+import { refugePrice } from './refuge.ts';
 
-const one = (): number => 1;
+export { quickestChangeSeconds } from './earliest.ts';
+export { leastWait };
 
-function largest(values: readonly number[]): number {
-  return values.reduce((most, value) => Math.max(most, value), 0);
-}
-
-/** The least time that a VM's start, stop, suspend or resume can take. */
-export function quickestChangeSeconds(problem: Problem, vm: number): number {
-  const { seconds, origin, cluster } = problem;
-  const kind = transition(cluster.vms[vm].state, problem.wanted[vm])!;
-  if (kind === 'suspend') return Math.min(seconds.suspendLocal[vm], seconds.suspendRemote[vm]);
-  if (kind !== 'resume') return seconds[kind][vm];
-  const local = origin[vm] < cluster.hosts.length && domainsOf(problem).whyNotArrive(vm, origin[vm]) === undefined;
-  return Math.min(seconds.resumeRemote[vm], local ? seconds.resumeLocal[vm] : Infinity);
-}
-
-/** The earliest end of each power action that the rules demand. */
-function powerEnds(problem: Problem): number[] {
-  const { wantedOn, wantedOff } = domainsOf(problem);
-  const { seconds, cluster } = problem;
-  const leavingSeconds = (vm: number): number =>
-    Math.min(
-      cluster.vms[vm].state === 'running' ? seconds.migrate[vm] : Infinity,
-      problem.wanted[vm] === cluster.vms[vm].state ? Infinity : quickestChangeSeconds(problem, vm),
-    );
-  return [
-    ...[...wantedOn.keys()]
-      .filter((host) => cluster.hosts[host].state === 'offline')
-      .map((host) => seconds.powerOn[host]),
-    ...[...wantedOff.keys()]
-      .filter((host) => cluster.hosts[host].state === 'online')
-      .map((host) => seconds.powerOff[host] + largest(nativesOf(problem)[host].map(leavingSeconds))),
-  ];
-}
+const priceOf = ({ price }: { readonly price: number }): number => price;
 
 /** The dearest faults that share no VM, whose prices therefore add up. */
 function independentFaults(problem: Problem): { fault: Fault; price: number }[] {
@@ -53,29 +25,6 @@ function independentFaults(problem: Problem): { fault: Fault; price: number }[] 
     });
 }
 
-/** Shortest first gives the least total wait in a queue with `slots` servers. */
-export function leastWait(durations: readonly number[], slots: number): number {
-  return durations
-    .toSorted((a, b) => b - a)
-    .reduce((wait, seconds, longer) => wait + seconds * Math.floor(longer / slots), 0);
-}
-
-/** Under each migration limit, the queues that unavoidable migrations form, as durations that they cannot beat. */
-function unavoidableQueues(problem: Problem, faults: readonly Fault[]): { queues: number[][]; slots: number }[] {
-  const limits = problem.primitives.filter((each) => each.kind === 'migrationLimit').filter(({ vms }) => vms === 'all');
-  if (limits.length === 0) return [];
-  const { migrate } = problem.seconds;
-  const byHost = new Map<number, number[]>();
-  for (const vm of obligationsOf(problem).evacuees.keys()) append(byHost, problem.origin[vm], migrate[vm]);
-  for (const { host, vms, cure } of faults) {
-    if (host === undefined) continue;
-    const shortest = vms.map((vm) => migrate[vm]).sort((a, b) => a - b);
-    for (const seconds of shortest.slice(0, cure(one)?.leastPrice)) append(byHost, host, seconds);
-  }
-  const queues = [...byHost.values()];
-  return limits.map(({ per, max }) => ({ queues: per === 'host' ? queues : [queues.flat()], slots: Math.max(1, max) }));
-}
-
 /** A fault is not mended before its quickest VMs that suffice have moved. */
 function quickestCureSeconds(problem: Problem, { vms, cure }: Fault): number {
   const { migrate } = problem.seconds;
@@ -86,25 +35,67 @@ function quickestCureSeconds(problem: Problem, { vms, cure }: Fault): number {
   return thresholds.find(suffices) ?? Infinity;
 }
 
-/** A score that no plan beats: the actions that must happen, plus the cheapest cure of each overload and broken rule. */
-export function lowerBoundOf(problem: Problem): number {
+/** For each limit on powered hosts, the cheapest way to keep it. */
+function shutdownsForLimits(problem: Problem): (readonly Pick<Shutdown, 'price'>[])[] {
+  return problem.primitives
+    .filter((each) => each.kind === 'poweredLimit')
+    .map((limit) => cheapestShutdowns(problem, limit))
+    .map(({ needed, chosen }) => (chosen.length < needed ? [{ price: Infinity }] : chosen));
+}
+
+function leastMakespan(problem: Problem): number {
   const { stateChanges, evacuees, faults } = obligationsOf(problem);
-  const independent = independentFaults(problem);
-  const curePrice = sumOf(independent, ({ price }) => price);
-  if (problem.objective === 'migrations') return evacuees.size + curePrice;
-  const ends = [
-    ...stateChanges.map((vm) => quickestChangeSeconds(problem, vm)),
-    ...Array.from(evacuees.keys(), (vm) => problem.seconds.migrate[vm]),
-    ...powerEnds(problem),
-  ];
-  const limits = unavoidableQueues(problem, faults);
-  if (problem.objective === 'cost') {
-    const waits = limits.map(({ queues, slots }) => sumOf(queues, (queue) => leastWait(queue, slots)));
-    return sumOf(ends, Number) + curePrice + largest(waits);
-  }
+  const queues = unavoidableQueues(problem).flat();
   return largest([
-    ...ends,
+    ...[...stateChanges, ...evacuees.keys()].map((vm) => earliestEnd(problem, vm)),
+    ...unavoidableBoots(problem),
+    ...[demandedShutdowns(problem), ...shutdownsForLimits(problem)].flat().map(priceOf),
     ...faults.map((fault) => quickestCureSeconds(problem, fault)),
-    ...limits.flatMap(({ queues, slots }) => queues.map((queue) => Math.ceil(sumOf(queue, Number) / slots))),
+    ...queues.map(({ durations, slots }) => leastSpan(durations, slots)),
   ]);
+}
+
+/** What the evacuees wait for the slots of their own hosts. */
+function evacuationWait(problem: Problem): number {
+  const byHost = new Map<number, number[]>();
+  for (const vm of obligationsOf(problem).evacuees.keys())
+    append(byHost, problem.origin[vm], problem.seconds.migrate[vm]);
+  return sumOf(byHost.values(), (durations) => leastWait(durations, slotsOf(problem)));
+}
+
+/** The least that unavoidable migrations wait in all, for the slots of any one limit or for an order. */
+function leastMigrationWait(problem: Problem): number {
+  const { evacuees } = obligationsOf(problem);
+  return largest([
+    sumOf(earliestStartsOf(problem), ([vm, start]) => (evacuees.has(vm) ? start : 0)),
+    ...unavoidableQueues(problem).map((queues) => sumOf(queues, ({ durations, slots }) => leastWait(durations, slots))),
+  ]);
+}
+
+/**
+ * A score that no plan beats, in about linear time. It adds to the actions that must happen the dearest of three needs, which
+ * the same migrations could serve: the cures of overloads and broken rules, the hosts to power off, and a refuge for N+1.
+ */
+export function lowerBoundOf(problem: Problem): number {
+  const { objective, seconds } = problem;
+  const unescapable = leastPenalty(problem, () => 0);
+  if (objective === 'makespan') return leastMakespan(problem) + unescapable;
+  const { stateChanges, evacuees } = obligationsOf(problem);
+  const faults = independentFaults(problem);
+  const curing = new Set(faults.flatMap(({ fault }) => fault.vms));
+  const escaping = leastPenalty(problem, (vm) => (curing.has(vm) ? 0 : movePrice(problem)(vm)));
+  const cures = Math.max(sumOf(faults, priceOf) + escaping, refugePrice(problem) + unescapable);
+  const shutdowns =
+    sumOf(demandedShutdowns(problem), priceOf) +
+    largest(shutdownsForLimits(problem).map((chosen) => sumOf(chosen, priceOf))) +
+    unescapable;
+  if (objective === 'migrations') return evacuees.size + Math.max(cures, shutdowns);
+
+  const certain =
+    sumOf(stateChanges, (vm) => earliestEnd(problem, vm)) +
+    sumOf(evacuees.keys(), (vm) => seconds.migrate[vm]) +
+    sumOf(unavoidableBoots(problem), Number);
+  const wait = leastMigrationWait(problem);
+  const powerOffs = sumOf(demandedShutdowns(problem), ({ host }) => earliestOff(problem, host));
+  return certain + Math.max(cures + wait + powerOffs, shutdowns + evacuationWait(problem));
 }

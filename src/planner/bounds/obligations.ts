@@ -1,4 +1,5 @@
 import { append, memoize, sumOf } from '../../core/collections.ts';
+import { hostsIn } from '../../core/partitions.ts';
 import type { Disjoint, SameGroup } from '../../core/primitives.ts';
 import type { Problem } from '../../core/problem.ts';
 import { domainsOf, groupOf, settledGroup } from '../domains.ts';
@@ -12,6 +13,8 @@ export interface Fault {
   readonly host?: number;
   /** The VMs whose leaving could help. None of them is an evacuee. */
   readonly vms: readonly number[];
+  /** Set when they are rivals in one place: the camps, of which only one may stay. */
+  readonly rivals?: readonly (readonly number[])[];
   /** Which of them to move, or nothing when moving all that can move would not do. */
   readonly cure: (priceOf: (vm: number) => number) => Cover | undefined;
 }
@@ -79,11 +82,15 @@ function clashes(problem: Problem, { rule, sets, groups, againstOthers }: Disjoi
   }
   if (againstOthers) {
     const members = new Set(sets.flat());
-    const others = new Map<number, number[]>();
-    problem.origin.forEach((host, vm) => stays(vm) && !members.has(vm) && append(others, groupOf(groups, host), vm));
-    for (const [group, vms] of others) campsByGroup.get(group)?.push(vms);
+    for (const [group, camps] of campsByGroup) {
+      const natives = (groups ? hostsIn(groups, group) : [group]).flatMap((host) => nativesOf(problem)[host]);
+      const others = natives.filter((vm) => stays(vm) && !members.has(vm));
+      if (others.length > 0) camps.push(others);
+    }
   }
-  return [...campsByGroup.values()].filter((camps) => camps.length > 1).map((camps) => campFault(rule, camps));
+  return [...campsByGroup.values()]
+    .filter((camps) => camps.length > 1)
+    .map((camps) => ({ ...campFault(rule, camps), rivals: camps }));
 }
 
 function scatterings(problem: Problem, primitive: SameGroup, stays: Stays): Fault[] {
@@ -119,7 +126,9 @@ export const obligationsOf = memoize((problem: Problem): Obligations => {
   return { stateChanges, evacuees, faults: [...overloads(problem, stays, evacuees), ...broken] };
 });
 
+export const one = (): number => 1;
+
 /** What moving a VM adds to the objective at the least. One function for each problem, so that cures are cached. */
 export const movePrice = memoize((problem: Problem): ((vm: number) => number) =>
-  problem.objective === 'migrations' ? () => 1 : (vm) => problem.seconds.migrate[vm],
+  problem.objective === 'migrations' ? one : (vm) => problem.seconds.migrate[vm],
 );

@@ -6,7 +6,14 @@ const IMAGE_CAPACITY = 'capacity(images)';
 
 /** The names of all that a goal demands: its rules, its changes of state, and the capacities. */
 export function demandsOf(problem: Problem): string[] {
-  const hard = problem.primitives.filter(({ kind }) => kind !== 'preference' && kind !== 'traffic');
+  // Any plan can be made to migrate one VM at a time, so a limit on migrations matters only beside a rule about time.
+  const isTimed = problem.primitives.some(({ kind }) => kind === 'timeWindow' || kind === 'synchronised');
+  const hard = problem.primitives.filter(
+    (each) =>
+      each.kind !== 'preference' &&
+      each.kind !== 'traffic' &&
+      (each.kind !== 'migrationLimit' || isTimed || each.max < 1),
+  );
   return [
     ...new Set([
       ...hard.map(({ rule }) => rule),

@@ -1,25 +1,19 @@
 import { checkPlan } from '../../check/check-plan.ts';
 import { describeNames } from '../../check/describe.ts';
 import type { Problem } from '../../core/problem.ts';
-import { obligationsOf } from '../bounds/obligations.ts';
 import { refute } from '../bounds/refute.ts';
 import type { Budget } from '../budget.ts';
 import { domainsOf } from '../domains.ts';
 import type { Explanation, PlanOptions } from '../options.ts';
 import { vmsNamedBy, withoutVms } from '../subproblems.ts';
 import { causesFor, describeCauses } from './causes.ts';
-import { demandsOf, withDemands } from './demands.ts';
+import { conflictOf, obligedVms } from './conflict.ts';
 import { irreducible, Oracle } from './oracle.ts';
 import { remediesFor } from './remedies.ts';
 
 /** Hosts are counted for at most this many VMs. */
 const MOST_STUCK_VMS = 10;
-
-/** The VMs that must act, or of which some must. */
-function obligedVms(problem: Problem): number[] {
-  const { stateChanges, evacuees, faults } = obligationsOf(problem);
-  return [...new Set([...evacuees.keys(), ...stateChanges, ...faults.flatMap(({ vms }) => vms)])];
-}
+const BRIEF_MS = 400;
 
 function stuckAmong(problem: Problem, vms: readonly number[]): { vm: number; causes: Explanation['causes'] }[] {
   return vms
@@ -47,16 +41,13 @@ function explainUnsolved(problem: Problem): Explanation {
   };
 }
 
-async function explainImpossible(problem: Problem, budget: Budget, solver: string | undefined): Promise<Explanation> {
+async function explainImpossible(problem: Problem, whole: Budget, solver: string | undefined): Promise<Explanation> {
+  // With no stated limit, a goal that was refuted at once is also explained at once.
+  const budget = whole.stopsEarly && refute(problem) ? whole.portion(Math.min(1, BRIEF_MS / whole.remainingMs)) : whole;
   const oracle = new Oracle(budget.portion(0.7), solver);
   const isImpossible = async (variant: () => Problem): Promise<boolean> =>
     (await oracle.decide(variant)) === 'impossible';
-  const keeping = (demands: readonly string[]): Problem => {
-    const kept = new Set(demands);
-    return withDemands(problem, (demand) => kept.has(demand));
-  };
-  const rules = await irreducible(demandsOf(problem), (kept) => isImpossible(() => keeping(kept)));
-  const core = keeping(rules);
+  const { rules, core } = await conflictOf(problem, oracle);
 
   // VMs that no rule of the conflict concerns stay where they are, as part of the cluster.
   const suspects = [
@@ -66,7 +57,9 @@ async function explainImpossible(problem: Problem, budget: Budget, solver: strin
     const kept = new Set(vms);
     return withoutVms(core, new Set(suspects.filter((vm) => !kept.has(vm))));
   };
-  const vms = (await irreducible(suspects, (kept) => isImpossible(() => among(kept)))).sort((a, b) => a - b);
+  const vms = (await irreducible(suspects, (kept) => isImpossible(() => among(kept)), oracle.isOutOfTime)).sort(
+    (a, b) => a - b,
+  );
   const minimal = oracle.unknowns === 0;
 
   const remedyOracle = new Oracle(budget, solver);

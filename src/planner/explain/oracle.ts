@@ -17,6 +17,16 @@ export class Oracle {
     this.solver = solver;
   }
 
+  get deadlineMs(): number {
+    return this.budget.deadlineMs;
+  }
+
+  /** Counts as a question that it could not answer. */
+  readonly isOutOfTime = (): boolean => {
+    if (this.budget.expired) this.unknowns++;
+    return this.budget.expired;
+  };
+
   /** `variant` is not built once time is up. */
   async decide(variant: () => Problem, effort: 'quick' | 'full' = 'full'): Promise<Feasibility> {
     await nextTurn();
@@ -40,11 +50,12 @@ export class Oracle {
  */
 export async function irreducible<T>(
   items: readonly T[],
-  isImpossible: (kept: readonly T[]) => Promise<boolean>,
+  isImpossible: (kept: readonly T[]) => boolean | Promise<boolean>,
+  isOutOfTime: () => boolean,
 ): Promise<T[]> {
   const search = async (given: readonly T[], hasGrown: boolean, open: readonly T[]): Promise<T[]> => {
     if (open.length === 0 || (hasGrown && (await isImpossible(given)))) return [];
-    if (open.length === 1) return [...open];
+    if (open.length === 1 || isOutOfTime()) return [...open];
     const [first, second] = [open.slice(0, open.length >> 1), open.slice(open.length >> 1)];
     const ofSecond = await search([...given, ...first], true, second);
     const ofFirst = await search([...given, ...ofSecond], ofSecond.length > 0, first);

@@ -54,7 +54,8 @@ async function enlargement(problem: Problem, resource: Resource, works: Works): 
     if (least <= 1 || !(await suffices(host, least - 1))) continue;
     [best, least] = [host, least - 1];
     for (let tooLittle = 0; least - tooLittle > 1;) {
-      const middle = Math.floor((least + tooLittle) / 2);
+      // From below, since too little is often refuted at once, while enough takes a plan to show.
+      const middle = Math.min(Math.floor((least + tooLittle) / 2), Math.max(1, 2 * tooLittle));
       if (await suffices(host, middle)) least = middle;
       else tooLittle = middle;
     }
