@@ -18,6 +18,17 @@ const isCurrent = ([path, { version, optional }]) =>
 
 if (!Object.entries(packages).every(isCurrent)) {
   console.error('Installing dependencies...');
-  npm('install', '--include=dev', '--ignore-scripts', '--no-save', '--no-audit', '--no-fund', '--loglevel=error');
+  // The outer command's own options, as in `npm install -g .` or `npm pack --dry-run`, would be inherited.
+  npm(
+    'install',
+    '--global=false',
+    '--dry-run=false',
+    '--include=dev',
+    '--ignore-scripts',
+    '--no-save',
+    '--no-audit',
+    '--no-fund',
+    '--loglevel=error',
+  );
 }
 npm('run', '--silent', 'build');

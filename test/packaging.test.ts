@@ -1,9 +1,10 @@
 import { execFile } from 'node:child_process';
-import { cpSync, existsSync, mkdirSync, readdirSync, symlinkSync, writeFileSync } from 'node:fs';
+import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { promisify } from 'node:util';
 import { beforeAll, describe, expect, it } from 'vitest';
+import { serve } from './service/serve.ts';
 import { scratchFolder } from './support/scratch.ts';
 
 const INSTALL_MS = 900_000;
@@ -16,7 +17,7 @@ const env = Object.fromEntries(
 );
 const run = async (cwd, program, ...args) => (await promisify(execFile)(program, args, { cwd, env })).stdout;
 
-/** A copy with nothing built, so that packing never rewrites the build that other tests are running. */
+/** A fresh clone, with nothing installed or built. It is a copy so that packing never rewrites the build that other tests are running. */
 beforeAll(async () => {
   const files = await run('.', 'git', 'ls-files', '-z', '--cached', '--others', '--exclude-standard');
   for (const file of files.split('\0').filter(existsSync)) cpSync(file, join(source, file));
@@ -24,18 +25,14 @@ beforeAll(async () => {
   await run(source, 'git', 'add', '-A');
   const settings = ['user.name=test', 'user.email=test@example.invalid', 'commit.gpgsign=false'];
   await run(source, 'git', ...settings.flatMap((setting) => ['-c', setting]), 'commit', '-qm', 'Copy');
-  symlinkSync(resolve('node_modules'), join(source, 'node_modules'));
 });
 
 describe.each([
   [
     'npm pack',
     async () => {
-      await run(source, 'npm', 'pack', '--pack-destination', folder);
-      return join(
-        folder,
-        readdirSync(folder).find((name) => name.endsWith('.tgz')),
-      );
+      // As in `npm install -g "$(npm pack --silent)"`, all that it prints must be the tarball's name.
+      return join(source, (await run(source, 'npm', 'pack', '--silent', '--prefer-offline')).trim());
     },
   ],
   ['a git URL', async () => `git+${pathToFileURL(source).href}`],
@@ -67,5 +64,54 @@ describe.each([
       console.log((await readProblemFile(process.argv[1])).cluster.vms[0].name);`;
     expect(await run(home, process.execPath, '--input-type=module', '-e', script, example('swap.yaml'))).toBe('a\n');
     expect(existsSync(join(home, 'node_modules/vmshift/dist/src/index.d.ts'))).toBe(true);
+  });
+
+  describe.runIf(name === 'npm pack')('with a back end of its own, as a package', () => {
+    const own = join(home, 'node_modules/vmshift-folders');
+    const config = join(home, 'vmshift.yaml');
+    const tool = (program, ...args) => run(home, resolve('node_modules/.bin', program), ...args);
+
+    beforeAll(() => {
+      cpSync(join(home, example('backend')), join(home, 'mine'), { recursive: true });
+      cpSync(join(home, 'mine/folders.ts'), join(own, 'folders.ts'));
+      writeFileSync(
+        join(own, 'package.json'),
+        '{ "name": "vmshift-folders", "type": "module", "exports": "./folders.ts" }',
+      );
+      writeFileSync(
+        config,
+        'driver: vmshift-folders\nsettings: { root: mine/hosts }\nhosts: [a, b]\nservice: { mode: auto }\n',
+      );
+    });
+
+    it('checks its types, and passes the contract suite', async () => {
+      const types = ['--typeRoots', resolve('node_modules/@types'), '--types', 'node', '--skipLibCheck'];
+      await tool(
+        'tsc',
+        '--noEmit',
+        '--strict',
+        '--module',
+        'nodenext',
+        '--allowImportingTsExtensions',
+        ...types,
+        'mine/contract.ts',
+      );
+      expect(await tool('tsx', '--test-reporter=tap', 'mine/contract.ts')).toMatch(/# pass 15\n# fail 0/);
+    });
+
+    it('drains a host', async () => {
+      expect(await vmshift('drain', 'a', '--config', config, '--yes')).toContain('a is safe to reboot');
+      expect(readdirSync(join(home, 'mine/hosts/b')).sort()).toEqual(['batch.json', 'web.json']);
+    });
+
+    it('runs a job to its end under a controller', async () => {
+      const main = join(home, 'node_modules/vmshift/dist/src/cli/main.js');
+      const { call, untilJob } = await serve(['--config', config, '--state', join(home, 'state')], { main });
+      expect((await call('POST', '/jobs', { name: 'nightly', vms: ['batch'] })).status).toBe(201);
+      await untilJob('nightly', 'running');
+      const file = ['a', 'b'].map((host) => join(home, 'mine/hosts', host, 'batch.json')).find(existsSync)!;
+      writeFileSync(file, readFileSync(file, 'utf8').replace('"running"', '"waiting","stoppedBy":"guest"'));
+      expect(await untilJob('nightly', 'terminated')).toMatchObject({ outcome: 'completed' });
+    });
   });
 });

@@ -14,7 +14,7 @@ function faultsIn(kind: string, data: unknown) {
 }
 
 function kindOf(path: string) {
-  if (path.includes('config/')) return 'config';
+  if (/config\/|backend\//.test(path)) return 'config';
   if (path.includes('jobs/')) return path.includes('array') ? 'array' : 'job';
   return /queue|grid/.test(path) ? 'scenario' : 'cluster';
 }

@@ -31,9 +31,9 @@ export function writeConfig(directory: string, config: object, name = 'vmshift.y
 }
 
 /** Runs `vmshift serve` on a free port until the test ends. `wrapper` goes before the command. */
-export async function serve(args: string[], { token = TOKEN, wrapper = [] as string[] } = {}) {
+export async function serve(args: string[], { token = TOKEN, wrapper = [] as string[], main = MAIN } = {}) {
   const env = { ...process.env, VMSHIFT_TOKEN: token };
-  const daemon = startDaemon([...wrapper, process.execPath, MAIN, 'serve', '--port', '0', ...args], { env });
+  const daemon = startDaemon([...wrapper, process.execPath, main, 'serve', '--port', '0', ...args], { env });
   const exited = once(daemon.child, 'exit');
   onTestFinished(({ task }) => {
     if (task.result?.state === 'fail') console.error(daemon.log());
