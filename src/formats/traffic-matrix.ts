@@ -38,16 +38,22 @@ function cellsOf(source: Source): Cell[] {
   const [header, ...rows] = readTable(source, isHeader) ?? [];
   if (!header) {
     const layouts =
-      'under the header "from,to,rate", or under the names of the VMs that are also down the first column';
+      'under the header "from,to,rate", or under the names of the VMs that are also down the first column, spelt the same';
     throw rowError(source, 1, `expected columns of CSV, ${layouts}`);
   }
   const width = header.cells.findLastIndex(Boolean) + 1;
   const flowColumns = flowColumnsOf(header.cells);
+  const senders = new Set(rows.map(({ cells }) => cells[0]));
+  // A column that names no sender and holds no figure is someone's remarks.
+  const receivers = [...header.cells.keys()].filter(
+    (column) =>
+      column > 0 && (senders.has(header.cells[column]) || rows.some(({ cells }) => /^\d/.test(cells[column]))),
+  );
   return rows.flatMap(({ number: row, cells }) => {
     if (cells.length < width || cells.slice(width).some(Boolean))
       throw rowError(source, row, `it has ${cells.length} columns, and the header has ${width}`);
     const written = flowColumns.includes(-1)
-      ? cells.slice(1, width).map((text, column) => [cells[0], header.cells[column + 1], text])
+      ? receivers.map((column) => [cells[0], header.cells[column], cells[column] ?? ''])
       : [flowColumns.map((column) => cells[column])];
     return written.filter(([, , text]) => text !== '').map(([from, to, text]) => ({ row, from, to, text }));
   });

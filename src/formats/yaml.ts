@@ -81,6 +81,11 @@ export function parseYaml(source: Source): unknown {
 
 /** For a text that did not parse: the parser's own message for these points far from the cause. */
 function refuseForeignSyntax(source: Source): void {
+  const space = /(?:^ *-?|:)(\u00a0)/m.exec(source.text);
+  if (space) {
+    const place = placeAt(source, space.index + space[0].length - 1);
+    throw new InputError(`${place}: this is a no-break space, as pasted from a page; type an ordinary one`);
+  }
   const found = /^[ \t]*(```|\/\/)/m.exec(source.text);
   if (!found) return;
   const cause = found[1] === '//' ? 'a comment starts with #, not //' : 'remove the Markdown fence around the data';

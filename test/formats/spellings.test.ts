@@ -53,3 +53,8 @@ it('keeps a count of hosts or VMs a number', () => {
     jobs: [{ vms: 2 }],
   });
 });
+
+it('names a no-break space as the cause', () => {
+  const text = 'name:\u00a0demo\nwallTime: 1h\n';
+  expect(() => parseYaml({ name: 'j.yaml', text })).toThrow('j.yaml:1:6: this is a no-break space');
+});

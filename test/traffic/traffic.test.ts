@@ -79,6 +79,7 @@ describe('a traffic matrix', () => {
     '"","a","b"\n"a", 0, 10\n"b", 2.5, 0',
     'From\tTo\tRate\na\tb\t10\nb\ta\t2.5Mbit/s\n',
     'rate,note,to,from\r\n1E+01,checked,b,a\n2.50,,a,b\r\n',
+    ',a,b,Remarks\na,0,10,checked\nb,2.5,0,\n',
     'sep=;\nfrom;to;rate\na;b;10\nb;a;2,5\n',
     'Traffic, week 12\nexported by a;\n\nfrom;to;rate;\na;b;10,000 Mbit/s;\nb;a;2,50;\nTotal;;12,5;\n',
     'from,to,rate\na,b,10\nb,a,"2,5"\n',
