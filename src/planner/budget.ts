@@ -1,6 +1,7 @@
 import type { PlanOptions, WorkBudget } from './options.ts';
 
 export const DEFAULT_MAX_TIME_MS = 10_000;
+const OVERDUE_MS = 300;
 
 type Limits = Pick<PlanOptions, 'timeLimitMs' | 'maxTimeMs' | 'work' | 'signal'>;
 
@@ -32,6 +33,11 @@ export class Budget {
   /** True once time is up or the caller has aborted. */
   get expired(): boolean {
     return this.signal?.aborted === true || this.remainingMs === 0;
+  }
+
+  /** True once even a first plan that is nearly made should be given up. */
+  get overdue(): boolean {
+    return this.parent?.overdue ?? performance.now() > this.deadlineMs + OVERDUE_MS;
   }
 
   get iterationsLeft(): number {

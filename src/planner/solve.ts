@@ -113,7 +113,7 @@ export async function solve(problem: Problem, whole: Budget, options: PlanOption
   try {
     incumbent.raiseBound(refute(problem) ? Infinity : lowerBoundOf(problem), 'bound');
     if (options.engine === 'minizinc') await together(incumbent, undefined, budget, options);
-    if (incumbent.settled || options.engine === 'minizinc') return incumbent;
+    if (incumbent.settled || budget.overdue || options.engine === 'minizinc') return incumbent;
     const random = new Random(options.seed ?? 0);
     const search = await share(tryFirstPlan(problem, incumbent, budget, random, { triesPerVm: FIRST_TRIES_PER_VM }));
     if (incumbent.settled) return incumbent;

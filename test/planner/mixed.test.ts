@@ -3,6 +3,7 @@ import { checkPlan } from '../../src/check/check-plan.ts';
 import { Random } from '../../src/core/random.ts';
 import { compile, plan } from '../../src/index.ts';
 import { refute } from '../../src/planner/bounds/refute.ts';
+import { drain } from '../../src/planner/first-plan.ts';
 import { buildGraph } from '../../src/planner/graph.ts';
 import { Annealer } from '../../src/planner/search/annealer.ts';
 import { Candidate } from '../../src/planner/search/candidate.ts';
@@ -51,7 +52,7 @@ test('every step that the exact timing lets start is safe', () => {
     const problem = compile(cluster, goal);
     const [candidate, random] = [new Candidate(problem, false), new Random(seed)];
     if (candidate.space.choosers.length === 0 || refute(problem)) continue;
-    placeGreedily(candidate, random);
+    drain(placeGreedily(candidate, random));
     candidate.adopt(candidate.routes(), true);
     new Annealer(candidate, random).anneal(300, 0, 300);
     if (!candidate.valid) continue;

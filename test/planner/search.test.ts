@@ -6,6 +6,7 @@ import { Random } from '../../src/core/random.ts';
 import { parseProblemFile } from '../../src/formats/problem-file.ts';
 import { compile, plan } from '../../src/index.ts';
 import { Budget } from '../../src/planner/budget.ts';
+import { drain } from '../../src/planner/first-plan.ts';
 import { buildGraph } from '../../src/planner/graph.ts';
 import { Annealer } from '../../src/planner/search/annealer.ts';
 import { Candidate } from '../../src/planner/search/candidate.ts';
@@ -132,7 +133,7 @@ test.each([1, 2, 3])('with %i slots on each host, the search prices a plan at wh
   const problem = compile(crowdedCluster(30, perHost), { rules: [{ maxMigrations: { perHost } }, { drain: 'h0' }] });
   const [candidate, random] = [new Candidate(relaxCpu(problem), false), new Random(perHost)];
   const annealer = new Annealer(candidate, random);
-  placeGreedily(candidate, random);
+  drain(placeGreedily(candidate, random));
   for (let round = 0; round < 10; round++) {
     annealer.anneal(500, 0.5, 5000);
     annealer.repair(200_000);
@@ -151,7 +152,7 @@ test('a second thread improves its part of a plan, and the parts make a valid wh
   const problem = compile(crowdedCluster(200, 1), twoPerHost);
   const [candidate, random] = [new Candidate(problem, false), new Random(1)];
   const annealer = new Annealer(candidate, random);
-  placeGreedily(candidate, random);
+  drain(placeGreedily(candidate, random));
   annealer.repair(1e6);
   const before = candidate.worth;
   const team = new Team(candidate, annealer, random, 1);

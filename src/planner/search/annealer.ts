@@ -105,7 +105,7 @@ export class Annealer {
     this.unsaved = false;
     if (!candidate.valid) return;
     const { worth } = candidate;
-    if (worth >= (this.best?.worth ?? Infinity) - 1e-6) return;
+    if (worth >= (this.best?.worth ?? Infinity) - 1e-6 || candidate.findsNewRisk()) return;
     this.best = { routes: candidate.routes(), worth };
     this.triesToSave = this.best.routes.length - FEW_ACTIONS;
   }

@@ -9,6 +9,8 @@ import { ListScheduler } from './timing/list-scheduler.ts';
 import { Space } from './space.ts';
 import type { Timing } from './timing/timing.ts';
 
+const NO_HOSTS: readonly number[] = [];
+
 /** What one VM does. A list of these, for the VMs that act, is all that is needed to rebuild a candidate. */
 export interface Route {
   readonly vm: number;
@@ -74,16 +76,26 @@ export class Candidate {
     return this.timing.total + assignment.penalty + unmet * assignment.mendingWorth * 1000;
   }
 
-  /** How many actions and VMs a try looks at, beyond those that it changes. */
-  get sizeOfTry(): number {
-    return (this.exact ? this.legs.active.items.length : 0) + (this.failover ? this.space.vmCount : 0);
+  /** Hosts from which a move may bring N+1 nearer. */
+  get troubledHosts(): readonly number[] {
+    return this.failover?.troubled ?? NO_HOSTS;
   }
 
-  /** From now on, judge N+1 too. False when there is no such rule, or it is judged already. */
+  /** How many actions and hosts a try looks at, beyond those that it changes. */
+  get sizeOfTry(): number {
+    return (this.exact ? this.legs.active.items.length : 0) + (this.failover ? this.space.hostCount : 0);
+  }
+
+  /** From now on, judge N+1 too, for one more host whose loss the state would not survive. False if there is none. */
   heedFailover(): boolean {
     const rules = this.space.problem.primitives.filter((each) => each.kind === 'failover');
-    if (this.failover || rules.length === 0) return false;
-    this.failover = new FailoverShortfall(this.space, rules);
+    if (rules.length > 0) this.failover ??= new FailoverShortfall(this.space, rules);
+    return this.findsNewRisk();
+  }
+
+  /** Once N+1 is judged, whether the present state turns out to put one more host at risk. */
+  findsNewRisk(): boolean {
+    if (!this.failover?.widen(this.assignment.hosts)) return false;
     this.failoverShortfall = this.failover.measure(this.assignment.hosts);
     return true;
   }
@@ -132,7 +144,8 @@ export class Candidate {
     const room = limit + (faults + this.failoverShortfall) * this.faultWeight;
     this.deadlocked = !timing.update(changedVms, room);
     let spare = this.deadlocked ? -1 : room - timing.total - timing.faults * this.faultWeight;
-    const shortfall = spare >= 0 && this.failover ? this.failover.measure(assignment.hosts) : 0;
+    const shortfall =
+      spare >= 0 && this.failover ? this.failover.measure(assignment.hosts, spare / this.faultWeight) : 0;
     spare -= shortfall * this.faultWeight;
     if (spare >= 0 && !this.deadlocked) {
       this.failoverShortfall = shortfall;

@@ -1,9 +1,10 @@
 import { append, range } from '../../core/collections.ts';
 import { NOWHERE } from '../../core/problem.ts';
 import type { Random } from '../../core/random.ts';
-import { movePrice, obligationsOf, type Fault } from '../bounds/obligations.ts';
+import { obligationsOf, type Fault } from '../bounds/obligations.ts';
 import type { Assignment } from './assignment.ts';
 import type { Candidate } from './candidate.ts';
+import { cheapestCures } from './cures.ts';
 import { Isolation } from './terms/isolation.ts';
 import type { Legs } from './timing/legs.ts';
 import { Slots } from './timing/slots.ts';
@@ -15,6 +16,8 @@ const ENOUGH_CHOICES = 12;
 const ENOUGH_WITH_PENALTIES = 256;
 const PATIENCE_WHEN_CROWDED = 200;
 const GATHERING_CHOICES = 8;
+/** It offers to pause after so many VMs. */
+const SLICE = 128;
 const LAST_RESORT = 1e9;
 /** On a network of links, each earlier arrival on a host is guessed to delay the next by this many typical migrations. */
 const LINK_WAIT = 0.2;
@@ -48,7 +51,7 @@ class GreedyPlacer {
   }
 
   /** Largest first. A VM that is not `forced` moves only to where it overloads nothing and breaks no rule. */
-  placeAll(vms: Iterable<number>, forced: ReadonlySet<number>): void {
+  *placeAll(vms: Iterable<number>, forced: ReadonlySet<number>): Generator<void, void> {
     const { action } = this.space;
     const movers = [...vms].filter((vm) => action[vm] && action[vm] !== 'stop');
     const size = new Map(movers.map((vm) => [vm, this.sizeOf(vm)]));
@@ -56,11 +59,14 @@ class GreedyPlacer {
     const turn = (vm: number): number => (action[vm] === 'suspend' ? 0 : action[vm] === 'resume' ? 1 : 2);
     movers.sort((a, b) => turn(a) - turn(b) || size.get(b)! - size.get(a)!);
     if (this.slots) this.queueDepartures(movers, this.slots);
-    for (const vm of movers) this.place(vm, this.bestPlace(vm, !forced.has(vm)));
+    for (const [done, vm] of movers.entries()) {
+      this.place(vm, this.bestPlace(vm, !forced.has(vm)));
+      if (done % SLICE === SLICE - 1) yield;
+    }
   }
 
   /** Brings running VMs together on one of their hosts, or on another if that is cheaper than making room there. */
-  gather({ vms }: Strays): void {
+  gather({ vms }: Strays): boolean {
     const { assignment, space, random } = this;
     const candidates = space.domains.candidates(vms[0]);
     const others = candidates.length > 0 ? range(GATHERING_CHOICES).map(() => random.pick(candidates)) : [];
@@ -72,6 +78,7 @@ class GreedyPlacer {
       assignment.undo();
     }
     if (best >= 0) for (const vm of vms) if (assignment.to[vm] !== best) this.place(vm, best);
+    return best >= 0;
   }
 
   /** The VMs that crowd one that wants its host to itself, and has found no empty one. */
@@ -195,24 +202,20 @@ class GreedyPlacer {
 }
 
 /** Sends each VM that has to act, and the cheapest cure of each fault, to the best place that it sees. */
-export function placeGreedily(candidate: Candidate, random: Random): void {
-  const { problem } = candidate.space;
+export function* placeGreedily(candidate: Candidate, random: Random): Generator<void, void> {
+  const { space, assignment, legs } = candidate;
+  const { problem } = space;
   const { stateChanges, evacuees, faults } = obligationsOf(problem);
-  const cures = faults.flatMap((fault) => fault.cure(movePrice(problem))?.vms ?? []);
   const forced = new Set([...stateChanges, ...evacuees.keys()]);
   const placer = new GreedyPlacer(candidate, random);
-  const { space, assignment } = candidate;
+  const isAtHome = (vm: number): boolean => space.keepsRunning[vm] === 1 && !legs.active.has(2 * vm);
+  const gathered = new Set<number>();
   for (const term of assignment.terms) {
-    if (!(term instanceof Strays) || term.value === 0 || term.primitive.groups) continue;
-    if (term.vms.every((vm) => space.keepsRunning[vm] && assignment.to[vm] === problem.origin[vm])) placer.gather(term);
+    if (!(term instanceof Strays) || term.value === 0 || term.primitive.groups || !term.vms.every(isAtHome)) continue;
+    if (placer.gather(term)) for (const vm of term.vms) gathered.add(vm);
   }
-  const isSettled = (vm: number): boolean =>
-    assignment.termsOf(vm).some((term) => term instanceof Strays && !term.primitive.groups && term.value === 0);
-  placer.placeAll(
-    new Set([...forced, ...cures.filter((vm) => !isSettled(vm))].filter((vm) => !candidate.legs.active.has(2 * vm))),
-    forced,
-  );
-  if (candidate.assignment.occupancy)
-    placer.placeAll(new Set(faults.flatMap((fault) => placer.strangers(fault))), forced);
+  const movers = [...forced, ...cheapestCures(problem)].filter((vm) => !gathered.has(vm));
+  yield* placer.placeAll(new Set(movers), forced);
+  if (assignment.occupancy) yield* placer.placeAll(new Set(faults.flatMap((fault) => placer.strangers(fault))), forced);
   candidate.retime((vm) => placer.starts.get(vm) ?? 0);
 }

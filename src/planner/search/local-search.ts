@@ -54,6 +54,8 @@ export class LocalSearch {
   private patience: number;
   private tries = 0;
   private rounds = 0;
+  /** How long the last plan took to time and check, which is kept back for the next. */
+  private submitMs = 0;
   /** The last plan of its own that the judge kept. Its routes hold ranks, which the steps have lost. */
   private kept: { readonly steps: readonly Step[]; readonly routes: readonly Route[] } | undefined;
   private triesAtLastGain = 0;
@@ -95,7 +97,11 @@ export class LocalSearch {
     const { candidate, annealer, problem } = this;
     if (!this.started) {
       this.started = true;
-      placeGreedily(candidate, this.random);
+      for (const _ of placeGreedily(candidate, this.random)) {
+        if (budget.overdue) return;
+        yield;
+      }
+      if (budget.overdue) return;
       if (candidate.valid) this.submit('first-plan');
       if (!this.judge.best) this.hint ??= problem.example;
     }
@@ -114,7 +120,8 @@ export class LocalSearch {
   }
 
   /** Goes on until the best plan is settled, the budget is spent or `patience` tries have gained nothing. */
-  *improve(budget: Budget, patience = Infinity): Search {
+  *improve(whole: Budget, patience = Infinity): Search {
+    const budget = whole.work ? whole : whole.portion(Math.max(0, 1 - this.submitMs / whole.remainingMs) || 0);
     this.patience = Math.min(this.patience, patience);
     let triesPerMs = Infinity;
     let longestTries = 0;
@@ -230,8 +237,10 @@ export class LocalSearch {
   /** Hands in the candidate. If it is refused, the search starts to heed what it had left out for speed. */
   private submit(stage: Stage): void {
     const { candidate } = this;
+    const begunMs = performance.now();
     const steps = candidate.steps();
     const verdict = steps ? this.judge.offer(steps, stage, candidate.worth) : 'invalid';
+    if (verdict === 'kept') this.submitMs = performance.now() - begunMs;
     if (verdict === 'kept') this.triesAtLastGain = this.tries;
     if (verdict === 'kept' && !candidate.exact) this.kept = { steps: steps!, routes: candidate.routes() };
     if (verdict !== 'invalid' || (steps && candidate.heedFailover())) return;

@@ -107,6 +107,8 @@ export class Mover {
 
   private anyVm(): number {
     const { random, legs } = this;
+    const { troubledHosts } = this.candidate;
+    if (troubledHosts.length > 0 && random.next() < 0.5) return this.residentOf(random.pick(troubledHosts));
     const kind = random.next();
     if (legs.active.items.length === 0 || kind < (this.candidate.hasGlobalFaults ? 0.4 : 0.02)) {
       return random.pick(this.space.choosers);

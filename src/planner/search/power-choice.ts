@@ -1,8 +1,8 @@
 import { range, sumOf } from '../../core/collections.ts';
 import type { HostPower, PoweredLimit } from '../../core/primitives.ts';
 import type { Problem } from '../../core/problem.ts';
+import { cheapestShutdowns } from '../bounds/power.ts';
 import { domainsOf } from '../domains.ts';
-import { changesState, nativesOf } from '../loads.ts';
 
 function withPower(problem: Problem, rule: string, hosts: number[], online: boolean): Problem {
   const choice: HostPower = { kind: 'hostPower', rule, hosts, online };
@@ -15,31 +15,22 @@ function sizeOf({ resources }: Problem): (host: number) => number {
 }
 
 /** Turns off, or keeps off, as many hosts as a limit asks: the cheapest to empty or, with `bySize`, the smallest. */
-function withinLimit(problem: Problem, { rule, hosts, max }: PoweredLimit, bySize: boolean): Problem {
-  const { cluster, seconds, wanted } = problem;
-  const domains = domainsOf(problem);
+function withinLimit(problem: Problem, limit: PoweredLimit, bySize: boolean): Problem {
+  const { hosts } = problem.cluster;
+  const { wantedOn, wantedOff } = domainsOf(problem);
   const size = sizeOf(problem);
-  const leavingSeconds = (vm: number): number => {
-    if (changesState(problem, vm)) return 0;
-    return wanted[vm] === 'running' && !domains.pin(vm) ? seconds.migrate[vm] : Infinity;
-  };
-  const price = (host: number): number => {
-    const { state, powerControl } = cluster.hosts[host];
-    if (state === 'unreachable' || powerControl === false || domains.wantedOn.has(host)) return Infinity;
-    return state === 'offline' ? 0 : seconds.powerOff[host] + sumOf(nativesOf(problem)[host], leavingSeconds);
-  };
-  const mayBeOn = hosts.filter(
-    (host) =>
-      !domains.wantedOff.has(host) &&
-      (cluster.hosts[host].state !== 'offline' || cluster.hosts[host].powerControl !== false),
+  const mayBeOn = limit.hosts.filter(
+    (host) => !wantedOff.has(host) && (hosts[host].state !== 'offline' || hosts[host].powerControl !== false),
   );
-  const chosen = mayBeOn
-    .map((host) => ({ host, price: price(host), size: size(host) }))
-    .filter((each) => each.price < Infinity)
-    .sort((a, b) => (bySize ? a.size - b.size || a.price - b.price : a.price - b.price || a.size - b.size))
-    .slice(0, Math.max(0, mayBeOn.length - max))
-    .map(({ host }) => host);
-  return withPower(problem, rule, chosen, false);
+  const spares = mayBeOn.filter((host) => hosts[host].state === 'offline' && !wantedOn.has(host));
+  const { chosen: shutdowns } = cheapestShutdowns(problem, bySize ? { ...limit, max: 0 } : limit);
+  const smallestFirst = (list: number[]): number[] => list.sort((a, b) => size(a) - size(b));
+  const cheapestFirst = [...smallestFirst(spares), ...shutdowns.map(({ host }) => host)];
+  const chosen = (bySize ? smallestFirst(cheapestFirst) : cheapestFirst).slice(
+    0,
+    Math.max(0, mayBeOn.length - limit.max),
+  );
+  return withPower(problem, limit.rule, chosen, false);
 }
 
 /**

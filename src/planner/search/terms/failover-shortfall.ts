@@ -2,27 +2,36 @@ import { append, range, sumOf } from '../../../core/collections.ts';
 import type { AllowedHosts, Failover } from '../../../core/primitives.ts';
 import { allows } from '../../../check/placement.ts';
 import { dimensionsOf, isPerHost, type Dimension } from '../../loads.ts';
-import { Isolation, Occupancy } from './isolation.ts';
+import { discard } from '../index-set.ts';
 import type { Space } from '../space.ts';
+import { Isolation, Occupancy } from './isolation.ts';
 import { Clashes, GroupExcess, Strays, type Term } from './terms.ts';
 
 const NO_TERMS: readonly Term[] = [];
 
 /**
  * How far an end state is from surviving any one host's failure: for each VM that first-fit decreasing cannot
- * restart, the least room that some host lacks for it. It looks at the whole cluster, so it is judged last.
+ * restart, the least room that some host lacks for it.  Few hosts are ever at risk, so only those that
+ * have been found so are watched, and the others are checked before a state is trusted.
  */
 export class FailoverShortfall {
+  /** As of the last measure, hosts from which a move may help: those at risk, and the nearest to having room. */
+  readonly troubled: number[] = [];
   private readonly failing: readonly number[];
   private readonly refuges: readonly number[];
   private readonly ownRules = new Map<number, AllowedHosts[]>();
-  private readonly largestFirst: readonly number[];
   private readonly dimensions: readonly Dimension[];
   private readonly perTypicalVm: readonly number[];
   /** The rules that each VM's restart must keep, and where those terms take each VM to be. */
   private readonly termsOf = new Map<number, Term[]>();
   private readonly hosts: Int32Array;
   private readonly occupancy: Occupancy;
+  private readonly watched = new Set<number>();
+  /** As of the last measure: each VM's host, each host's VMs, largest first, and what it has free of each dimension. */
+  private readonly ends: Int32Array;
+  private readonly guests: number[][];
+  private readonly free: readonly Float64Array[];
+  private readonly sizes: Float64Array;
 
   constructor(space: Space, primitives: readonly Failover[]) {
     const { problem, domains } = space;
@@ -43,7 +52,10 @@ export class FailoverShortfall {
     this.perTypicalVm = this.dimensions.map(({ landing }) => running.length / sumOf(landing, Number));
     const size = (vm: number): number =>
       this.dimensions.reduce((sum, { landing }, index) => sum + landing[vm] * this.perTypicalVm[index], 0);
-    this.largestFirst = running.sort((a, b) => size(b) - size(a));
+    this.sizes = Float64Array.from(problem.origin, (_, vm) => size(vm));
+    this.ends = new Int32Array(space.vmCount).fill(-1);
+    this.guests = hosts.map(() => []);
+    this.free = this.dimensions.map(({ endCapacity }) => endCapacity.slice());
     this.hosts = new Int32Array(space.vmCount).fill(-1);
     this.occupancy = new Occupancy(hosts.length);
     const terms = problem.primitives.flatMap((each): Term | Term[] => {
@@ -72,48 +84,83 @@ export class FailoverShortfall {
     return breaks || occupancy.claimantsOf(host).some(({ members }) => !members.has(vm));
   }
 
-  /** `hosts` gives each running VM's host, or -1. */
-  measure(hosts: Int32Array): number {
-    const { dimensions } = this;
-    const guests = new Map<number, number[]>();
-    const free = dimensions.map(({ endCapacity }) => endCapacity.slice());
-    const take = (vm: number, host: number, sign: number): void =>
-      dimensions.forEach(({ landing }, index) => (free[index][host] -= sign * landing[vm]));
-    for (const vm of this.largestFirst) {
-      this.place(vm, hosts[vm]);
-      if (hosts[vm] < 0) continue;
-      append(guests, hosts[vm], vm);
-      take(vm, hosts[vm], 1);
-    }
+  /** The shortfall of the watched hosts, as far as `limit`. `hosts` gives each running VM's host, or -1. */
+  measure(hosts: Int32Array, limit = Infinity): number {
+    this.follow(hosts);
+    this.troubled.length = 0;
     let shortfall = 0;
-    for (const failed of this.failing) {
-      const restarted: [vm: number, host: number][] = [];
-      const lost = guests.get(failed) ?? [];
-      for (const vm of lost) this.place(vm, -1);
-      for (const vm of lost) {
-        let least = 2;
-        for (const host of this.refuges) {
-          if (host === failed || this.ownRules.get(vm)?.every((rule) => allows(rule, host)) === false) continue;
-          let lack = 0;
-          for (let index = 0; index < dimensions.length; index++) {
-            const need = dimensions[index].landing[vm];
-            if (need > 0) lack += Math.max(0, need - free[index][host]) * this.perTypicalVm[index];
-          }
-          if (lack === 0 && this.place(vm, host)) {
-            this.place(vm, -1);
-            continue;
-          }
-          least = Math.min(least, lack / (1 + lack));
-          if (lack > 0) continue;
-          take(vm, host, 1);
-          restarted.push([vm, host]);
-          break;
-        }
-        if (least > 0) shortfall += 0.5 + 2 * least;
+    for (const host of this.watched) if ((shortfall += this.shortfallWithout(host)) > limit) break;
+    return shortfall;
+  }
+
+  /** Starts to watch the other host whose loss the state would survive worst. False if it would survive any. */
+  widen(hosts: Int32Array): boolean {
+    this.follow(hosts);
+    let [worst, most] = [-1, 0];
+    for (const host of this.failing) {
+      const shortfall = this.watched.has(host) ? 0 : this.shortfallWithout(host);
+      if (shortfall > most) [worst, most] = [host, shortfall];
+    }
+    if (worst >= 0) this.watched.add(worst);
+    return worst >= 0;
+  }
+
+  private follow(hosts: Int32Array): void {
+    const { ends, guests, sizes } = this;
+    for (let vm = 0; vm < hosts.length; vm++) {
+      if (hosts[vm] === ends[vm]) continue;
+      if (ends[vm] >= 0) {
+        discard(guests[ends[vm]], vm);
+        this.take(vm, ends[vm], -1);
       }
-      for (const [vm, host] of restarted) take(vm, host, -1);
-      for (const vm of lost) this.place(vm, failed);
+      const host = (ends[vm] = hosts[vm]);
+      this.place(vm, host);
+      if (host < 0) continue;
+      guests[host].push(vm);
+      guests[host].sort((a, b) => sizes[b] - sizes[a] || a - b);
+      this.take(vm, host, 1);
+    }
+  }
+
+  private take(vm: number, host: number, sign: number): void {
+    const { dimensions, free } = this;
+    for (let index = 0; index < dimensions.length; index++) free[index][host] -= sign * dimensions[index].landing[vm];
+  }
+
+  private shortfallWithout(failed: number): number {
+    const lost = this.guests[failed];
+    for (const vm of lost) this.place(vm, -1);
+    const shortfall = sumOf(lost, (vm) => this.restart(vm, failed));
+    for (const vm of lost) {
+      if (this.hosts[vm] >= 0) this.take(vm, this.hosts[vm], -1);
+      this.place(vm, failed);
     }
     return shortfall;
+  }
+
+  /** Puts a VM on the first host that can take it, and returns its shortfall: zero if there is one. */
+  private restart(vm: number, failed: number): number {
+    const { dimensions, free, perTypicalVm } = this;
+    const ownRules = this.ownRules.get(vm);
+    let least = Infinity;
+    let nearest = failed;
+    for (const host of this.refuges) {
+      if (host === failed || ownRules?.every((rule) => allows(rule, host)) === false) continue;
+      let lack = 0;
+      for (let index = 0; index < dimensions.length; index++) {
+        const need = dimensions[index].landing[vm];
+        if (need > 0 && need > free[index][host]) lack += (need - free[index][host]) * perTypicalVm[index];
+      }
+      if (lack > 0) {
+        if (lack < least) nearest = host;
+        least = Math.min(least, lack);
+      } else if (this.place(vm, host)) this.place(vm, -1);
+      else {
+        this.take(vm, host, 1);
+        return 0;
+      }
+    }
+    this.troubled.push(failed, nearest, nearest);
+    return 0.5 + 2 * (least < Infinity ? least / (1 + least) : 2);
   }
 }

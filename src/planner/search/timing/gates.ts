@@ -21,6 +21,8 @@ export interface Playback {
   /** For each place, the legs that wait for some action there to end. */
   readonly atPlace: readonly Waiting[];
   wake(waiting: Waiting): void;
+  /** Wakes only the leg with the first turn. */
+  wakeFirst(waiting: Waiting): void;
 }
 
 /** Something other than a host's room that makes legs wait. */
@@ -32,6 +34,8 @@ export interface Gate {
   /** The leg starts or, with `sign` -1, turns out not to after all. */
   take?(leg: number, sign: number): void;
   release?(leg: number): void;
+  /** Called before time moves on, and again for as long as some gate wakes a leg. */
+  refill?(): void;
 }
 
 function migrationGate(legs: Legs, playback: Playback, { vms, per, max }: MigrationLimit): Gate {
@@ -51,11 +55,15 @@ function migrationGate(legs: Legs, playback: Playback, { vms, per, max }: Migrat
     const host = busy[legs.from[leg]] < max ? legs.to[leg] : legs.from[leg];
     return busy[host] < max ? undefined : playback.atPlace[host];
   };
+  // Waking a whole cluster's queue for each free slot would take quadratic time.
+  const refill = (): void => {
+    if (waiting.length > 0 && busy[0] < max) playback.wakeFirst(waiting);
+  };
   const release = (leg: number): void => {
     take(leg, -1);
-    playback.wake(waiting);
+    refill();
   };
-  return { blocks, take, release };
+  return { blocks, take, release, refill };
 }
 
 function linkGate(legs: Legs, playback: Playback): Gate {

@@ -70,8 +70,11 @@ export class ListScheduler implements Playback {
       if (switches.length > 0) switches = switches.filter((host) => !this.trySwitch(host, time));
       if (woken.length > 1) woken.sort((a, b) => a - b);
       for (; due < order.length && !(hold && planned![order[due]] > time); due++) woken.push(due);
-      for (const turn of woken) if (this.phase[order[turn]] === PENDING) this.tryStart(order[turn], time);
-      while (woken.length > 0) woken.pop();
+      while (woken.length > 0) {
+        for (const turn of woken) if (this.phase[order[turn]] === PENDING) this.tryStart(order[turn], time);
+        while (woken.length > 0) woken.pop();
+        for (const gate of this.gates) gate.refill?.();
+      }
       let next = due < order.length ? planned![order[due]] : Infinity;
       for (const leg of running) next = Math.min(next, start[leg] + legs.seconds[leg]);
       for (const { end } of this.powerSteps) if (end > time) next = Math.min(next, end);
@@ -96,6 +99,15 @@ export class ListScheduler implements Playback {
 
   wake(waiting: Waiting): void {
     while (waiting.length > 0) this.woken.push(this.turn[waiting.pop()!]);
+  }
+
+  wakeFirst(waiting: Waiting): void {
+    const { turn } = this;
+    let first = 0;
+    for (let at = 1; at < waiting.length; at++) if (turn[waiting[at]] < turn[waiting[first]]) first = at;
+    this.woken.push(turn[waiting[first]]);
+    waiting[first] = waiting.at(-1)!;
+    waiting.pop();
   }
 
   /** What the last run adds to the search's objective. Legs that could not start count as starting last. */
