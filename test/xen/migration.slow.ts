@@ -46,14 +46,17 @@ describeWith(XEN_NEEDS, 'two real Xen hosts', () => {
     });
   });
 
-  it('count a migrating guest once, and keep it running when the migration is cancelled', async () => {
+  it('count a migrating guest once, report its progress, and keep it running when the migration is cancelled', async () => {
     const deadline = new AbortController();
-    const outcome = attempt({ kind: 'migrate', vm: 'web', from: 'x1', to: 'x2' }, deadline.signal);
+    const progress: number[] = [];
+    const context = { signal: deadline.signal, onProgress: (share: number) => progress.push(share) };
+    const outcome = backend.driver.execute({ kind: 'migrate', vm: 'web', from: 'x1', to: 'x2' }, context);
     await vi.waitFor(
       async () =>
         expect((await backend.monitor.observe()).vms).toMatchObject([{ name: 'web', host: 'x1', migratingTo: 'x2' }]),
       { timeout: 600_000, interval: 1000 },
     );
+    await vi.waitFor(() => expect(progress.length).toBeGreaterThan(1), 600_000);
     deadline.abort(new Error('too slow'));
     expect(await outcome).toMatchObject({ ok: false, message: expect.stringContaining('web is running on x1') });
     await expectCounting(bed, 'x1', 'web', counts);
