@@ -11,25 +11,27 @@ export function describeInput(transform: z.core.$ZodType, rewrite: (derived: Sha
   rewrites.set((transform as z.core.$ZodTransform)._zod.def.transform, rewrite);
 }
 
-export function jsonSchemaOf(schema: z.ZodType, io: 'input' | 'output' = 'input'): Shape {
+/** Corrects, in place, the shape that zod derived for what `zodSchema` takes. */
+export function describeWritten(zodSchema: z.core.$ZodTypes, jsonSchema: Shape): void {
+  const { def } = zodSchema._zod;
+  const first = def.type === 'pipe' ? (def.in as z.core.$ZodTypes)._zod.def : def;
+  const rewrite = first.type === 'transform' ? rewrites.get(first.transform) : undefined;
+  if (rewrite) {
+    const { description: _description, ...derived } = jsonSchema;
+    for (const key of Object.keys(derived)) delete jsonSchema[key];
+    Object.assign(jsonSchema, rewrite(derived));
+  }
+  // A field that a function checks looks optional from outside.
+  if (!(zodSchema instanceof z.ZodObject)) return;
+  const fields = Object.entries(zodSchema.shape as Record<string, z.ZodType>);
+  jsonSchema.required = fields.filter(([, field]) => !field.safeParse(undefined).success).map(([name]) => name);
+}
+
+export function jsonSchemaOf(schema: z.ZodType): Shape {
   return z.toJSONSchema(schema, {
-    io,
+    io: 'input',
     target: 'draft-7',
     unrepresentable: 'any',
-    override({ zodSchema, jsonSchema }) {
-      if (io === 'output') return;
-      const { def } = zodSchema._zod;
-      const first = def.type === 'pipe' ? (def.in as z.core.$ZodTypes)._zod.def : def;
-      const rewrite = first.type === 'transform' ? rewrites.get(first.transform) : undefined;
-      if (rewrite) {
-        const { description: _description, ...derived } = jsonSchema;
-        for (const key of Object.keys(derived)) delete jsonSchema[key];
-        Object.assign(jsonSchema, rewrite(derived));
-      }
-      // A field that a function checks looks optional from outside.
-      if (!(zodSchema instanceof z.ZodObject)) return;
-      const fields = Object.entries(zodSchema.shape as Record<string, z.ZodType>);
-      jsonSchema.required = fields.filter(([, field]) => !field.safeParse(undefined).success).map(([name]) => name);
-    },
+    override: ({ zodSchema, jsonSchema }) => describeWritten(zodSchema, jsonSchema),
   });
 }

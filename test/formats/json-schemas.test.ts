@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { Ajv } from 'ajv';
 import { describe, expect, it } from 'vitest';
-import { parse } from 'yaml';
+import { parseYaml } from '../../src/formats/yaml.ts';
 import { runCli } from '../support/cli.ts';
 
 const shipped = (kind: string) => readFileSync(`dist/schemas/${kind}.json`, 'utf8');
@@ -23,7 +23,7 @@ describe('the JSON Schemas', () => {
   const examples = (readdirSync('examples', { recursive: true }) as string[]).filter((path) => path.endsWith('.yaml'));
   it.each([...examples.map((path) => `examples/${path}`), 'test/formats/fixtures/every-key.yaml'])(
     'accept %s',
-    (path) => expect(faultsIn(kindOf(path), parse(readFileSync(path, 'utf8'), { merge: true }))).toEqual([]),
+    (path) => expect(faultsIn(kindOf(path), parseYaml({ name: path, text: readFileSync(path, 'utf8') }))).toEqual([]),
   );
 
   it('accept the short forms', () => {

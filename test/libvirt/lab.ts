@@ -2,7 +2,7 @@
 import { once } from 'node:events';
 import fs from 'node:fs';
 import { join } from 'node:path';
-import { stringify } from 'yaml';
+import { dump } from 'js-yaml';
 import { LIBVIRT_BED, LibvirtBed } from '../support/libvirt-bed.ts';
 import { hasProgram } from '../support/requires.ts';
 
@@ -22,7 +22,7 @@ const guests = { 'web-1': 'h1', 'web-2': 'h1', 'batch-1': 'h2', 'batch-2': 'h2' 
 await Promise.all(Object.entries(guests).map(([name, host]) => bed.addGuest(name, { host, disk: 'network' })));
 
 function write(name: string, content: object) {
-  fs.writeFileSync(join(bed.root, name), stringify(content));
+  fs.writeFileSync(join(bed.root, name), dump(content));
   return join(bed.root, name);
 }
 
