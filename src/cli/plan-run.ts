@@ -17,7 +17,8 @@ const CLOSING_SHARE = 0.4;
 export async function runPlan(options: PlanArguments): Promise<void> {
   const { 'time-limit': statedMs, 'best-effort': bestEffort, format, objective, engine, solver, seed } = options;
   const limitMs = statedMs ?? DEFAULT_MAX_TIME_MS;
-  const source = await readWithin(options.file, limitMs);
+  // The planner is loaded while another thread unzips the file.
+  const [source] = await Promise.all([readWithin(options.file, limitMs), import('../planner/plan.ts')]);
   const parsingFromMs = performance.now();
   const file = await parseProblemFile(source);
   if (format === 'btrplace' && !file.instance)

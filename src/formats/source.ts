@@ -1,7 +1,7 @@
 import { isAscii, isUtf8 } from 'node:buffer';
 import { createReadStream, readFileSync, statSync } from 'node:fs';
-import { getSystemErrorMap } from 'node:util';
-import { gunzipSync } from 'node:zlib';
+import { getSystemErrorMap, promisify } from 'node:util';
+import { gunzip } from 'node:zlib';
 import { InputError } from '../core/input-error.ts';
 import { checkHeap } from './heap.ts';
 
@@ -51,7 +51,10 @@ export async function readBytes(path: string, maxBytes = MAX_FILE_BYTES): Promis
     }
     let bytes = Buffer.concat(chunks);
     if (bytes[0] === 0x1f && bytes[1] === 0x8b)
-      bytes = gunzipSync(bytes, { maxOutputLength: maxBytes, chunkSize: unzippedSizeHint(bytes, maxBytes) });
+      bytes = await promisify(gunzip)(bytes, {
+        maxOutputLength: maxBytes,
+        chunkSize: unzippedSizeHint(bytes, maxBytes),
+      });
     return { name, bytes };
   } catch (error) {
     const { code, message } = error as NodeJS.ErrnoException;

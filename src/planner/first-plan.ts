@@ -12,6 +12,13 @@ export function drain<T>(search: Generator<void, T>): T {
   }
 }
 
+interface FirstEffort {
+  readonly triesPerVm: number;
+  readonly bestEffort?: boolean;
+  /** Called once if placing the VMs greedily gives no plan, before any search. It may settle the judge. */
+  readonly whenStuck?: () => void;
+}
+
 /**
  * Tries each choice of powered hosts briefly. It returns the search that found the best plan or, failing that, the one with
  * the most hosts to work with.
@@ -21,12 +28,14 @@ export function* tryFirstPlan(
   judge: Judge,
   budget: Budget,
   random: Random,
-  { triesPerVm, bestEffort }: { readonly triesPerVm: number; readonly bestEffort?: boolean },
+  { triesPerVm, bestEffort, whenStuck }: FirstEffort,
 ): Generator<void, LocalSearch> {
   let chosen: LocalSearch | undefined;
   for (const choice of powerChoices(problem)) {
     const bestBefore = judge.best;
     const search = new LocalSearch(choice, judge, random, bestEffort);
+    yield* search.firstPlan(budget, 0);
+    if (!judge.best && !chosen) whenStuck?.();
     yield* search.firstPlan(budget, triesPerVm);
     if (!judge.best || judge.best !== bestBefore) chosen = search;
     if (judge.settled || budget.expired) break;

@@ -111,11 +111,16 @@ export async function solve(problem: Problem, whole: Budget, options: PlanOption
   const patienceMs = patience * budget.remainingMs;
   const timer = patienceMs < 2 ** 31 ? setTimeout(() => incumbent.best ?? impatient.abort(), patienceMs) : undefined;
   try {
-    incumbent.raiseBound(refute(problem) ? Infinity : lowerBoundOf(problem), 'bound');
-    if (options.engine === 'minizinc') await together(incumbent, undefined, budget, options);
-    if (incumbent.settled || budget.overdue || options.engine === 'minizinc') return incumbent;
-    const random = new Random(options.seed ?? 0);
-    const search = await share(tryFirstPlan(problem, incumbent, budget, random, { triesPerVm: FIRST_TRIES_PER_VM }));
+    const tryToRefute = (): void => incumbent.raiseBound(refute(problem) ? Infinity : 0, 'bound');
+    incumbent.raiseBound(lowerBoundOf(problem), 'bound');
+    if (options.engine === 'minizinc') {
+      tryToRefute();
+      await together(incumbent, undefined, budget, options);
+      return incumbent;
+    }
+    if (incumbent.settled || budget.overdue) return incumbent;
+    const effort = { triesPerVm: FIRST_TRIES_PER_VM, whenStuck: tryToRefute };
+    const search = await share(tryFirstPlan(problem, incumbent, budget, new Random(options.seed ?? 0), effort));
     if (incumbent.settled) return incumbent;
     if (budget.work) await inTurn(incumbent, search, budget, patience, options);
     else await together(incumbent, search, budget, options);

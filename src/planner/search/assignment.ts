@@ -16,6 +16,8 @@ const MENDING_WORTH = 40;
 const MANY_HOSTS = 100;
 const MOST_ROOM = 3;
 const ROOM_WORTH = 0.15;
+/** Until there is a first plan, room only breaks ties. */
+const TIE_BREAK = 0.01;
 
 const NO_TERMS: readonly Term[] = [];
 
@@ -61,7 +63,7 @@ export class Assignment {
   readonly mendingWorth: number;
   delta = 0;
   /** From 1 to 0, how much usable room counts. It guides the search, and is no part of a plan's worth. */
-  roomWeight = 1;
+  roomWeight = TIE_BREAK;
   /** Whether a tentative change has made some rule's fault worse. */
   breaksRule = false;
   /** The VMs changed since the last commit, in order, with what they had before. A VM may recur. */

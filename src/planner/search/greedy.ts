@@ -121,7 +121,9 @@ class GreedyPlacer {
     const places = space.action[vm] === 'suspend' ? allPlaces : space.domains.candidates(vm);
     const terms = assignment.termsOf(vm);
     const example = problem.example?.[vm] ?? -1;
-    const hints = [problem.origin[vm], example, ...terms.map((term) => term.suggest(vm, assignment.hosts, random))];
+    const groupHosts = this.hostsWithParty(vm);
+    const suggested = terms.map((term) => term.suggest(vm, assignment.hosts, random));
+    const hints = [problem.origin[vm], example, ...suggested, ...groupHosts];
     const first = random.below(places.length);
     let [best, least, choices] = [-1, Infinity, 0];
     let [fallback, leastOverload] = [-1, Infinity];
@@ -131,6 +133,7 @@ class GreedyPlacer {
         (best >= 0 || (optional && terms.some((term) => term instanceof Isolation)))
       )
         break;
+      if (offset === 0 && choices > 0 && groupHosts.length > 0) break;
       const place = offset < 0 ? hints[hints.length + offset] : places[(first + offset) % places.length];
       if (place < 0 || place === assignment.to[vm] || (place >= space.hostCount && places !== allPlaces)) continue;
       const overload = assignment.overloadChange(vm, place, 1);
@@ -154,6 +157,17 @@ class GreedyPlacer {
       if (place === problem.origin[vm] && choices > 0 && example < 0 && this.isBestAtHome(vm)) break;
     }
     return best >= 0 ? best : fallback;
+  }
+
+  /** Some hosts of the group in which the VMs that this one must stay with already are. */
+  private hostsWithParty(vm: number): number[] {
+    const { assignment, random } = this;
+    const party = assignment.termsOf(vm).find((term) => term instanceof Strays);
+    const peer =
+      party?.value === 0 ? party.vms.find((other) => other !== vm && assignment.hosts[other] >= 0) : undefined;
+    const group = peer === undefined ? [] : party!.neighbours(assignment.hosts[peer]);
+    const first = random.below(group.length);
+    return range(Math.min(group.length, PATIENCE_WHEN_CROWDED)).map((offset) => group[(first + offset) % group.length]);
   }
 
   private isBestAtHome(vm: number): boolean {
