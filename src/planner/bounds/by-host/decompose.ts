@@ -61,7 +61,7 @@ export function decompose(problem: Problem): Decomposition {
     ...faults.map(({ host }) => host),
   ]);
   const isRoomAwaited = stateChanges.some((vm) => wanted[vm] === 'running');
-  const queues = (vm: number): boolean => keepsRunning(problem, vm) && (!isRoomAwaited || crowded.has(origin[vm]));
+  const queues = (vm: number): boolean => keepsRunning(problem, vm) && (crowded.has(origin[vm]) || !(isRoomAwaited || gatheringOf.has(vm)));
   const prefersHome = (vm: number): boolean =>
     cluster.vms[vm].state === 'sleeping' &&
     wanted[vm] === 'running' &&
@@ -96,7 +96,7 @@ export function decompose(problem: Problem): Decomposition {
       amounts: landingOf(vm),
       held: dimensions.map(({ leaving, landing }) => Math.min(leaving[vm], landing[vm])),
       from: seconds.migrate[vm],
-      queues: queues(vm) && !gatheringOf.has(vm),
+      queues: queues(vm),
       key: `${seconds.migrate[vm]}`,
     });
 
@@ -137,14 +137,17 @@ export function decompose(problem: Problem): Decomposition {
   const withGathering = (host: number, base: Alternative, vms: readonly number[], bit: number): Alternative[] => {
     const [here, others] = [vms.filter((vm) => origin[vm] === host), vms.filter((vm) => origin[vm] !== host)];
     const away = { ...base, forced: [...base.forced, ...here.map(migration)] };
+    const waiting = others.filter((vm) => !queues(vm));
+    // Those that are here could go out and come back, so their room is lent meanwhile.
+    const lent = here.map(migration).map(({ vm, held, from }) => departure(vm, { held, from }));
+    const taken = others.filter(queues).map((vm) => departure(vm, { amounts: landingOf(vm).map((amount) => -amount) }));
     const home = {
       homes: base.homes | bit,
       arrivals: [
         ...base.arrivals,
-        ...others.map((vm) => ({ amounts: landingOf(vm), slotSeconds: seconds.migrate[vm] })),
+        ...waiting.map((vm) => ({ amounts: landingOf(vm), slotSeconds: seconds.migrate[vm] })),
       ],
-      // Those that are here could go out and come back, so their room is lent meanwhile.
-      forced: [...base.forced, ...here.map(migration).map(({ vm, held, from }) => departure(vm, { held, from }))],
+      forced: [...base.forced, ...lent, ...taken],
       optional: base.optional,
     };
     return [
@@ -191,7 +194,7 @@ export function decompose(problem: Problem): Decomposition {
     sizes,
     waitsElsewhere: gatherings.map((vms) =>
       leastWait(
-        vms.map((vm) => seconds.migrate[vm]),
+        vms.filter((vm) => !queues(vm)).map((vm) => seconds.migrate[vm]),
         slots,
       ),
     ),
