@@ -15,6 +15,7 @@ export const STAGE_NAMES: Readonly<Record<Stage, string>> = {
   bound: 'the lower bound',
   'first-plan': 'the first-plan heuristic',
   'local-search': 'local search',
+  'branch-and-bound': 'branch and bound',
   'placement-model': 'the placement model',
   'schedule-model': 'the schedule model',
 };

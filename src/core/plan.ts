@@ -69,7 +69,7 @@ export function prerequisitesOf({ joins = [] }: ActionGraph): (action: Action) =
 
 export type Objective = 'cost' | 'makespan' | 'migrations';
 
-export type Stage = 'bound' | 'first-plan' | 'local-search' | 'placement-model' | 'schedule-model';
+export type Stage = 'bound' | 'first-plan' | 'local-search' | 'branch-and-bound' | 'placement-model' | 'schedule-model';
 
 /** Something that a plan breaks or leaves undone. */
 export interface Violation {

@@ -31,7 +31,7 @@ export function isPerHost(limit: Limit): boolean {
   return limit.hosts.length === 1;
 }
 
-function createDimension(problem: Problem, name: string, weights?: Weights): Dimension {
+export function createDimension(problem: Problem, name: string, weights?: Weights): Dimension {
   const { cluster, origin, wanted, imageCapacity } = problem;
   const places = imageCapacity.length;
   const dimension = {

@@ -84,7 +84,7 @@ async function together(
   };
   if (budget.stopsEarly) whenModelsStopPaying(incumbent, over, () => isSearching);
   const bounding = async (): Promise<void> => {
-    await share(tightenBound(incumbent, shared));
+    await share(tightenBound(incumbent, shared, search !== undefined));
     if (incumbent.settled) over.abort();
   };
   const firstSearch = Promise.all([bounding(), searching()]);

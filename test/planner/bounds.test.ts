@@ -110,6 +110,14 @@ test.each([
   expect(bound).toBeGreaterThan(share * score);
 });
 
+test.each(['hotspots', 'affinity', 'consolidate'])('%s on four hosts is proved with no solver', async (family: any) => {
+  for (const seed of [1, 2, 3]) {
+    const text = JSON.stringify(everydayCluster(family, 4, seed));
+    const { cluster, goal } = await parseProblemFile({ path: 'cluster.json', text } as any);
+    expect((await plan(cluster, goal, searchOnly(2_000_000))).plan.status).toBe('optimal');
+  }
+});
+
 describe('refuted with no search', () => {
   const pair = [vm('a', 2, 'h0'), vm('b', 2, 'h1')];
   const trio = [...pair, vm('c', 2, 'h1')];

@@ -7,9 +7,6 @@ import { cheapestShutdowns, demandedShutdowns, earliestOff, unavoidableBoots, ty
 import { leastSpan, leastWait, slotsOf, unavoidableQueues } from './queues.ts';
 import { refugePrice } from './refuge.ts';
 
-export { quickestChangeSeconds } from './earliest.ts';
-export { leastWait };
-
 const priceOf = ({ price }: { readonly price: number }): number => price;
 
 /** The dearest faults that share no VM, whose prices therefore add up. */

@@ -6,11 +6,13 @@ import { mayResumeLocally, quickestChangeSeconds } from '../earliest.ts';
 import { obligationsOf } from '../obligations.ts';
 import { unavoidableBoots } from '../power.ts';
 import { leastWait, slotsOf } from '../queues.ts';
+import { spreadDimensions } from '../spreads.ts';
 import { sortBySize } from './sizes.ts';
 import type { Alternative, Amounts, Arrival, Decomposition, Departure, HostPart } from './types.ts';
 
 /** A host's further gatherings and rivalries are left out, which only loosens the bound. */
 const MOST_GATHERINGS = 4;
+const MOST_SPREADS = 2;
 const MOST_ALTERNATIVES = 64;
 /** Stands for no limit, where Infinity would spoil a product. */
 const AMPLE = 2 ** 50;
@@ -38,7 +40,11 @@ export function decompose(problem: Problem): Decomposition {
   const { cluster, origin, wanted, seconds } = problem;
   const domains = domainsOf(problem);
   const { stateChanges, evacuees, faults } = obligationsOf(problem);
-  const dimensions = dimensionsOf(problem).filter(({ weights }) => weights);
+  const dimensions = [
+    ...dimensionsOf(problem).filter(({ weights }) => weights),
+    // A spread over most of the hosts leaves its VMs few places to go.
+    ...spreadDimensions(problem, 0.8 * cluster.hosts.length, MOST_SPREADS),
+  ];
   const nothing = dimensions.map(() => 0);
   const landingOf = (vm: number): Amounts => dimensions.map(({ landing }) => landing[vm]);
 
@@ -61,7 +67,8 @@ export function decompose(problem: Problem): Decomposition {
     ...faults.map(({ host }) => host),
   ]);
   const isRoomAwaited = stateChanges.some((vm) => wanted[vm] === 'running');
-  const queues = (vm: number): boolean => keepsRunning(problem, vm) && (crowded.has(origin[vm]) || !(isRoomAwaited || gatheringOf.has(vm)));
+  const queues = (vm: number): boolean =>
+    keepsRunning(problem, vm) && (crowded.has(origin[vm]) || !(isRoomAwaited || gatheringOf.has(vm)));
   const prefersHome = (vm: number): boolean =>
     cluster.vms[vm].state === 'sleeping' &&
     wanted[vm] === 'running' &&

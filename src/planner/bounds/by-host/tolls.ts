@@ -10,8 +10,9 @@ import { measuresFor } from './valuations.ts';
 /** The tolls are adjusted after this much work or more, so in a large cluster each step looks at a sample of the hosts. */
 const NODES_PER_STEP = 15_000;
 const STEPS_PER_ROUND = 30;
-/** How far a toll moves in one step of each round, as a share of its VMs' migration time. */
-const STRIDES = [0.2, 0.06, 0.02];
+const MOST_ROUNDS = 7;
+/** How far a toll moves in one step, as a share of its VMs' migration time. It shrinks after a round in which the tolls settle. */
+const [FIRST_STRIDE, LAST_STRIDE, SHRINKAGE] = [0.3, 0.005, 0.3];
 /** Up to this many hosts are never sampled. */
 const FEW_HOSTS = 16;
 
@@ -102,7 +103,7 @@ export function* boundsByHost(problem: Problem): Generator<BoundProgress, void> 
   if ((yield* sample(tolls, Infinity)).every((surplus) => surplus === 0)) return;
   const spread = new Float64Array(sizes.length);
   let steps = 0;
-  for (const stride of STRIDES) {
+  for (let round = 0, stride = FIRST_STRIDE; round < MOST_ROUNDS && stride >= LAST_STRIDE; round++) {
     const before = best;
     const mean = new Float64Array(sizes.length);
     for (let step = 0; step < STEPS_PER_ROUND; step++) {
@@ -116,7 +117,13 @@ export function* boundsByHost(problem: Problem): Generator<BoundProgress, void> 
         if (step >= STEPS_PER_ROUND / 2) mean[size] += tolls[size] / (STEPS_PER_ROUND / 2);
       });
     }
-    tolls.set(mean);
+    const isClimbing = sizes.some(
+      ({ seconds }, size) => tolls[size] - mean[size] > (stride * seconds * STEPS_PER_ROUND) / 10,
+    );
+    if (!isClimbing) {
+      tolls.set(mean);
+      stride *= SHRINKAGE;
+    }
     yield* sample(tolls, Infinity);
     if (best === before) return;
   }

@@ -1,6 +1,6 @@
 // The data of models/placement/waits.mzn.
 import { append, sumOf } from '../../../core/collections.ts';
-import { quickestChangeSeconds } from '../../bounds/lower-bound.ts';
+import { quickestChangeSeconds } from '../../bounds/earliest.ts';
 import { changesState, nativesOf } from '../../loads.ts';
 import type { Subproblem } from '../subproblem/subproblem.ts';
 import { bounded, column, indexSet, set, table, type Data } from './dzn.ts';
