@@ -42,7 +42,13 @@ async function useModels(
   const { runModels } = await import('./minizinc/run-models.ts');
   // A work budget must give one result on every machine.
   const workers = budget.work ? 1 : Math.max(1, Math.min(MOST_WORKERS, availableParallelism() - (search ? 1 : 0)));
-  await runModels(incumbent, budget, { solver, seed, workers, onPlacement: (hosts) => search?.suggest(hosts) });
+  await runModels(incumbent, budget, {
+    solver,
+    seed,
+    workers,
+    besideSearch: search !== undefined,
+    onPlacement: (hosts) => search?.suggest(hosts),
+  });
 }
 
 /** One stage after another, so that the result depends on the work alone. */

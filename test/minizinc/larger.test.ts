@@ -7,7 +7,7 @@ import { Incumbent } from '../../src/planner/incumbent.ts';
 import { Subproblem } from '../../src/planner/minizinc/subproblem/subproblem.ts';
 import { sortIntoKinds } from '../../src/planner/minizinc/subproblem/kinds.ts';
 import { placementInstance } from '../../src/planner/minizinc/data/placement.ts';
-import { improve } from '../../src/planner/minizinc/stages/scheduling.ts';
+import { improve } from '../../src/planner/minizinc/stages/improving.ts';
 import { wholeScope } from '../../src/planner/minizinc/subproblem/scope.ts';
 import { Session } from '../../src/planner/minizinc/stages/session.ts';
 import { solve } from '../../src/planner/minizinc/solver/solver.ts';
@@ -61,7 +61,7 @@ async function improved(limits, isDone: (incumbent: Incumbent) => boolean = () =
   incumbent.offer(dawdling, 'first-plan');
   expect(incumbent.best!.score).toBe(220);
   const session = new Session(incumbent, new Budget(limits), { seed: 3, workers }, () => isDone(incumbent));
-  await session.run(() => improve(session));
+  await session.run(() => improve(session, 'to the end'));
   return incumbent;
 }
 

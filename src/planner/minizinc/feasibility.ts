@@ -2,7 +2,7 @@ import type { Problem } from '../../core/problem.ts';
 import { lowerBoundOf } from '../bounds/lower-bound.ts';
 import type { Budget } from '../budget.ts';
 import { Incumbent } from '../incumbent.ts';
-import { solveWhole, TINY } from './run-models.ts';
+import { findPlan, TINY } from './run-models.ts';
 import { scheduleWhole } from './stages/scheduling.ts';
 import { Session } from './stages/session.ts';
 
@@ -19,7 +19,7 @@ export async function decideFeasibility(
   const isDecided = (): boolean => incumbent.best !== undefined || incumbent.settled;
   const session = new Session(incumbent, budget, { solver, seed: 0, workers: 1 }, isDecided);
   // Starting MiniZinc is most of the cost of a tiny problem, and the schedule model alone can give either answer.
-  await session.run(() => (session.size <= TINY ? scheduleWhole(session, 1) : solveWhole(session)));
+  await session.run(() => (session.size <= TINY ? scheduleWhole(session, 1) : findPlan(session)));
   if (incumbent.best) return 'feasible';
   return incumbent.settled ? 'impossible' : 'unknown';
 }

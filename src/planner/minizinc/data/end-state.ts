@@ -96,6 +96,15 @@ function clusterData(subproblem: Subproblem): Data {
   };
 }
 
+/** For each measure, the least that any of some VMs holds where it ends. */
+export const candidateAmounts = memoize((subproblem: Subproblem) =>
+  memoize((vms: readonly number[]) =>
+    measuresOf(subproblem).map(
+      ({ weights, unit }) => vms.reduce((least, vm) => Math.min(least, weights.next[vm]), Infinity) / unit,
+    ),
+  ),
+);
+
 function candidateData(subproblem: Subproblem, candidates: readonly Candidate[]): Data {
   const byVm = new Map<number, number[]>();
   const byPlace = new Map<number, number[]>();
@@ -103,12 +112,8 @@ function candidateData(subproblem: Subproblem, candidates: readonly Candidate[])
     append(byVm, vms[0], index + 1);
     append(byPlace, place, index + 1);
   });
-  const amounts = measuresOf(subproblem).flatMap(({ weights, unit }) => {
-    const leastOf = memoize((vms: readonly number[]) =>
-      vms.reduce((least, vm) => Math.min(least, weights.next[vm]), Infinity),
-    );
-    return candidates.map(({ vms }) => leastOf(vms) / unit);
-  });
+  const amountsOf = candidateAmounts(subproblem);
+  const amounts = measuresOf(subproblem).flatMap((_, measure) => candidates.map(({ vms }) => amountsOf(vms)[measure]));
   return {
     candidate_amount: table(['Measure', 'Candidate'], amounts),
     Candidate: indexSet(candidates),

@@ -1,18 +1,19 @@
 // The data of models/placement.mzn, and the meaning of its solutions.
-import { sumOf } from '../../../core/collections.ts';
+import { append, sumOf } from '../../../core/collections.ts';
 import { NOWHERE, type Step } from '../../../core/problem.ts';
 import { nativesOf } from '../../loads.ts';
 import type { Subproblem } from '../subproblem/subproblem.ts';
-import { bounded, column, indexSet, runsOf, UNLIMITED } from './dzn.ts';
+import { bounded, column, indexSet, runsOf, UNLIMITED, type Data } from './dzn.ts';
 import { endStateData, isPowered, switchSeconds } from './end-state.ts';
 import { type Kind, type PricedCandidate } from '../subproblem/kinds.ts';
 import { isCountable } from '../subproblem/pools.ts';
 import type { Instance } from '../solver/solver.ts';
 import { changeOf, stepAt, switchAt } from './steps.ts';
-import { leavingSeconds, powerWait, waitsData } from './waits.ts';
+import { leavingSeconds, powerWait, roomWaitData, type Numbered } from './room-waits.ts';
+import { expectedStartsOf, slotWaitData } from './slot-waits.ts';
 
 export interface Placement {
-  /** The actions that lead straight to the end state, all starting at once. They may not be a valid plan. */
+  /** The free VMs' actions that lead straight to the end state, at the times when they are expected to start. They may not be a valid plan. */
   readonly steps: readonly Step[];
   /** The least score of any plan that leads there. */
   readonly score: number;
@@ -25,6 +26,8 @@ export interface PlacementAim {
   readonly departureTimesPerHost: number;
   /** Without this, cost breaks ties under the other objectives. */
   readonly scoreAlone?: boolean;
+  /** Count the waits that are likely, and not only those that are certain. The score is then no bound. */
+  readonly isEstimate?: boolean;
 }
 
 export interface PlacementInstance extends Instance<Placement> {
@@ -55,7 +58,16 @@ function decode(subproblem: Subproblem, kinds: readonly Kind[], { count, ends_po
       for (const vm of vms.filter((each) => unplaced.has(each)).slice(0, taken)) {
         unplaced.delete(vm);
         if (by === 'start' || by === 'image' || place !== origin[vm]) {
-          steps.push(stepAt(problem, 0, changeOf(problem, vm) ?? 'migrate', vm, origin[vm], place));
+          steps.push(
+            stepAt(
+              problem,
+              expectedStartsOf(subproblem)(vm),
+              changeOf(problem, vm) ?? 'migrate',
+              vm,
+              origin[vm],
+              place,
+            ),
+          );
         }
       }
     }
@@ -66,15 +78,33 @@ function decode(subproblem: Subproblem, kinds: readonly Kind[], { count, ends_po
   subproblem.places.forEach((place, index) => {
     if (ends_powered[index] !== isPowered(problem, place)) steps.push(switchAt(problem, 0, place));
   });
-  return { steps, score };
+  const { free, switchable } = subproblem.scope;
+  return { steps: steps.filter(({ vm, to }) => (vm < 0 ? switchable.has(to) : free.has(vm))), score };
 }
 
-/** The scope must have no base plan. Nothing is returned when the numbers are too large for the solvers. */
+function waitData(
+  subproblem: Subproblem,
+  candidates: readonly PricedCandidate[],
+  { departureTimesPerHost, isEstimate = false }: PlacementAim,
+): Data {
+  const candidatesAt = new Map<number, Numbered[]>();
+  candidates.forEach((candidate, index) => append(candidatesAt, candidate.place, { ...candidate, number: index + 1 }));
+  const waitsCost = subproblem.problem.objective === 'cost';
+  return {
+    is_estimate: isEstimate,
+    candidate_power_seconds: column(candidates, (candidate) => (waitsCost ? powerWait(subproblem, candidate) : 0)),
+    ...roomWaitData(subproblem, candidatesAt, waitsCost ? departureTimesPerHost : 0, isEstimate),
+    ...slotWaitData(subproblem, candidatesAt, isEstimate),
+  };
+}
+
+/** Nothing is returned when the numbers are too large for the solvers. */
 export function placementInstance(
   subproblem: Subproblem,
   kinds: readonly Kind[],
-  { below, departureTimesPerHost, scoreAlone }: PlacementAim,
+  aim: PlacementAim,
 ): PlacementInstance | undefined {
+  const { below, scoreAlone } = aim;
   const { problem } = subproblem;
   const candidates = kinds.flatMap((kind) => kind.candidates);
   const stops = subproblem.vms.filter((vm) => changeOf(problem, vm) === 'stop').map((vm) => problem.seconds.stop[vm]);
@@ -96,7 +126,7 @@ export function placementInstance(
     model: 'placement',
     data: {
       ...endStateData(subproblem, candidates),
-      ...waitsData(subproblem, candidates, departureTimesPerHost),
+      ...waitData(subproblem, candidates, aim),
       Kind: indexSet(kinds),
       kind_size: column(kinds, ({ vms }) => vms.length),
       kind_candidates: runsOf(kinds.map((kind) => kind.candidates)),

@@ -213,7 +213,8 @@ function orderData(subproblem: Subproblem): Data {
     for (const window of subproblem.ofKind('timeWindow')) {
       for (const vm of window.vms) limits.set(vm, Math.min(limits.get(vm) ?? UNLIMITED, window[edge] ?? UNLIMITED));
     }
-    return column(vms, (vm) => limits.get(vm) ?? UNLIMITED);
+    const inScope = (vm: number): number => subproblem.scope.free.get(vm)?.latestEnd ?? UNLIMITED;
+    return column(vms, (vm) => Math.min(limits.get(vm) ?? UNLIMITED, inScope(vm)));
   };
   const convoys = subproblem.ofKind('synchronised');
   return {

@@ -1,5 +1,6 @@
 import { readFile } from 'node:fs/promises';
 import { createRequire } from 'node:module';
+import { setFlagsFromString } from 'node:v8';
 import { Worker } from 'node:worker_threads';
 import { siblingModule } from '../../../core/sibling-module.ts';
 import type { WorkerSetup } from './embedded-worker.ts';
@@ -12,6 +13,16 @@ const START_UP_TIMEOUT_MS = 60_000;
 const require = createRequire(import.meta.url);
 let compiling: Promise<object> | undefined;
 
+/**
+ * V8 would spend two seconds of CPU on optimising this module during the first solve, which takes half a second
+ * without that, and later solves gain next to nothing. It reads the choice when it compiles a module, so others keep theirs.
+ */
+async function compile(): Promise<object> {
+  const bytes = await readFile(require.resolve('minizinc/minizinc.wasm'));
+  setFlagsFromString('--no-wasm-tier-up --no-wasm-dynamic-tiering');
+  return WebAssembly.compile(bytes).finally(() => setFlagsFromString('--wasm-dynamic-tiering'));
+}
+
 /** When Chuffed refutes a model while reading it, it prints its verdict and exits, past MiniZinc's JSON stream. */
 function translated(message: Message): Message {
   const refuted = message.type === 'stdout' && message.value.trim() === '=====UNSATISFIABLE=====';
@@ -20,7 +31,7 @@ function translated(message: Message): Message {
 
 /** Runs the WebAssembly build in a worker of its own: Chuffed gives wrong answers in one that has been used before. */
 export async function runEmbedded({ model, data, flags, signal, onMessage }: Run): Promise<void> {
-  compiling ??= readFile(require.resolve('minizinc/minizinc.wasm')).then((bytes) => WebAssembly.compile(bytes));
+  compiling ??= compile();
   const workerData: WorkerSetup = { compiled: await compiling };
   if (signal.aborted) return;
   const worker = new Worker(siblingModule(import.meta.url, 'embedded-worker'), { workerData });

@@ -17,6 +17,8 @@ export interface Instance<Solution> {
   readonly model: ModelName;
   readonly data: Data;
   readonly decode: (output: unknown) => Solution;
+  /** A MIP solver may stop within this share of its bound. Such a solve proves nothing. */
+  readonly gap?: number;
 }
 
 export interface Outcome<Solution> {
@@ -44,9 +46,12 @@ function workFlags({ failsPerSolve }: WorkBudget, solver: string | undefined): s
   return ['--solver', solver, '--fzn-flags', `-fail ${fails}`];
 }
 
-function timedFlags(model: ModelName, remainingMs: number, solver: string | undefined): string[] {
+function timedFlags({ model, gap = 0 }: Instance<unknown>, remainingMs: number, solver: string | undefined): string[] {
   // With --sbps Chuffed searches near its best solution, which at first is the known plan.
-  const embedded = { placement: ['highs', '--absGap', '0.99'], schedule: ['chuffed', '--free-search', '--sbps'] };
+  const embedded = {
+    placement: ['highs', '--absGap', '0.99', '--relGap', `${gap}`],
+    schedule: ['chuffed', '--free-search', '--sbps'],
+  };
   const limitMs = Math.floor(Math.min(LONGEST_TIMER_MS, remainingMs) * WIND_DOWN.share - WIND_DOWN.marginMs);
   return [
     '--solver',
@@ -57,11 +62,12 @@ function timedFlags(model: ModelName, remainingMs: number, solver: string | unde
 
 /** Spends one solve of the budget, and returns by its deadline or as soon as it is aborted, whatever the solver does. */
 export async function solve<Solution>(
-  { model, data, decode }: Instance<Solution>,
+  instance: Instance<Solution>,
   budget: Budget,
   choice: SolverChoice,
   { onSolution, onBound }: Listeners<Solution> = {},
 ): Promise<Outcome<Solution>> {
+  const { model, data, decode } = instance;
   if (!budget.takeSolve()) return { complete: false };
   const limitedByWork = budget.work && workFlags(budget.work, choice.solver);
   const flags = (): string[] => [
@@ -70,7 +76,7 @@ export async function solve<Solution>(
     '--intermediate-solutions',
     '--random-seed',
     `${choice.seed}`,
-    ...(limitedByWork ?? timedFlags(model, budget.remainingMs, choice.solver)),
+    ...(limitedByWork ?? timedFlags(instance, budget.remainingMs, choice.solver)),
   ];
   const ending = new AbortController();
   const end = (): void => ending.abort();

@@ -1,11 +1,9 @@
 // The uses of the placement model.
-import { sumOf } from '../../../core/collections.ts';
-import { finalHosts } from '../../../core/score.ts';
+import { getOrCreate, sumOf } from '../../../core/collections.ts';
 import { Subproblem } from '../subproblem/subproblem.ts';
 import { sortIntoKinds, type Sorting } from '../subproblem/kinds.ts';
-import { troubleSpots } from '../subproblem/neighbourhoods.ts';
 import { placementInstance, type Placement } from '../data/placement.ts';
-import { sizeOf, varietyOf, wholeScope } from '../subproblem/scope.ts';
+import { varietyOf, wholeScope, type Freedom, type Scope } from '../subproblem/scope.ts';
 import type { Session } from './session.ts';
 
 /** What the embedded build can flatten and bound in a given time, and at the most. */
@@ -40,7 +38,7 @@ async function place(
     onBound,
   }: { share: number; departureTimesPerHost: number; onBound?: (score: number) => void },
 ): Promise<Placed> {
-  const { problem, options, offersAtOnce } = session;
+  const { offersAtOnce } = session;
   // Knowing that no end state beats the best plan proves it, and is quicker to find out than the optimum.
   const below = session.bestScore;
   const instance = placementInstance(subproblem, kinds, { below, departureTimesPerHost });
@@ -48,17 +46,24 @@ async function place(
   let bound = 0;
   const { complete, best } = await session.solve(instance, session.budget.portion(share), {
     onSolution({ steps }) {
-      if (exact) options.onPlacement?.(finalHosts(problem, steps));
-      if (offersAtOnce) session.offer(steps, 'placement-model');
+      if (offersAtOnce) session.offerEndState(steps);
     },
     onBound(objectiveBound) {
       bound = Math.max(bound, Math.min(below, instance.scoreBound(objectiveBound)));
       if (offersAtOnce) onBound?.(bound);
     },
   });
-  if (best && !offersAtOnce) session.offer(best.steps, 'placement-model');
+  if (best && !offersAtOnce) session.offerEndState(best.steps);
   onBound?.(complete ? (best?.score ?? below) : bound);
   return { complete, placement: exact ? best : undefined };
+}
+
+/** VMs on different hosts are of one kind only if each may also come back to its own. */
+function sharingLists({ free, switchable }: Scope): Scope {
+  const shared = new Map<boolean, Freedom>();
+  const widened = ({ places, migrations }: Freedom): Freedom =>
+    getOrCreate(shared, migrations > 0, () => ({ places, migrations: migrations > 0 ? 2 : 0 }));
+  return { base: [], switchable, free: new Map(Array.from(free, ([vm, freedom]) => [vm, widened(freedom)])) };
 }
 
 /** Places the whole problem, so that what it finds is a bound. */
@@ -66,12 +71,15 @@ export class WholePlacement {
   private readonly session: Session;
   private readonly subproblem: Subproblem | undefined;
 
-  constructor(session: Session) {
+  /** `reduced` holds every plan that beats the best one. */
+  constructor(session: Session, reduced?: Scope) {
     const { problem } = session;
     const isTooLarge =
       problem.origin.length > CANDIDATES.most || varietyOf(problem) * problem.imageCapacity.length > MAX_LISTED_HOSTS;
     this.session = session;
-    this.subproblem = isTooLarge ? undefined : new Subproblem(problem, wholeScope(problem));
+    this.subproblem = isTooLarge
+      ? undefined
+      : new Subproblem(problem, reduced ? sharingLists(reduced) : wholeScope(problem));
   }
 
   /** The finest kinds that can be placed in a share of the budget. */
@@ -93,18 +101,4 @@ export class WholePlacement {
     const onBound = (score: number): void => session.incumbent.raiseBound(score, 'placement-model');
     return place(session, subproblem, sorting, { share, departureTimesPerHost, onBound });
   }
-}
-
-/** Places the VMs at fault on a few hosts each, with more freedom at each attempt. That proves nothing. */
-export async function placeTroubleSpots(session: Session, share: number): Promise<Placement | undefined> {
-  const { problem, random } = session;
-  for (let attempt = 0; attempt < 3 && session.goesOn(); attempt++) {
-    const scope = troubleSpots(problem, 4 + 2 * attempt, (attempt * problem.origin.length) / 2, random);
-    if (sizeOf(scope) > CANDIDATES.most) break;
-    const subproblem = new Subproblem(problem, scope);
-    const sorting = sortIntoKinds(subproblem, Infinity)!;
-    const { complete, placement } = await place(session, subproblem, sorting, { share, departureTimesPerHost: 0 });
-    if (placement || !complete) return placement;
-  }
-  return undefined;
 }

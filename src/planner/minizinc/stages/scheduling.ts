@@ -1,5 +1,4 @@
 // The uses of the schedule model.
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { Step } from '../../../core/problem.ts';
 import { scoreOf } from '../../../core/score.ts';
 import { Subproblem } from '../subproblem/subproblem.ts';
@@ -7,7 +6,7 @@ import { neighbourhood, towards } from '../subproblem/neighbourhoods.ts';
 import type { Placement } from '../data/placement.ts';
 import { scheduleInstance, type Aim, type ScheduleInstance } from '../data/schedule.ts';
 import { patched, sizeOf, wholeScope, type Scope } from '../subproblem/scope.ts';
-import { POLL_MS, type Session } from './session.ts';
+import { type Session } from './session.ts';
 import type { Outcome } from '../solver/solver.ts';
 
 /** The most choices of host, and VMs held to the base plan, that are worth flattening. */
@@ -41,10 +40,14 @@ async function minimise(session: Session, scope: Scope, share: number): Promise<
   return outcome;
 }
 
-/** The schedule model with nothing left out. If it finishes, it has proved the optimum or that there is no plan. */
-export async function scheduleWhole(session: Session, share: number, hint?: Placement): Promise<void> {
+/** The schedule model with nothing left out, or only what a `reduced` scope has shown to be in no better plan. If it finishes, it has proved the optimum or that there is no plan. */
+export async function scheduleWhole(
+  session: Session,
+  share: number,
+  { hint, reduced }: { hint?: Placement; reduced?: Scope } = {},
+): Promise<void> {
   const { incumbent, problem, bestScore } = session;
-  const outcome = await minimise(session, wholeScope(problem, incumbent.best?.steps ?? hint?.steps), share);
+  const outcome = await minimise(session, reduced ?? wholeScope(problem, incumbent.best?.steps ?? hint?.steps), share);
   if (!outcome?.complete) return;
   incumbent.raiseBound(outcome.best ? scoreOf(problem, outcome.best) : bestScore, 'schedule-model');
 }
@@ -56,23 +59,18 @@ export async function follow(
   bystanders: number,
   share: number,
 ): Promise<boolean> {
-  if (!session.goesOn() || session.bestScore <= placement.score) return false;
+  if (!session.goesOn()) return false;
   const scope = towards(session.problem, placement.steps, bystanders, session.random);
   return (await minimise(session, scope, share)) !== undefined;
 }
 
-/** Solves one neighbourhood of the best plan after another, sized so that about half of them are finished in time. */
-export async function improve(session: Session): Promise<void> {
-  const { incumbent, problem, budget, random } = session;
+/** Gives a way to solve a neighbourhood of a plan. They are sized so that about half of them are finished in time. */
+export function rescheduler(session: Session): (base: readonly Step[]) => Promise<void> {
+  const { incumbent, problem, random } = session;
   let size = NEIGHBOURHOOD_SIZE.first;
   let timeLimitMs = NEIGHBOURHOOD_TIME.firstMs;
-  while (session.goesOn()) {
-    if (!incumbent.best) {
-      if (budget.work) return;
-      await sleep(Math.min(POLL_MS, budget.remainingMs));
-      continue;
-    }
-    const scope = neighbourhood(problem, incumbent.best.steps, size, random);
+  return async (base) => {
+    const scope = neighbourhood(problem, base, size, random);
     const instance = instanceOf(session, scope, { kind: 'improvement' });
     if (!instance) return;
     const offer = (steps: Step[]): void => {
@@ -92,5 +90,5 @@ export async function improve(session: Session): Promise<void> {
       startUpMs ? startUpMs * NEIGHBOURHOOD_TIME.startUps : timeLimitMs * 1.5,
     );
     size = Math.min(NEIGHBOURHOOD_SIZE.most, Math.max(NEIGHBOURHOOD_SIZE.least, size * (complete ? 1.2 : 0.8)));
-  }
+  };
 }

@@ -2,11 +2,13 @@ import { setMaxListeners } from 'node:events';
 import type { Stage } from '../../../core/plan.ts';
 import type { Problem, Step } from '../../../core/problem.ts';
 import { Random } from '../../../core/random.ts';
+import { finalHosts } from '../../../core/score.ts';
 import { Budget } from '../../budget.ts';
 import type { Incumbent } from '../../incumbent.ts';
 import { requireNativeSolver } from '../solver/native.ts';
 import { hasStuckChange, pairsIn } from '../subproblem/scope.ts';
 import { solve, type Instance, type Listeners, type Outcome } from '../solver/solver.ts';
+import { timed } from './timing.ts';
 
 export interface ModelOptions {
   /** A solver of the MiniZinc on the PATH. Default: the embedded build. */
@@ -14,11 +16,15 @@ export interface ModelOptions {
   readonly seed: number;
   /** Solves under way at once. Under a work budget there is one, so that the result is the same on every machine. */
   readonly workers: number;
-  /** Hears of each end state that the placement model finds: every VM's host, or -1. */
+  /** True when a local search can use the cores that the models give up. */
+  readonly besideSearch?: boolean;
+  /** Hears of each end state of the placement model that is the best plan's, or could lead to a first: every VM's host, or -1. */
   readonly onPlacement?: (hosts: Int32Array) => void;
 }
 
 export const POLL_MS = 20;
+/** The share of the budget that one solve may take to find a first plan. */
+const PATIENCE = 0.9;
 
 /** What the solves of one problem share. */
 export class Session {
@@ -30,6 +36,8 @@ export class Session {
   readonly budget: Budget;
   /** The pairs of a VM and a place. */
   readonly size: number;
+  /** How many of the models' plans have been kept. */
+  gains = 0;
   private readonly finished = new AbortController();
   private readonly isDone: () => boolean;
 
@@ -80,14 +88,36 @@ export class Session {
 
   offer(steps: readonly Step[], foundBy: Stage): boolean {
     const verdict = this.incumbent.offer(steps, foundBy);
+    if (verdict === 'kept') this.gains++;
     this.goesOn();
     return verdict === 'kept';
+  }
+
+  /** Offers the plan that leads straight to an end state, and has the local search start from there too. */
+  offerEndState(steps: readonly Step[]): void {
+    const { problem, options } = this;
+    const isKept = [steps, ...timed(problem, steps)].map((each) => this.offer(each, 'placement-model'));
+    if (!this.incumbent.best || isKept.includes(true)) options.onPlacement?.(finalHosts(problem, steps));
   }
 
   /** The part of the budget that lasts no longer than `ms`. A work budget has limits of its own, and no clock. */
   slice(ms: number): Budget {
     const { budget } = this;
     return budget.work ? budget : new Budget({ timeLimitMs: Math.min(ms, budget.remainingMs), signal: budget.signal });
+  }
+
+  /** The same, except that it goes on while there is no plan: a solve that is cut short then leaves nothing. */
+  patientSlice(ms: number): Budget {
+    const { budget, incumbent } = this;
+    if (budget.work || incumbent.best) return this.slice(ms);
+    const enough = new AbortController();
+    const slice = budget.portion(PATIENCE, enough.signal);
+    const check = (): void => {
+      if (incumbent.best) enough.abort();
+      else if (!slice.expired) setTimeout(check, POLL_MS).unref();
+    };
+    setTimeout(check, Math.min(ms, slice.remainingMs)).unref();
+    return slice;
   }
 
   solve<Solution>(

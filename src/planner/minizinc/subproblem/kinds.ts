@@ -3,7 +3,7 @@ import { migrationSeconds, stepSeconds } from '../../../core/timing.ts';
 import { domainsOf } from '../../domains.ts';
 import { changesState } from '../../loads.ts';
 import type { Subproblem } from './subproblem.ts';
-import { refugesOf, type Candidate } from '../data/end-state.ts';
+import { isPowered, refugesOf, type Candidate } from '../data/end-state.ts';
 import { measuresOf } from './pools.ts';
 import { runs } from './scope.ts';
 import { changeOf } from '../data/steps.ts';
@@ -42,17 +42,18 @@ function namedVms(subproblem: Subproblem): Set<number> {
   ]);
 }
 
-function groupBy<T>(items: readonly T[], keyOf: (item: T) => string): T[][] {
+export function groupBy<T>(items: readonly T[], keyOf: (item: T) => string): T[][] {
   const groups = new Map<string, T[]>();
   for (const item of items) append(groups, keyOf(item), item);
   return [...groups.values()];
 }
 
 /** A remote image can be dearer than a local one and a migration. */
-function changeSeconds({ problem }: Subproblem, vm: number, place: number): number {
+function changeSeconds(subproblem: Subproblem, vm: number, place: number): number {
+  const { problem } = subproblem;
   const kind = changeOf(problem, vm)!;
   const direct = stepSeconds(problem, kind, vm, problem.origin[vm], place);
-  if (domainsOf(problem).pin(vm)) return direct;
+  if (subproblem.route(vm).last.length === 0) return direct;
   const quickest = Math.min(stepSeconds(problem, kind, vm, 0, 0), stepSeconds(problem, kind, vm, 0, 1));
   return Math.min(direct, quickest + problem.seconds.migrate[vm]);
 }
@@ -60,7 +61,10 @@ function changeSeconds({ problem }: Subproblem, vm: number, place: number): numb
 /** The VMs that may stay put, in sets that are on one host and hold the same amounts. */
 function twinsAmong(subproblem: Subproblem, vms: readonly number[]): number[][] {
   const { problem } = subproblem;
-  const stayers = vms.filter((vm) => !changesState(problem, vm) && domainsOf(problem).whyNotStay(vm) === undefined);
+  const stayers = vms.filter(
+    (vm) =>
+      !changesState(problem, vm) && !subproblem.isCommitted(vm) && domainsOf(problem).whyNotStay(vm) === undefined,
+  );
   const amounts = (vm: number): number[] =>
     measuresOf(subproblem).flatMap(({ weights }) => [weights.now[vm], weights.next[vm]]);
   return groupBy(stayers, (vm) => `${problem.origin[vm]} ${amounts(vm).join()}`);
@@ -72,7 +76,20 @@ function candidatesOf(subproblem: Subproblem, vms: readonly number[]): PricedCan
   const [vm] = vms;
   if (changesState(problem, vm)) {
     const by = runs(problem, vm) ? 'image' : 'start';
-    return subproblem.endPlaces(vm).map((place) => ({ vms, place, by, seconds: changeSeconds(subproblem, vm, place) }));
+    const places = subproblem.endPlaces(vm);
+    // Those that resume beside their images come first, like those that stay.
+    const atHome = groupBy(vms, (each) => `${origin[each]}`)
+      .map((mates) => ({ vms: mates, place: origin[mates[0]], priced: mates[0] }))
+      .filter(({ place }) => places.includes(place));
+    const away = places.flatMap((place) => {
+      const priced = vms.find((each) => origin[each] !== place);
+      return priced === undefined ? [] : [{ vms, place, priced }];
+    });
+    return [...atHome, ...away].map(({ priced, ...candidate }) => ({
+      ...candidate,
+      by,
+      seconds: changeSeconds(subproblem, priced, candidate.place),
+    }));
   }
   // To come back takes two migrations, which makes room for others in between.
   const trips = problem.objective === 'cost' ? 3 : 2;
@@ -95,9 +112,13 @@ function candidatesOf(subproblem: Subproblem, vms: readonly number[]): PricedCan
 
 /**
  * Sorts the VMs that end running or are suspended into kinds with no more than `maxCandidates` candidates in all, as finely
- * as that allows.
+ * as that allows. VMs that `distinguish` tells apart are of different kinds.
  */
-export function sortIntoKinds(subproblem: Subproblem, maxCandidates: number): Sorting | undefined {
+export function sortIntoKinds(
+  subproblem: Subproblem,
+  maxCandidates: number,
+  distinguish?: (vm: number) => number,
+): Sorting | undefined {
   const { problem } = subproblem;
   const { network, cluster, seconds, origin } = problem;
   const named = namedVms(subproblem);
@@ -113,17 +134,31 @@ export function sortIntoKinds(subproblem: Subproblem, maxCandidates: number): So
     const needs = measuresOf(subproblem).map(({ weights }) => sizeClass(weights.next[vm]));
     const arrival = change && [
       numberOf(first),
-      origin[vm],
+      (seconds.resumeLocal[vm] > seconds.resumeRemote[vm] || !isPowered(problem, origin[vm])) && origin[vm],
       seconds.start[vm],
       seconds.resumeLocal[vm],
       seconds.resumeRemote[vm],
     ];
     const path = !change && network.linkMbps.length > 0 && [network.linksOf[origin[vm]], memoryMiB, durations?.migrate];
-    return [change, arrival, numberOf(last), refugesOf(subproblem)(vm), seconds.migrate[vm], needs, path].join(' ');
+    return [
+      subproblem.isFree(vm),
+      change,
+      arrival,
+      numberOf(last),
+      refugesOf(subproblem)(vm),
+      seconds.migrate[vm],
+      needs,
+      path,
+      distinguish?.(vm),
+    ].join(' ');
   };
   const placed = subproblem.vms.filter((vm) => problem.wanted[vm] === 'running' || changeOf(problem, vm) === 'suspend');
   const alike = groupBy(placed, (vm) => keyOf(vm, Number));
-  const stays = sumOf(alike, (vms) => twinsAmong(subproblem, vms).length);
+  const homes = (vms: readonly number[]): number =>
+    changeOf(problem, vms[0]) === 'resume'
+      ? new Set(vms.map((vm) => origin[vm])).size
+      : twinsAmong(subproblem, vms).length;
+  const stays = sumOf(alike, homes);
   const arrivals = ([vm]: readonly number[]): number => {
     const { first, last, stores } = subproblem.route(vm);
     return (changesState(problem, vm) ? (runs(problem, vm) ? stores : first) : last).length;

@@ -8,6 +8,8 @@ export interface Freedom {
   /** Hosts to arrive on and, for a suspend, places for the image. */
   readonly places: readonly number[];
   readonly migrations: 0 | 1 | 2;
+  /** None of its actions ends later. */
+  readonly latestEnd?: number;
 }
 
 /** The part of a problem that a model decides. Everything else happens as in `base`. */

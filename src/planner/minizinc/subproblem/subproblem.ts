@@ -76,6 +76,11 @@ export class Subproblem {
     return this.scope.free.has(vm);
   }
 
+  /** True for a VM that is held to actions of the base plan. */
+  isCommitted(vm: number): boolean {
+    return !this.isFree(vm) && this.stepsByVm.has(vm);
+  }
+
   route(vm: number): Route {
     return this.routes.get(vm) ?? routeTaken(this.problem, vm, this.stepsOf(vm));
   }
