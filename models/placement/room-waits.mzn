@@ -57,7 +57,7 @@ constraint forall(time in DepartureTime)(
         candidate_amount[measure, min(arrival_candidates[arrival])] * on_time[departure_offset[time] + arrival])
       <= departure_room[time, measure] + excess[measure] * (1 - admits)));
 
-function var int: wait_for_room(array[Entry] of var int: early, array[Arrival] of var int: all, bool: of_migrations) =
+function var int: wait_for_room(array[int] of var int: early, array[int] of var int: all, bool: of_migrations) =
   sum(time in DepartureTime, arrival in departure_arrivals[time]
       where arrival_may_wait[arrival] /\ arrival_migrates[arrival] = of_migrations)(
     departure_seconds[time] * (all[arrival] - early[departure_offset[time] + arrival]));
