@@ -59,7 +59,10 @@ export function cheapestSchedule(
 
   const extend = (now: number, first: number, cost: number): void => {
     if (++nodes >= mostNodes) return;
-    if (!starts.includes(PENDING)) return void (cost < best.cost && (best = { starts: [...starts], cost }));
+    if (!starts.includes(PENDING)) {
+      if (cost < best.cost) best = { starts: [...starts], cost };
+      return;
+    }
     let [next, soonest] = [Infinity, Infinity];
     for (let at = 0; at < moves.length; at++) {
       if (endOf(at) > now) next = Math.min(next, endOf(at));
