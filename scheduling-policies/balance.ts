@@ -50,7 +50,8 @@ export default definePolicy({
       for (const { vm, to, relief } of moves.slice(0, MOST_ASKED)) {
         const rules = [{ fence: { vms: [vm.name], hosts: [to.host.name] } }];
         if (!fits({ rules })) continue;
-        improvements.push({ rules, gain: 100 * relief * options.gainPerPoint });
+        const reason = `${from.host.name} is at ${Math.round(100 * usage(from))}% CPU and ${to.host.name} at ${Math.round(100 * usage(to))}%`;
+        improvements.push({ rules, gain: 100 * relief * options.gainPerPoint, reason });
         shift(vm, from, to);
         break;
       }

@@ -80,7 +80,11 @@ export default definePolicy({
       const moves = empty(from, others, need, bestFit);
       if (!moves) continue;
       staying = others;
-      improvements.push({ rules: [{ offline: { hosts: [from.host.name] } }, ...stayOff], gain: options.gainPerHost });
+      improvements.push({
+        rules: [{ offline: { hosts: [from.host.name] } }, ...stayOff],
+        gain: options.gainPerHost,
+        reason: `the cluster can do without ${from.host.name}`,
+      });
       for (const [vm, to] of moves) example.set(vm.name, to.host.name);
     }
     const reserve = Object.fromEntries(running.map((vm) => [vm.name, need(vm)]));

@@ -13,15 +13,17 @@ export default definePolicy({
     const running = jobs.filter((job) => job.state === 'running').sort((a, b) => b.sinceSeconds - a.sinceSeconds);
     const queue = jobs.filter((job) => job.state !== 'running').sort((a, b) => a.sinceSeconds - b.sinceSeconds);
 
-    // A slice is timed from the first round after its switch, so that even a slow switch leaves time to compute.
-    const sliceEndsAt = state.sliceEndsAt ?? nowSeconds + options.sliceSeconds;
+    // A slice is timed from the end of its switch, so that even a slow switch leaves time to compute.
+    const switchEndsAt = jobs.reduce((latest, job) => Math.max(latest, job.sinceSeconds), nowSeconds);
+    const sliceEndsAt = state.sliceEndsAt ?? switchEndsAt + options.sliceSeconds;
     const turnOver = nowSeconds >= sliceEndsAt;
-    state.sliceEndsAt = turnOver || queue.length === 0 ? undefined : sliceEndsAt;
+    const isTimed = !turnOver && queue.length > 0 && (state.sliceEndsAt !== undefined || switchEndsAt === nowSeconds);
+    state.sliceEndsAt = isTimed ? sliceEndsAt : undefined;
 
     return {
       ...runInOrder(context, turnOver ? [...queue, ...running] : [...running, ...queue], { reserve: 'vcpus' }),
       reasons: because('it waits for its time slice', jobs),
-      wakeInSeconds: queue.length === 0 ? undefined : Math.max(0, sliceEndsAt - nowSeconds),
+      wakeInSeconds: queue.length === 0 ? undefined : Math.max(0, (state.sliceEndsAt ?? switchEndsAt) - nowSeconds),
     };
   },
 });

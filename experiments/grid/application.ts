@@ -59,8 +59,10 @@ async function play(hosts: Host[], job: Omit<ScenarioJob, 'name' | 'submitSecond
   const result = await simulate(scenario, {
     policy: policies.fcfs,
     seed,
-    onRound: ({ execution }) => void (broken += execution ? brokenRules(execution.cluster!, job.groups!.length) : 0),
-    onSwitch: ({ plan }) => void (startingSwitches += Number(plan.actions.some(({ kind }) => kind === 'start'))),
+    onSwitch({ plan }, cluster) {
+      broken += brokenRules(cluster, job.groups!.length);
+      startingSwitches += Number(plan.actions.some(({ kind }) => kind === 'start'));
+    },
   });
   return { ...result, broken, startingSwitches, wallSeconds: (performance.now() - startedMs) / 1000 };
 }

@@ -46,8 +46,8 @@ for (const checkpointSeconds of [undefined, HOUR, HOUR / 2]) {
     const result = await simulate(scenarioOf(checkpointSeconds), {
       policy: policies.fcfs,
       seed,
-      onRound({ jobs }) {
-        for (const { name, state } of jobs) if (state === 'terminated') endings.set(name, (endings.get(name) ?? 0) + 1);
+      onJobEnded({ name, state }) {
+        if (state === 'terminated') endings.set(name, (endings.get(name) ?? 0) + 1);
       },
     });
     const once = result.jobRecords.filter(({ name, outcome }) => outcome === 'completed' && endings.get(name) === 1);

@@ -1,7 +1,7 @@
 import { clusterFileSchema } from '../formats/cluster-file/schema.ts';
 import { jsonSchemaOf } from '../formats/json-schema.ts';
 import { scenarioSchema } from '../formats/workloads/scenario-schema.ts';
-import { arraySpecSchema, jobSpecSchema } from '../service/job-spec.ts';
+import { arraySpecSchema, jobSpecSchema } from '../service/job-file.ts';
 import { configSchema } from '../config/schema.ts';
 import type { FileKind } from './schema.ts';
 

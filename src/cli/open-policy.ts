@@ -1,8 +1,8 @@
 import { existsSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { policies } from '../../scheduling-policies/index.ts';
-import { type Decider, deciderOf } from '../controller/decider.ts';
-import { isolatePolicy, type PolicyModule } from '../controller/isolated-policy.ts';
+import { type PolicyRunner, policyRunnerOf } from '../controller/decide/policy-runner.ts';
+import { isolatePolicy, type PolicyModule } from '../controller/decide/isolated-policy.ts';
 import { InputError } from '../core/input-error.ts';
 import { siblingModule } from '../core/sibling-module.ts';
 import { locatePlugin } from '../plugin/load.ts';
@@ -42,9 +42,9 @@ export async function openPolicy(
   choices: readonly PolicyChoice[],
   directory = '.',
   alwaysInThread = false,
-): Promise<Decider> {
+): Promise<PolicyRunner> {
   if (!alwaysInThread && choices.every(({ use }) => BUILT_IN.has(use))) {
-    return deciderOf(combine(...choices.map(({ use, options }) => configure(BUILT_IN.get(use)!, options))));
+    return policyRunnerOf(combine(...choices.map(({ use, options }) => configure(BUILT_IN.get(use)!, options))));
   }
   const modules = choices.map(({ use, options }): PolicyModule => {
     const path = BUILT_IN.has(use) ? ownFile(`../../scheduling-policies/${use}`) : use;

@@ -1,5 +1,7 @@
 import { EXIT } from './exit.ts';
 
+export { counted } from '../core/wording.ts';
+
 /** Shows control characters and direction overrides as escapes, so that a name cannot steer or fake the display. */
 export function printable(text: string): string {
   return text.replace(
@@ -25,10 +27,6 @@ export function table(
   const pad = (cell: string, at: number): string =>
     rightAligned.includes(heading[columns[at]]) ? cell.padStart(widths[at]) : cell.padEnd(widths[at]);
   return cells.map((row) => `  ${row.map(pad).join('  ')}`.trimEnd());
-}
-
-export function counted(count: number, noun: string): string {
-  return `${count} ${noun}${count === 1 ? '' : 's'}`;
 }
 
 /** Keeps a reader that has gone away, such as `head`, from being a failure. Any other failure to write is one. */

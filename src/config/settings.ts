@@ -15,7 +15,11 @@ export function withVmSettings(vms: readonly Vm[], settings: readonly VmSettings
       ...withoutAbsent({ job, migrationMethod, durations }),
       ...(labels && { labels: { ...vm.labels, ...labels } }),
       ...(resources && { resources: { ...vm.resources, ...resources } }),
-      ...(own.migratable === false && { migratable: false, pinnedBy: own.pinnedBy ?? vm.pinnedBy ?? 'the operator' }),
+      ...(own.migratable === false && {
+        migratable: false,
+        pinnedBy: own.pinnedBy ?? vm.pinnedBy ?? 'the operator',
+        pinnedByOperator: true,
+      }),
     };
   });
 }

@@ -75,3 +75,70 @@ export function withDeadline<T>(
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
+
+export const timeOf = <Ms extends number | undefined>(ms: Ms): Ms extends number ? string : undefined =>
+  (ms === undefined ? undefined : new Date(ms).toISOString()) as Ms extends number ? string : undefined;
+
+/** A pause that can be ended early, or brought forward. A wish that comes between pauses holds for the next one. */
+export class Wakeup {
+  private readonly clock: Clock;
+  private dueAtMs = Infinity;
+  private rearm?: () => void;
+
+  constructor(clock: Clock) {
+    this.clock = clock;
+  }
+
+  get isDue(): boolean {
+    return this.dueAtMs <= this.clock.nowMs();
+  }
+
+  /** Ends the pause by then at the latest. Default: now. */
+  by(timeMs = -Infinity): void {
+    if (timeMs >= this.dueAtMs) return;
+    this.dueAtMs = timeMs;
+    this.rearm?.();
+  }
+
+  /** Forgets the wishes so far, and has the pause end at this time instead. */
+  reset(timeMs = Infinity): void {
+    this.dueAtMs = timeMs;
+    this.rearm?.();
+  }
+
+  pause(): Promise<void> {
+    return new Promise((resolve) => {
+      let cancel: (() => void) | undefined;
+      const end = (): void => {
+        this.rearm = undefined;
+        resolve();
+      };
+      this.rearm = () => {
+        cancel?.();
+        if (this.isDue) end();
+        else if (this.dueAtMs < Infinity) cancel = this.clock.after(this.dueAtMs - this.clock.nowMs(), end);
+      };
+      this.rearm();
+    });
+  }
+}
+
+/** Each caller gets a run of `work` that began after its call. Callers that wait at the same time share one. */
+export function coalesce<T>(work: () => Promise<T>): () => Promise<T> {
+  let latest: Promise<unknown> = Promise.resolve();
+  let next: Promise<T> | undefined;
+  const begin = (): Promise<T> => {
+    next = undefined;
+    return work();
+  };
+  return () => {
+    if (!next) latest = next = latest.then(begin, begin);
+    return next;
+  };
+}
+
+/** Runs the work that it is given one piece at a time, in order. */
+export function serialiser(): <T>(work: () => Promise<T>) => Promise<T> {
+  let latest: Promise<unknown> = Promise.resolve();
+  return (work) => (latest = latest.then(work, work)) as ReturnType<typeof work>;
+}

@@ -70,6 +70,8 @@ export interface Vm {
   readonly migratable?: boolean;
   /** Why `migratable` is false, such as "a passthrough device". */
   readonly pinnedBy?: string;
+  /** True when the configuration pins it, so that only a choice that names it may move it. */
+  readonly pinnedByOperator?: boolean;
   readonly migrationMethod?: MigrationMethod;
   /** When set, no action at all may touch the VM, for the reason given. */
   readonly frozen?: string;

@@ -1,5 +1,5 @@
 import type { Clock } from '../controller/clock.ts';
-import type { QueuedJob } from '../controller/queue.ts';
+import type { QueuedJob } from '../controller/jobs/queue.ts';
 import type { Vm } from '../core/cluster.ts';
 import { flatten, leavesOf, withVms } from '../core/groups.ts';
 import { groupVm, type ScenarioJob } from '../rules/scenario.ts';
@@ -55,7 +55,7 @@ export class Application {
     };
   }
 
-  /** Call it after each round. */
+  /** Call it whenever the job is reported. */
   review(): void {
     const before = this.members.size + this.ready.size;
     for (const name of this.leaving) {

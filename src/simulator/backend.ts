@@ -1,4 +1,5 @@
 import type { Backend } from '../plugin/backend/backend.ts';
+import type { Driver } from '../plugin/backend/driver.ts';
 import type { Provisioner } from '../plugin/backend/provisioner.ts';
 import type { Guest } from './guest.ts';
 import type { SimulatedCluster } from './simulated-cluster.ts';
@@ -15,9 +16,11 @@ export function workThenPowerOff(guest: Guest, workMs: number): void {
   });
 }
 
+/** It outlives each back end, as a real domain's notes do. */
+const created = new WeakSet<Guest>();
+
 /** A template's definition is the number of seconds for which its guests compute. */
 function provisionerOf(cluster: SimulatedCluster): Provisioner {
-  const created = new WeakSet<Guest>();
   return {
     async create({ vm: name, job, template, host = '', vcpus = 1, memoryMiB = 1024 }) {
       let guest = cluster.guest(name);
@@ -25,6 +28,7 @@ function provisionerOf(cluster: SimulatedCluster): Provisioner {
         guest = cluster.declare({ name, job, state: 'waiting', vcpus, cpu: vcpus, memoryMiB });
         workThenPowerOff(guest, Number(template.definition) * 1000);
         created.add(guest);
+        cluster.define(guest);
       }
       if (!created.has(guest) || guest.spec.job !== job)
         return { ok: false, message: `the name ${name} is taken`, permanent: true };
@@ -42,11 +46,23 @@ function provisionerOf(cluster: SimulatedCluster): Provisioner {
   };
 }
 
-/** A simulated cluster in the place of real hosts. */
-export function simulatedBackend(cluster: SimulatedCluster): Backend {
+/** As on real hosts, the domain of a VM that is terminated stays, until it is deleted. */
+function keepingDomains(cluster: SimulatedCluster): Driver {
+  return {
+    async execute(operation, context) {
+      const outcome = await cluster.execute(operation, context);
+      const guest = operation.kind === 'stop' ? cluster.guest(operation.vm) : undefined;
+      if (guest?.state === 'terminated') put(guest, 'waiting', undefined);
+      return outcome;
+    },
+  };
+}
+
+/** A simulated cluster in the place of real hosts. With `isPlain`, a VM that is terminated is gone. */
+export function simulatedBackend(cluster: SimulatedCluster, { isPlain = false } = {}): Backend {
   return {
     monitor: cluster,
-    driver: cluster,
+    driver: isPlain ? cluster : keepingDomains(cluster),
     provisioner: provisionerOf(cluster),
     checkpointer: cluster.checkpointer,
     diagnose: async () => [],

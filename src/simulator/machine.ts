@@ -1,4 +1,4 @@
-import { exceeds } from '../controller/smoothing.ts';
+import { exceeds } from '../controller/observe/smoothing.ts';
 import type { Host } from '../core/cluster.ts';
 import type { Hardware } from '../rules/scenario.ts';
 import { GAUGE, type Meter, newLevels } from './meter.ts';

@@ -1,4 +1,4 @@
-import type { Planner } from '../controller/deliberation.ts';
+import type { Planner } from '../controller/decide/plan-with-fallbacks.ts';
 import type { WorkBudget } from '../planner/options.ts';
 import { plan } from '../planner/plan.ts';
 import type { Scenario } from '../rules/scenario.ts';

@@ -1,8 +1,7 @@
-import type { Proposal } from '../controller/deliberation.ts';
-import type { ActionResult } from '../controller/execution.ts';
+import type { Proposal } from '../controller/decide/plan-with-fallbacks.ts';
 import type { PolicyFault } from '../controller/round.ts';
 import { sumOf } from '../core/collections.ts';
-import type { ActionKind } from '../core/plan.ts';
+import type { Action, ActionKind } from '../core/plan.ts';
 import type { Sample } from './meter.ts';
 
 /** `switching` is any time in which the job's VMs are paused or differ in state. */
@@ -58,7 +57,16 @@ export interface JobMetrics {
   readonly boundedSlowdown: Percentiles;
 }
 
-/** One executed plan, with the cluster and goal that it was planned for. */
+export interface ActionResult {
+  readonly action: Action;
+  /** `failed` was tried. `stale` no longer suited the cluster. `skipped` lost a prerequisite, or was withdrawn. */
+  readonly status: 'done' | 'failed' | 'stale' | 'skipped';
+  readonly message?: string;
+  readonly startedAtMs?: number;
+  readonly endedAtMs: number;
+}
+
+/** One executed plan, with its goal, and the cluster as it was to be once the plans before it had ended. */
 export interface ContextSwitch extends Proposal {
   readonly atSeconds: number;
   readonly endSeconds: number;

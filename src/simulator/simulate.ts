@@ -1,10 +1,16 @@
 import { sleep } from '../controller/clock.ts';
-import { Controller } from '../controller/controller.ts';
-import { type Decider, deciderOf } from '../controller/decider.ts';
-import type { Planner } from '../controller/deliberation.ts';
+import { NO_LOG } from '../controller/context.ts';
+import type { LivePlan } from '../controller/dispatch/operations.ts';
+import { Engine } from '../controller/engine.ts';
+import type { JobReport } from '../controller/jobs/queue.ts';
+import { State } from '../controller/state/state.ts';
+import type { Cluster } from '../core/cluster.ts';
+import { type PolicyRunner, policyRunnerOf } from '../controller/decide/policy-runner.ts';
+import type { Planner } from '../controller/decide/plan-with-fallbacks.ts';
 import type { PolicyFault, Round } from '../controller/round.ts';
 import type { Policy } from '../plugin/policy/policy.ts';
 import type { Scenario } from '../rules/scenario.ts';
+import { simulatedBackend } from './backend.ts';
 import { playDemand, playOwners, scheduleOutages } from './disturbances.ts';
 import { repeatablePlanner } from './repeatable-planner.ts';
 import type { ContextSwitch, SimulationResult } from './result.ts';
@@ -25,20 +31,22 @@ export interface SimulationProgress {
 }
 
 export interface SimulateOptions {
-  readonly policy: Policy | Decider;
+  readonly policy: Policy | PolicyRunner;
   /** Default: 1. */
   readonly seed?: number;
   /** What to add to the result for a report: the time series, and at most this many context switches from the start. */
   readonly record?: { readonly series?: boolean; readonly switches?: number };
   /** Aborting ends the run with the figures so far. */
   readonly signal?: AbortSignal;
-  /** Each is called after a round, and `onSwitch` only if the round executed a plan. */
+  /** Called once for each job that leaves the queue, terminated or refused. */
+  readonly onJobEnded?: (report: JobReport) => void;
   readonly onRound?: (round: Round) => void;
-  readonly onSwitch?: (contextSwitch: ContextSwitch) => void;
+  /** Called when one of the policy's plans has ended, with the cluster as it is then. */
+  readonly onSwitch?: (contextSwitch: ContextSwitch, cluster: Cluster) => void;
   readonly onProgress?: (progress: SimulationProgress) => void;
 }
 
-/** Runs the production loop, planner and executor on a simulated cluster, in virtual time. */
+/** Runs the production engine on a simulated cluster, in virtual time. */
 export function simulate(scenario: Scenario, options: SimulateOptions): Promise<SimulationResult> {
   return new Simulation(scenario, options).run();
 }
@@ -53,12 +61,13 @@ class Simulation {
   private readonly over = new AbortController();
   private readonly cluster: SimulatedCluster;
   private readonly workload: Workload;
-  private readonly controller: Controller;
+  private readonly engine: Engine;
   private readonly planner: Planner;
   /** The run lasts at least this long, even if its jobs end sooner. */
   private readonly leastSeconds: number;
   private planningTimeSpent = false;
   private result?: SimulationResult;
+  private failure?: { readonly error: unknown };
 
   constructor(scenario: Scenario, options: SimulateOptions) {
     const { clock } = this;
@@ -70,27 +79,51 @@ class Simulation {
     const traced = scenario.demand?.reduce((most, { cpu, stepSeconds }) => Math.max(most, cpu.length * stepSeconds), 0);
     this.leastSeconds = scenario.durationSeconds ?? traced ?? 0;
 
-    const wake = (): void => this.controller.wake();
+    const wake = (): void => this.engine.loop.wake();
     this.cluster = new SimulatedCluster(scenario, clock, seed);
-    this.workload = new Workload(scenario, { cluster: this.cluster, clock, seed, onChange: wake });
+    this.workload = new Workload(scenario, {
+      cluster: this.cluster,
+      clock,
+      seed,
+      onChange: wake,
+      onEnded: options.onJobEnded,
+    });
     playDemand(this.cluster, scenario, clock);
     playOwners(this.cluster, scenario, clock, seed);
     scheduleOutages(this.cluster, scenario, clock, seed, wake);
 
-    const decider = deciderOf(options.policy);
-    this.controller = new Controller({
+    const runner = policyRunnerOf(options.policy);
+    const { rules = [], ...wishes } = scenario.goal ?? {};
+    this.engine = new Engine({
+      state: new State(),
       clock,
-      monitor: this.cluster,
-      driver: this.cluster,
-      checkpointer: this.cluster.checkpointer,
+      planner: this.plan,
+      log: NO_LOG,
+      holder: 'a simulation',
       epochMs: MONDAY_MS,
       queue: this.workload,
-      policy: { name: decider.name, ask: (question) => clock.hold(decider.ask(question)) },
-      planner: this.plan,
-      operatorGoal: () => scenario.goal ?? {},
-      settings: scenario.loop,
-      onEvent: (event) => this.tally.noteEvent(event),
+      setup: {
+        backend: simulatedBackend(this.cluster, { isPlain: true }),
+        policy: { name: runner.name, ask: (question) => clock.hold(runner.ask(question)) },
+        loop: scenario.loop ?? {},
+        mode: 'auto',
+        rules,
+        wishes,
+        templates: new Map(),
+        limits: { jobs: 0, vmsPerJob: 0, history: 1 },
+        // The planner is bounded by work.
+        timeLimitMs: Infinity,
+        planLifetimeMs: 0,
+      },
+      onError: (error) => {
+        this.failure ??= { error };
+        this.over.abort();
+      },
     });
+    this.engine.context.events
+      .on('round', (round) => this.afterRound(round))
+      .on('operationEnded', ({ action }) => this.tally.noteAction(action))
+      .on('planEnded', (plan) => this.afterPlan(plan));
   }
 
   async run(): Promise<SimulationResult> {
@@ -102,7 +135,8 @@ class Simulation {
       });
     }
     this.watchForStall(-1);
-    await clock.run(this.controller.run(this.over.signal, (round) => this.afterRound(round)));
+    await clock.run(this.engine.run(this.over.signal));
+    if (this.failure) throw this.failure.error;
     return this.result!;
   }
 
@@ -118,19 +152,29 @@ class Simulation {
 
   private afterRound(round: Round): void {
     if (this.result) return;
-    const { record, signal, onRound, onSwitch, onProgress } = this.options;
-    const nowMs = this.clock.nowMs();
     this.planningTimeSpent = false;
-    this.workload.acknowledge(round.jobs);
-    const contextSwitch = this.tally.noteRound(round, nowMs);
-    if (contextSwitch && this.switches.length < (record?.switches ?? 0)) this.switches.push(contextSwitch);
-
-    onRound?.(round);
-    if (contextSwitch) onSwitch?.(contextSwitch);
-    onProgress?.({ simulatedSeconds: nowMs / 1000, jobsEnded: this.workload.ended, fraction: this.fraction() });
-
+    this.tally.noteRound(round);
+    this.options.onRound?.(round);
     if (round.policyFault) this.end('policyFault', round.policyFault);
-    else if (signal?.aborted) this.end('stopped');
+    else this.takeStock();
+  }
+
+  private afterPlan(plan: LivePlan): void {
+    if (this.result) return;
+    const contextSwitch = this.tally.notePlan(plan, this.clock.nowMs());
+    if (contextSwitch && this.switches.length < (this.options.record?.switches ?? 0)) this.switches.push(contextSwitch);
+    if (contextSwitch) this.options.onSwitch?.(contextSwitch, this.engine.observer.latest!.cluster);
+    this.takeStock();
+  }
+
+  private takeStock(): void {
+    const { signal, onProgress } = this.options;
+    onProgress?.({
+      simulatedSeconds: this.clock.nowMs() / 1000,
+      jobsEnded: this.workload.ended,
+      fraction: this.fraction(),
+    });
+    if (signal?.aborted) this.end('stopped');
     else if (this.isDone()) this.end('finished');
   }
 
@@ -169,6 +213,7 @@ class Simulation {
       ...(record?.series && { series: this.cluster.meter.series() }),
       ...(record?.switches !== undefined && { switches: this.switches }),
     };
-    this.over.abort();
+    // Not in the middle of what the engine is telling.
+    queueMicrotask(() => this.over.abort());
   }
 }

@@ -19,6 +19,7 @@ const failure = (message: string): Outcome => ({ ok: false, message });
 /** Of the operations that go wrong. The others succeed and report a failure. */
 const FAIL_SHARE = 0.7;
 const HANG_SHARE = 0.15;
+const PROGRESS_EVERY_MS = 20_000;
 
 interface Undertaking {
   /** The hosts whose outage would end it. */
@@ -77,6 +78,11 @@ export class SimulatedCluster implements Driver, Monitor {
     return guest;
   }
 
+  /** Makes a declared VM one that the monitor reports, as a real one is from its creation. */
+  define(guest: Guest): void {
+    this.existing.add(guest);
+  }
+
   /** Deletes a VM that holds no room. */
   forget(guest: Guest): void {
     this.guests.delete(guest.spec.name);
@@ -117,6 +123,7 @@ export class SimulatedCluster implements Driver, Monitor {
     return new Promise((resolve) => {
       const end = (result: Outcome, succeeded = false): void => {
         cancel?.();
+        stopReporting?.();
         context.signal.removeEventListener('abort', abort);
         this.underWay.delete(undertaking);
         undertaking.finish(succeeded);
@@ -125,6 +132,7 @@ export class SimulatedCluster implements Driver, Monitor {
       };
       const abort = (): void => end(failure('it was aborted'));
       const cancel = durationMs < Infinity ? this.clock.after(durationMs, () => end(outcome, succeeds)) : undefined;
+      const stopReporting = cancel && this.reportProgress(durationMs, context);
       context.signal.addEventListener('abort', abort);
       this.underWay.set(undertaking, end);
     });
@@ -151,6 +159,18 @@ export class SimulatedCluster implements Driver, Monitor {
 
   setOwnerCpu(host: string, cpu: number): void {
     this.machines.get(host)!.ownerCpu = cpu;
+  }
+
+  /** Returns what ends the reports. A short operation makes none. */
+  private reportProgress(durationMs: number, { onProgress }: OperationContext): (() => void) | undefined {
+    if (durationMs <= PROGRESS_EVERY_MS || !onProgress) return undefined;
+    const startMs = this.clock.nowMs();
+    const report = (): void => {
+      onProgress((this.clock.nowMs() - startMs) / durationMs);
+      cancel = this.clock.after(PROGRESS_EVERY_MS, report);
+    };
+    let cancel = this.clock.after(PROGRESS_EVERY_MS, report);
+    return () => cancel();
   }
 
   private killGuests(machine: Machine): void {

@@ -1,8 +1,9 @@
-import type { ExecutionEvent } from '../controller/execution.ts';
+import type { LivePlan } from '../controller/dispatch/operations.ts';
 import type { Round } from '../controller/round.ts';
+import type { ActionRecord } from '../controller/state/plan-record.ts';
 import { sumOf } from '../core/collections.ts';
 import type { Scenario } from '../rules/scenario.ts';
-import { type ContextSwitch, jobMetrics, type JobRecord, type SimulationResult } from './result.ts';
+import { type ActionResult, type ContextSwitch, jobMetrics, type JobRecord, type SimulationResult } from './result.ts';
 import type { SimulatedCluster } from './simulated-cluster.ts';
 
 type Figures = Omit<SimulationResult, 'policy' | 'seed' | 'ending'>;
@@ -14,20 +15,34 @@ export class Tally {
   private rounds = 0;
   private contextSwitches = 0;
   private switchingSeconds = 0;
+  /** A context switch counts from the start of its round, so that its time includes its planning. */
+  private readonly decidedFromMs = new WeakMap<object, number>();
 
-  noteEvent(event: ExecutionEvent): void {
-    if (event.type !== 'ended') return;
-    if (event.result.status === 'done') this.actionsByKind[event.result.action.kind]++;
-    else if (event.result.status === 'failed') this.failedActions++;
+  noteAction(action: ActionRecord): void {
+    if (action.kind === 'fence' || 'copy' in action) return;
+    if (action.status === 'done') this.actionsByKind[action.kind]++;
+    else if (action.status === 'failed') this.failedActions++;
   }
 
-  /** Returns the round's context switch, if it made one. */
-  noteRound({ proposal, execution, startedAtMs }: Round, nowMs: number): ContextSwitch | undefined {
+  noteRound({ proposal, startedAtMs }: Round): void {
+    if (proposal) this.decidedFromMs.set(proposal, startedAtMs);
     this.rounds++;
-    if (!proposal || !execution) return undefined;
+  }
+
+  /** Returns the plan's context switch, if it is one of the policy's. */
+  notePlan({ proposal, proposedAtMs, rows }: LivePlan, nowMs: number): ContextSwitch | undefined {
+    if (!proposal) return undefined;
     this.contextSwitches++;
-    this.switchingSeconds += (nowMs - startedAtMs) / 1000;
-    return { ...proposal, atSeconds: startedAtMs / 1000, endSeconds: nowMs / 1000, results: execution.results };
+    const atMs = this.decidedFromMs.get(proposal) ?? proposedAtMs;
+    this.switchingSeconds += (nowMs - atMs) / 1000;
+    const results = rows.map(({ action: { status, message }, startedAtMs, endedAtMs }, index) => ({
+      action: proposal.plan.actions[index],
+      status: status as ActionResult['status'],
+      message,
+      startedAtMs,
+      endedAtMs: endedAtMs!,
+    }));
+    return { ...proposal, atSeconds: atMs / 1000, endSeconds: nowMs / 1000, results };
   }
 
   figures(scenario: Scenario, cluster: SimulatedCluster, jobRecords: JobRecord[], simulatedSeconds: number): Figures {

@@ -1,6 +1,7 @@
 /** What each operation needs of the simulated cluster, and what it does to it. */
 import type { VmState } from '../core/cluster.ts';
 import type { Operation } from '../plugin/backend/driver.ts';
+import { isReady, whereIs } from '../plugin/backend/preconditions.ts';
 import type { Guest } from './guest.ts';
 import type { Machine } from './machine.ts';
 
@@ -15,10 +16,9 @@ export function placesOf(operation: GuestOperation): { from?: string; to?: strin
 export function mismatch(operation: GuestOperation, guest: Guest): string | undefined {
   const { kind, vm } = operation;
   if (guest.busy) return `another operation on ${vm} is under way`;
-  const place = guest.store ?? guest.machine?.spec.name;
-  const needed = kind === 'start' ? 'waiting' : kind === 'resume' ? 'sleeping' : 'running';
-  if (place === placesOf(operation).from && (kind === 'stop' || guest.state === needed)) return undefined;
-  return `${vm} is ${guest.state}${place === undefined ? '' : ` on ${place}`}`;
+  // Real hosts keep the domain of a VM that was terminated.
+  const seen = guest.state === 'terminated' ? { ...guest.observe(), state: 'waiting' as const } : guest.observe();
+  return isReady(operation, seen) ? undefined : `cannot ${kind}: ${whereIs(seen)}`;
 }
 
 /** `to` is the destination, unless that is a shared store. */

@@ -1,5 +1,5 @@
 import type { Clock } from '../controller/clock.ts';
-import type { JobQueue, JobReport, QueuedJob } from '../controller/queue.ts';
+import type { JobQueue, JobReport, QueuedJob } from '../controller/jobs/queue.ts';
 import { sumOf } from '../core/collections.ts';
 import { leavesOf } from '../core/groups.ts';
 import type { Task } from '../core/task-graphs.ts';
@@ -29,6 +29,7 @@ export interface WorkloadOptions {
   readonly seed: number;
   /** Called when a job is submitted or has finished its work. */
   readonly onChange: () => void;
+  readonly onEnded?: (report: JobReport) => void;
 }
 
 /** Submits a scenario's jobs on time, and asks for each to be terminated once its work is done. */
@@ -63,10 +64,11 @@ export class Workload implements JobQueue {
     return Array.from(this.active.values(), ({ queued }) => queued);
   }
 
-  /** Drops the jobs that a round has reported gone. */
-  acknowledge(reports: readonly JobReport[]): void {
-    for (const { name, state, reason, spent } of reports) {
-      const submission = this.active.get(name)!;
+  settle(reports: readonly JobReport[]): void {
+    for (const report of reports) {
+      const { name, state, reason, spent } = report;
+      const submission = this.active.get(name);
+      if (!submission) continue;
       if (!submission.isSpent) submission.reason = reason;
       submission.application?.review();
       if (spent && !submission.isSpent) {
@@ -83,6 +85,7 @@ export class Workload implements JobQueue {
       submission.application?.close();
       this.active.delete(name);
       this.ended++;
+      this.options.onEnded?.(report);
     }
   }
 

@@ -1,219 +1,172 @@
 import { describe, expect, it } from 'vitest';
-import {
-  type Cluster,
-  Controller,
-  type ControllerOptions,
-  definePolicy,
-  openPolicy,
-  policies,
-  type QueuedJob,
-  type Rule,
-} from '../../src/index.ts';
-import { failed, label, loopBed } from '../support/loop-bed.ts';
-import { hosts, vm } from '../support/scenarios.ts';
+import { policyRunnerOf } from '../../src/controller/decide/policy-runner.ts';
+import { definePolicy, openPolicy, policies } from '../../src/index.ts';
+import { host, job, OPERATOR, story, vm, World } from '../service/world.ts';
+import { failed, label } from '../support/loop-bed.ts';
 
-function loop(cluster: Cluster, { rules = [], ...more }: Partial<ControllerOptions> & { rules?: Rule[] } = {}) {
-  const bed = loopBed(cluster);
-  const queue = new Map<string, QueuedJob>();
-  const options = {
-    ...bed,
-    policy: policies.fcfs,
-    queue: { list: () => [...queue.values()] },
-    operatorGoal: () => ({ rules }),
-    ...more,
-  };
-  let controller = new Controller(options);
-  return Object.assign(bed, {
-    round: () => bed.clock.run(controller.round()),
-    restart: () => void (controller = new Controller({ ...options, memory: structuredClone(controller.memory()) })),
-    submit(name: string, count: number, terms: Partial<QueuedJob> = {}) {
-      const vms = Array.from({ length: count }, (_, index) => vm(`${name}${index + 1}`));
-      for (const each of vms) bed.world.declare(each);
-      queue.set(name, { name, vms, submittedAtMs: bed.clock.nowMs(), ...terms });
-    },
-    ask: (name: string, want?: QueuedJob['want']) => queue.set(name, { ...queue.get(name)!, want }),
-  });
-}
-
-const drain = (host: string) => ({ drain: { hosts: [host] } });
-const evacuation = (more = {}) => loop({ hosts: hosts(3), vms: [vm('a', 'n1')] }, { rules: [drain('n1')], ...more });
+const fcfs = { policy: policyRunnerOf(policies.fcfs) };
+const one = { hosts: [host('a')] };
+const three = { hosts: [host('a'), host('b'), host('c')], vms: [vm('web', 'a')] };
+const drained = { ...fcfs, rules: [{ drain: 'a' }] };
 
 describe('jobs', () => {
-  it('start, are held, are released and end', async () => {
-    const bed = loop({ hosts: hosts(1), vms: [] });
-    bed.submit('j', 2);
-    const states = [(await bed.round()).jobs[0]];
-    for (const want of ['held', undefined, 'terminated'] as const) {
-      bed.ask('j', want);
-      states.push((await bed.round()).jobs[0]);
-    }
-    expect(states).toMatchObject([
-      { state: 'running' },
-      { state: 'sleeping', reason: 'it is held' },
-      { state: 'running' },
-      { state: 'terminated' },
-    ]);
-    expect(await bed.places()).toEqual({});
-  });
-
-  it('say why they wait', async () => {
-    const bed = loop({ hosts: hosts(1), vms: [] });
-    for (const name of ['a', 'b', 'c']) bed.submit(name, 2);
-    expect((await bed.round()).jobs.map(({ reason }) => reason)).toEqual([
+  story('say why they wait', one, fcfs, async (world) => {
+    for (const name of ['x', 'y', 'z']) await world.submit(job(name, 2));
+    await world.pass(20);
+    expect(['x', 'y', 'z'].map((name) => world.job(name).reason)).toEqual([
       undefined,
       'it is first in line, and waits for room',
-      'it is in line behind b',
+      'it is in line behind y',
     ]);
   });
 
-  it('start after the jobs that they name', async () => {
-    const bed = loop({ hosts: hosts(1), vms: [] }, { policy: policies.entropy });
-    bed.submit('app', 1, { after: ['db'] });
-    bed.submit('db', 1);
-    await bed.round();
-    await bed.round();
-    expect(bed.log).toEqual(['0 start db1', '6 start app1']);
+  story('keep their turn while the job ahead is starting', one, fcfs, async (world) => {
+    await world.submit(job('x', 1));
+    await world.pass(1);
+    await world.submit(job('wide', 2));
+    await world.submit(job('narrow', 1));
+    await world.pass(60);
+    expect(world.done).toEqual(['start x-1']);
   });
 
-  it('that were left half started are finished, on another host', async () => {
-    const bed = loop({ hosts: hosts(3, { cpu: 1 }), vms: [] });
-    bed.submit('j', 2);
-    bed.meddle = (operation) => (label(operation) === 'start j2' ? failed() : undefined);
-    const first = await bed.round();
-    expect(first.nextAtMs).toBe(bed.clock.nowMs());
-    bed.meddle = undefined;
-    expect((await bed.round()).jobs).toEqual([{ name: 'j', state: 'running' }]);
-    const { action } = first.execution!.results.find(({ status }) => status === 'failed')!;
-    expect((await bed.places()).j2).toMatch(new RegExp(`^running (?!${(action as any).to})`));
+  story('start after a job that they name, also when that is in an earlier plan', {}, {}, async (world) => {
+    await world.submit(job('db', 1));
+    await world.pass(1);
+    await world.submit(job('app', 1, { after: ['db'] }));
+    await world.pass(6);
+    expect([world.done, world.job('app').state]).toEqual([['start db-1'], 'waiting']);
+    await world.pass(6);
+    expect(world.job('app').state).toBe('running');
   });
 
-  it('that were left paused are unpaused, even after a restart', async () => {
-    const bed = loop({ hosts: hosts(1), vms: [] });
-    bed.submit('j', 1);
-    await bed.round();
-    bed.ask('j', 'held');
-    await bed.round();
-    bed.ask('j');
-    bed.meddle = (operation) => (operation.kind === 'unpause' ? failed() : undefined);
-    await bed.round();
-    bed.meddle = undefined;
-    bed.restart();
-    await bed.round();
-    expect(await bed.places()).toEqual({ j1: 'running n1' });
+  story(
+    'that were left half started are finished, on another host',
+    { hosts: ['a', 'b', 'c'].map((name) => host(name, 1)) },
+    fcfs,
+    async (world) => {
+      let refused: string | undefined;
+      world.meddle = (operation) =>
+        label(operation) === 'start j-2' && (refused ??= operation.to) === operation.to ? failed() : undefined;
+      await world.submit(job('j', 2));
+      await world.pass(15);
+      expect(world.job('j').state).toBe('running');
+      expect((await world.places())['j-2']).toMatch(new RegExp(`^running (?!${refused})`));
+    },
+  );
+
+  story('that were left paused are unpaused, even after a restart', one, fcfs, async (world) => {
+    await world.submit(job('j', 1));
+    await world.untilJob('j', 'running');
+    await world.engine.jobs.amend('j', OPERATOR, { held: true });
+    await world.untilJob('j', 'sleeping');
+    world.meddle = (operation) => (operation.kind === 'unpause' ? failed() : undefined);
+    await world.engine.jobs.amend('j', OPERATOR, { held: false });
+    await world.pass(40);
+    expect(world.alarms()).toEqual(['j-1 cannot be unpaused: broken']);
+    world.kill();
+    world.meddle = undefined;
+    await world.start();
+    await world.pass(1);
+    expect(await world.places()).toEqual({ 'j-1': 'running a' });
   });
 
-  it('do not get back a VM that was stopped by hand, nor lose a pause made by hand', async () => {
-    const bed = loop({ hosts: hosts(1), vms: [] });
-    bed.submit('j', 2);
-    await bed.round();
-    await bed.clock.run(bed.byHand({ kind: 'stop', vm: 'j1', from: 'n1', leaves: 'waiting' }));
-    await bed.byHand({ kind: 'pause', vm: 'j2', host: 'n1' });
-    expect((await bed.round()).outcome).toBe('idle');
-    bed.restart();
-    expect((await bed.round()).outcome).toBe('idle');
-    expect(await bed.places()).toEqual({ j1: 'waiting', j2: 'paused n1' });
+  story('do not get back a VM that was stopped by hand, nor lose a pause made by hand', one, fcfs, async (world) => {
+    await world.submit(job('j', 2));
+    await world.untilJob('j', 'running');
+    await world.byHand({ kind: 'stop', vm: 'j-1', from: 'a', leaves: 'waiting' });
+    await world.byHand({ kind: 'pause', vm: 'j-2', host: 'a' });
+    await world.pass(30);
+    world.kill();
+    await world.start();
+    await world.pass(30);
+    expect(await world.places()).toEqual({ 'j-1': 'waiting', 'j-2': 'paused a' });
   });
 });
 
 describe('the loop', () => {
-  it('plans around a pair that cannot work', async () => {
-    const bed = evacuation();
+  it('plans around a pair that cannot work', () => {
+    const world = new World(three, drained);
     let refused: string | undefined;
-    bed.meddle = (operation) =>
-      'to' in operation && (refused ??= operation.to) === operation.to ? failed({ permanent: true }) : undefined;
-    await bed.round();
-    await bed.round();
-    expect(await bed.places()).toEqual({ a: `running ${refused === 'n2' ? 'n3' : 'n2'}` });
-    expect(bed.log).toHaveLength(2);
+    world.meddle = (operation) =>
+      (refused ??= operation.to) === operation.to ? failed({ permanent: true }) : undefined;
+    return world.run(async () => {
+      await world.pass(30);
+      expect(await world.places()).toEqual({ web: `running ${refused === 'b' ? 'c' : 'b'}` });
+      expect([world.refused, world.done]).toEqual([['migrate web'], ['migrate web']]);
+    });
   });
 
-  it('backs off from a VM on which everything fails', async () => {
-    const bed = evacuation();
-    bed.meddle = () => failed();
-    while (bed.clock.nowMs() < 3_600_000) await bed.wait(((await bed.round()).nextAtMs - bed.clock.nowMs()) / 1000);
-    expect(bed.log.length).toBeLessThan(15);
+  it('backs off from a VM on which everything fails, and says so', () => {
+    const world = new World(three, drained);
+    world.meddle = () => failed();
+    return world.run(async () => {
+      await world.pass(3600);
+      expect(world.refused.length).toBeLessThan(15);
+      expect(world.alarms()).toEqual([
+        expect.stringMatching(/^actions on web keep failing: migrate web from a to . failed: broken$/),
+      ]);
+    });
   });
 
-  it('goes on without an unreachable host, and does not take it for empty', async () => {
-    const bed = loop({ hosts: hosts(2), vms: [vm('a', 'n1')] });
-    bed.world.cutOff('n1', false);
-    bed.submit('j', 2);
-    bed.submit('k', 1);
-    await bed.round();
-    expect(await bed.places()).toEqual({ a: 'running n1', j1: 'running n2', j2: 'running n2' });
+  story(
+    'goes on without an unreachable host, and does not take it for empty',
+    { vms: [vm('web', 'a')] },
+    fcfs,
+    async (world) => {
+      world.cluster.cutOff('a', false);
+      await world.submit(job('j', 2));
+      await world.submit(job('k', 1));
+      await world.pass(60);
+      expect(await world.places()).toEqual({ web: 'running a', 'j-1': 'running b', 'j-2': 'running b' });
+    },
+  );
+
+  const stuck = { vms: [vm('stuck', 'a', { migratable: false }), vm('free', 'a')] };
+  story('starts jobs although a drain rule cannot be met, and says what is left', stuck, drained, async (world) => {
+    await world.submit(job('j', 1));
+    await world.pass(60);
+    expect(await world.places()).toEqual({ stuck: 'running a', free: 'running b', 'j-1': 'running b' });
+    expect(world.service.status()).toMatchObject({ unmet: [{ rule: 'drain(a)' }], alarms: [] });
   });
 
-  it('starts jobs although a drain cannot be finished, and says what is left', async () => {
-    const bed = loop(
-      { hosts: hosts(2), vms: [vm('stuck', 'n1', { migratable: false }), vm('free', 'n1')] },
-      { rules: [drain('n1')] },
-    );
-    bed.submit('j', 1);
-    await bed.round();
-    const { unmet, policyFault } = await bed.round();
-    expect(await bed.places()).toEqual({ stuck: 'running n1', free: 'running n2', j1: 'running n2' });
-    expect(unmet).toMatchObject([{ rule: 'drain(n1)', vms: ['stuck'] }]);
-    expect(policyFault).toBeUndefined();
+  story('does nothing while it cannot see', three, fcfs, async (world) => {
+    const monitor = { observe: () => Promise.reject(new Error('no route')) };
+    world.service.reload({ ...world.setup, ...drained, backend: { ...world.setup.backend, monitor } });
+    await world.pass(60);
+    expect([world.done, world.alarms()]).toEqual([[], ['the cluster cannot be observed: no route']]);
   });
 
-  it('does nothing while it cannot see', async () => {
-    const bed = evacuation({ monitor: { observe: () => Promise.reject(new Error('no route')) } });
-    expect(await bed.round()).toMatchObject({ outcome: 'blind', error: 'no route' });
-    expect(bed.log).toEqual([]);
-  });
-
-  it('searches for a better placement only now and then', async () => {
-    const cluster = { hosts: hosts(2), vms: [vm('a', 'n1')] };
-    const preferences = [{ vms: ['a'], hosts: ['n2'], weight: 1 }];
-    let searches = 0;
-    const planner: ControllerOptions['planner'] = (snapshot, goal, options) => {
-      if (!options.work) searches++;
-      return bed.planner(snapshot, goal, options);
-    };
-    const bed: ReturnType<typeof loop> = loop(cluster, { planner, operatorGoal: () => ({ preferences }) });
-    for (let round = 0; round < 40; round++) await bed.round().then(() => bed.wait(10));
-    expect(searches).toBe(2);
-  });
-});
-
-describe('approval', () => {
-  it.each([
-    [true, 'executed', 1],
-    [false, 'rejected', 0],
-  ])('%s', async (answer, outcome, sent) => {
-    const bed = evacuation({ approve: () => answer });
-    expect((await bed.round()).outcome).toBe(outcome);
-    expect(bed.log).toHaveLength(sent);
-  });
-
-  it('of a plan that has gone stale executes nothing', async () => {
-    const approve = () => bed.byHand({ kind: 'migrate', vm: 'a', from: 'n1', to: 'n3' }).then(() => true);
-    const bed: ReturnType<typeof loop> = evacuation({ approve });
-    expect((await bed.round()).outcome).toBe('stale');
-    expect(bed.log).toEqual([]);
+  const wishes = { preferences: [{ vms: ['web'], hosts: ['b'], weight: 1 }] };
+  story('searches for a better placement only now and then', three, { ...fcfs, wishes }, async (world) => {
+    await world.pass(400);
+    expect(world.searches).toBe(2);
   });
 });
 
 describe('a faulty policy', () => {
-  it('does not stop repairs', async () => {
-    const policy = definePolicy({ name: 'broken', decide: () => Promise.reject(new Error('boom')) });
-    expect(await evacuation({ policy }).round()).toMatchObject({
-      outcome: 'executed',
-      policyFault: { kind: 'failed' },
-    });
+  const broken = definePolicy({ name: 'broken', decide: () => Promise.reject(new Error('boom')) });
+  story('does not stop repairs', three, { ...drained, policy: policyRunnerOf(broken) }, async (world) => {
+    await world.pass(30);
+    expect([world.done, world.alarms()]).toEqual([['migrate web'], [expect.stringContaining('boom')]]);
   });
 
   it('that loops for ever costs one round, and keeps its state', async () => {
     const isolated = await openPolicy([{ use: 'fixtures/hangs-once.mjs' }], import.meta.dirname);
-    const policy = { name: isolated.name, ask: (question: never) => bed.clock.hold(isolated.ask(question)) };
-    const bed: ReturnType<typeof loop> = loop(
-      { hosts: hosts(1), vms: [] },
-      { policy, settings: { policyTimeoutSeconds: 5 } },
-    );
-    bed.submit('j', 1);
-    const reasons = [];
-    for (let round = 0; round < 3; round++) reasons.push((await bed.round().finally(() => bed.wait(1))).jobs[0].reason);
+    const answers: string[] = [];
+    const ask = (question: any) => {
+      // The fixture counts its questions, and only those about the job are to count.
+      if (question.snapshot.jobs.length === 0) return Promise.resolve({ decision: {}, state: question.state });
+      return world.clock.hold(
+        isolated.ask({ ...question, snapshot: { ...question.snapshot, nowSeconds: answers.length } }),
+      );
+    };
+    const world: World = new World(one, { policy: { name: isolated.name, ask }, loop: { policyTimeoutSeconds: 5 } });
+    await world.run(async () => {
+      world.service.on('round', ({ jobs }) => answers.push(...jobs.map(({ reason }) => reason!)));
+      await world.submit(job('j', 1));
+      await world.until(() => answers.length >= 3);
+    });
     await isolated.close!();
-    expect(reasons).toEqual(['answer 1', 'policy hangs-once did not decide within 5 s', 'answer 2']);
+    expect(answers).toEqual(['answer 1', 'policy hangs-once did not decide within 5 s', 'answer 2']);
   });
 });

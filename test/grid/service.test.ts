@@ -1,7 +1,8 @@
 import { describe, expect, it } from 'vitest';
 import { validate } from '../../src/formats/validate.ts';
-import { resize, signalReady } from '../../src/service/applications.ts';
-import { arraySpecSchema } from '../../src/service/job-spec.ts';
+import { resize, signalReady } from '../../src/controller/jobs/applications.ts';
+import { arraySpecSchema } from '../../src/service/job-file.ts';
+import { arrayDetailOf } from '../../src/service/views/jobs.ts';
 import { scratch, serve, until } from '../service/serve.ts';
 import { host, job, OPERATOR, World } from '../service/world.ts';
 
@@ -25,7 +26,9 @@ async function withCrashes(stride: number, make: () => World, story: (world: Wor
   for (let step = first; step < whole.steps; step += stride) {
     const world = make();
     world.crashAtStep = step;
-    await world.run(() => story(world)).catch((error) => Promise.reject(new Error(`step ${step}: ${error.message}`)));
+    await world
+      .run(() => story(world))
+      .catch((error) => Promise.reject(new Error(`step ${step}: ${error.message}\n${world.trace.join('\n')}`)));
     expect([world.cluster.doubleStarts, world.errors], `step ${step}`).toEqual([0, []]);
   }
 }
@@ -46,11 +49,11 @@ describe('an application', () => {
         await insist(world, () => world.submit(APP));
         await world.pass(60);
         expect(await names(world)).toEqual(['app-db-1 running']);
-        await insist(world, () => signalReady(world.leader, 'app', OPERATOR, 'db'));
-        await insist(world, () => resize(world.leader, 'app', OPERATOR, 'web', 3));
+        await insist(world, () => signalReady(world.engine, 'app', OPERATOR, 'db'));
+        await insist(world, () => resize(world.engine, 'app', OPERATOR, 'web', 3));
         await world.pass(60);
         expect(await names(world)).toEqual(['db-1', 'web-1', 'web-2', 'web-3'].map((vm) => `app-${vm} running`));
-        await insist(world, () => resize(world.leader, 'app', OPERATOR, 'web', 1));
+        await insist(world, () => resize(world.engine, 'app', OPERATOR, 'web', 1));
         await world.pass(120);
         expect(await names(world)).toEqual(['app-db-1 running', 'app-web-1 running']);
         expect(world.job('app')).toMatchObject({ state: 'running', vmCount: 2, restarts: 0 });
@@ -137,7 +140,7 @@ describe('a job whose host dies', () => {
       kill(world, 'j-1');
       await world.pass(1000);
       expect(world.job('j')).toMatchObject({ state: 'waiting', reason: expect.stringContaining('release it') });
-      await world.leader.book.amend('j', OPERATOR, { held: false });
+      await world.engine.jobs.amend('j', OPERATOR, { held: false });
       await world.untilJob('j', 'terminated');
       expect(world.job('j').outcome).toBe('completed');
     });
@@ -148,7 +151,7 @@ describe('a job whose host dies', () => {
     return world.run(async () => {
       await world.submit(job('j', 1));
       await world.untilJob('j', 'running');
-      await world.leader.rules.setMode('recommend');
+      await world.engine.rules.setMode('recommend', OPERATOR);
       const dead = world.cluster.guest('j-1')!.machine!.spec.name;
       kill(world, 'j-1');
       await world.pass(300);
@@ -156,7 +159,7 @@ describe('a job whose host dies', () => {
         kind: 'fencing',
         message: expect.stringContaining('not auto'),
       });
-      world.leader.loop.fence(dead);
+      world.engine.fencer.request(dead, OPERATOR);
       expect(await world.pending()).toMatchObject({ summary: '1 start' });
     });
   });
@@ -172,18 +175,18 @@ it('takes in a host that joins, and never starts again a VM whose host was taken
         vms: seen.vms.filter((vm) => listed.includes(vm.host!)),
       };
     };
-    return world.service.reload({ ...world.setup, backend: { ...world.setup.backend, monitor: { observe } } });
+    world.service.reload({ ...world.setup, backend: { ...world.setup.backend, monitor: { observe } } });
   };
   return world.run(async () => {
-    await listing('n1');
+    listing('n1');
     for (const name of ['a', 'b']) await world.submit(job(name, 1));
     await world.pass(60);
     expect([world.job('a').state, world.job('b').state]).toEqual(['running', 'waiting']);
-    await listing('n1', 'n2');
+    listing('n1', 'n2');
     await world.untilJob('b', 'running');
-    await world.leader.cancel('b', OPERATOR);
+    await world.engine.jobs.cancel('b', OPERATOR);
     await world.untilJob('b', 'terminated');
-    await listing('n2');
+    listing('n2');
     await world.pass(120);
     expect([world.job('a').state, world.refused]).toEqual(['running', []]);
     expect(world.service.status().alarms[0].message).toContain('removed from the configuration while it held a-1');
@@ -199,9 +202,9 @@ describe('an array', () => {
       3,
       () => new World({ hosts: hosts(1) }, { limits }),
       async (world) => {
-        await insist(world, () => world.leader.arrays.submit(array({ tasks: 5, atOnce: 3 }), OPERATOR));
+        await insist(world, () => world.engine.arrays.submit(array({ tasks: 5, atOnce: 3 }), OPERATOR));
         await world.pass(3000);
-        expect(world.leader.arrays.detail('sweep').counts).toMatchObject({ completed: 5 });
+        expect(arrayDetailOf(world.engine, 'sweep', OPERATOR).counts).toMatchObject({ completed: 5 });
         expect(world.done.sort()).toEqual([1, 2, 3, 4, 5].map((task) => `start sweep-${task}-1`));
       },
     ));
@@ -213,11 +216,11 @@ describe('an array', () => {
     provisioner!.create = (request) => (given.push(request.cloudInit!.metaData), create(request));
     return world.run(async () => {
       const tasks = ['a', `"$(b)"`, 'c', 'd'].map((input) => ({ input }));
-      await world.leader.arrays.submit(array({ tasks, atOnce: 2 }), OPERATOR);
-      await world.until(() => world.leader.arrays.detail('sweep').tasks[1].state === 'running');
-      await world.leader.arrays.cancel('sweep', OPERATOR);
+      await world.engine.arrays.submit(array({ tasks, atOnce: 2 }), OPERATOR);
+      await world.until(() => arrayDetailOf(world.engine, 'sweep', OPERATOR).tasks[1].state === 'running');
+      await world.engine.arrays.cancel('sweep', OPERATOR);
       await world.pass(100);
-      expect(world.leader.arrays.detail('sweep').tasks.map(({ state }) => state)).toEqual([
+      expect(arrayDetailOf(world.engine, 'sweep', OPERATOR).tasks.map(({ state }) => state)).toEqual([
         'completed',
         'cancelled',
         'cancelled',
@@ -241,7 +244,7 @@ describe('the controller', () => {
     return world.run(async () => {
       for (const name of ['n1', 'n2']) world.cluster.cutOff(name, false);
       await world.pass(100);
-      world.leader.loop.fence('n1');
+      world.engine.fencer.request('n1', OPERATOR);
       await world.pass(300);
       expect(world.service.status().hosts).toMatchObject({ offline: 1, unreachable: 1 });
     });
@@ -256,7 +259,7 @@ describe('the controller', () => {
       await world.start();
       await world.submit(job('j', 2));
       await world.pass(300);
-      expect([world.done, world.refused]).toEqual([['fence undefined'], []]);
+      expect([world.done, world.refused]).toEqual([['fence n1'], []]);
     });
   });
 
@@ -264,9 +267,9 @@ describe('the controller', () => {
     const world = new World({ hosts: hosts(2, 1), stores });
     return world.run(async () => {
       await world.submit({ name: 'j', groups: [{ name: 'g', template: 'small' }], checkpoint: '200s' });
-      await world.leader.rules.drain('n2', OPERATOR);
+      await world.engine.drains.drain('n2', OPERATOR);
       await world.until(() => isCheckpointed(world));
-      await resize(world.leader, 'j', OPERATOR, 'g', 2);
+      await resize(world.engine, 'j', OPERATOR, 'g', 2);
       await world.untilJob('j', 'terminated');
       expect(world.job('j')).toMatchObject({ outcome: 'completed', restarts: 0 });
     });
@@ -281,9 +284,10 @@ describe('the controller', () => {
       world.cluster.cutOff(world.cluster.guest('j-1')!.machine!.spec.name, true);
       await world.pass(300);
       expect(world.service.status().alarms).toEqual([
+        { kind: 'host', message: expect.stringContaining('was fenced') },
         { kind: 'checkpoint', message: expect.stringContaining('it is damaged') },
       ]);
-      await world.leader.book.amend('j', OPERATOR, { held: false });
+      await world.engine.jobs.amend('j', OPERATOR, { held: false });
       await world.untilJob('j', 'running');
     });
   });
@@ -291,7 +295,7 @@ describe('the controller', () => {
   it('keeps room in the queue beside an array', () => {
     const world = new World({ hosts: hosts(1) }, { limits: { jobs: 5, vmsPerJob: 10, history: 10 } });
     return world.run(async () => {
-      await world.leader.arrays.submit(validate(arraySpecSchema, { ...job('sweep', 1), tasks: 50 }), OPERATOR);
+      await world.engine.arrays.submit(validate(arraySpecSchema, { ...job('sweep', 1), tasks: 50 }), OPERATOR);
       await world.pass(30);
       expect(await world.submit(job('other', 1))).toMatchObject({ created: true });
     });
@@ -300,9 +304,9 @@ describe('the controller', () => {
   it('forgets a chosen mode once the configured one has changed', () => {
     const world = new World({ hosts: hosts(1) }, { mode: 'recommend' });
     return world.run(async () => {
-      await world.leader.rules.setMode('auto');
+      await world.engine.rules.setMode('auto', OPERATOR);
       for (const mode of ['observe', 'recommend'] as const) {
-        await world.service.reload({ ...world.setup, mode });
+        world.service.reload({ ...world.setup, mode });
         await world.pass(5);
       }
       expect(world.service.status().mode).toBe('recommend');

@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { parseScenario } from '../../src/formats/workloads/scenario-file.ts';
-import { policies, readScenarioFile, type Round, simulate } from '../../src/index.ts';
+import { type ContextSwitch, policies, readScenarioFile, type Round, simulate } from '../../src/index.ts';
 
 const ONE = { vcpus: 1, memory: '1GiB' };
 const QUICK = {
@@ -18,12 +18,17 @@ async function run(file: object, policy: keyof typeof policies = 'fcfs') {
   const text = JSON.stringify({ durations: QUICK, planner: { iterations: 500, solves: 0 }, ...file });
   const log: string[] = [];
   const rounds: Round[] = [];
-  const onRound = (round: Round) => {
-    rounds.push(round);
-    for (const { action, startedAtMs, status } of round.execution?.results ?? [])
+  const onRound = (round: Round) => void rounds.push(round);
+  const onSwitch = ({ results }: ContextSwitch) => {
+    for (const { action, startedAtMs, status } of results)
       if (status === 'done') log.push(`${startedAtMs! / 1000} ${action.kind} ${(action as any).vm}`);
+    log.sort((a, b) => parseFloat(a) - parseFloat(b));
   };
-  const result = await simulate(parseScenario({ name: 's.json', text }), { policy: policies[policy], onRound });
+  const result = await simulate(parseScenario({ name: 's.json', text }), {
+    policy: policies[policy],
+    onRound,
+    onSwitch,
+  });
   expect([result.memoryOvercommits, result.doubleStarts]).toEqual([0, 0]);
   const job = (name: string) => result.jobRecords.find((record) => record.name === name)!;
   const reasons = (name: string) => rounds.flatMap(({ jobs }) => jobs.find((each) => each.name === name)?.reason ?? []);
@@ -110,7 +115,7 @@ describe('when a host dies', () => {
     const faults = { outages: [crash('n1'), crash('n2', '270s')] };
     const { rounds, job } = await run({ hosts: hosts(4), jobs: pair(), faults, ...fencing, duration: '1h' });
     expect(job('j').outcome).toBe('unfinished');
-    expect(rounds.at(-1)!.alarms[0].message).toContain('n1 is not fenced, because 2 hosts fell silent together');
+    expect(JSON.stringify(rounds.at(-1)!.alarms)).toContain('n1 is not fenced, because 2 hosts fell silent together');
   });
 
   it('a job is given up once its retries are spent', async () => {
@@ -207,9 +212,7 @@ describe('among applications', () => {
 
   it('one is checkpointed while a group awaits a signal', async () => {
     const app = { name: 'y', groups: staged, readyAfter: '500s', work: '10s', checkpoint: '100s' };
-    const { rounds } = await run({ hosts: hosts(2), stores: [{ name: 'nas' }], jobs: [app] });
-    expect(
-      rounds.filter(({ outcome, startedAtMs }) => outcome === 'upkeep' && startedAtMs < 500_000).length,
-    ).toBeGreaterThan(2);
+    const { actionsByKind } = await run({ hosts: hosts(2), stores: [{ name: 'nas' }], jobs: [app], duration: '500s' });
+    expect(actionsByKind).toMatchObject({ start: 1, suspend: 3, resume: 3 });
   });
 });

@@ -7,15 +7,15 @@ import { describeWith } from '../support/requires.ts';
 
 const TO_H2 = { rules: [{ fence: { vms: ['a'], hosts: ['h2'] } }] };
 
-/** Executor options that do something once a migration is under way. */
+/** Options that do something once a migration is under way. */
 function midway(act) {
   let done = false;
-  const onEvent = ({ type }) => {
-    if (type !== 'progress' || done) return;
+  const onOperation = ({ progress }) => {
+    if (progress === undefined || done) return;
     done = true;
     void act();
   };
-  return { onEvent };
+  return { onOperation };
 }
 
 describeWith(LIBVIRT_BED, 'faults on libvirt', () => {
@@ -67,7 +67,7 @@ describeWith(LIBVIRT_BED, 'faults on libvirt', () => {
       const late = new AbortController();
       return site.driver.execute(operation, { signal: late.signal, onProgress: () => signal.aborted && late.abort() });
     };
-    const { results } = await site.reach(TO_H2, { driver: { execute }, deadlineMs: () => 1000 });
+    const { results } = await site.reach(TO_H2, { driver: { execute }, deadlineMs: 1000 });
     expect(results).toMatchObject([
       { status: 'failed', message: expect.stringMatching(/^not done within 1 s: it was aborted .*a is running on h1/) },
     ]);

@@ -51,9 +51,11 @@ describeWith(LIBVIRT_BED, 'plans on libvirt', () => {
     });
     for (const vm of ['old-1', 'old-2']) expect(await site.provisioner.assignJob(vm, 'old')).toEqual({ ok: true });
     const sent = [];
-    const hooks = { before: ({ kind }) => void sent.push(kind) };
+    const driver = {
+      execute: (operation, context) => (sent.push(operation.kind), site.driver.execute(operation, context)),
+    };
 
-    expect((await site.reach({ jobs: { old: 'sleeping', new: 'running' } }, { hooks })).status).toBe('done');
+    expect((await site.reach({ jobs: { old: 'sleeping', new: 'running' } }, { driver })).status).toBe('done');
     expect(sent.splice(0)).toEqual(['pause', 'pause', 'suspend', 'suspend', 'start']);
     await lab.expectAtRest('new-1', 'h1');
     expect((await site.contents('h1')).savedImages.map(({ vm }) => vm).sort()).toEqual(['old-1', 'old-2']);
@@ -61,7 +63,7 @@ describeWith(LIBVIRT_BED, 'plans on libvirt', () => {
     await expect(lab.bed.virsh('h1', 'start', 'old-1')).rejects.toThrow(/this-VM-is-suspended/);
     expect(await lab.bed.hostsWith('old-1', '--all', '--autostart')).toEqual([]);
 
-    const { status, cluster } = await site.reach({ jobs: { old: 'running' } }, { hooks });
+    const { status, cluster } = await site.reach({ jobs: { old: 'running' } }, { driver });
     expect(status).toBe('done');
     expect(sent).toEqual(['resume', 'resume', 'unpause', 'unpause']);
     const [, first, second] = cluster.vms;

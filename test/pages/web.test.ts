@@ -22,7 +22,7 @@ describeWith(CHROMIUM, "the controller's page in Chromium", () => {
     const plan = page.getByRole('region', { name: 'Plan' });
     await served.call('POST', '/jobs', { name: HOSTILE, vms: { count: 2, template: 'small' } });
     await plan
-      .getByRole('cell', { name: `job ${HOSTILE} is wanted running` })
+      .getByRole('cell', { name: `runs job ${HOSTILE}` })
       .first()
       .waitFor();
     await plan.getByRole('button', { name: 'Approve' }).click();

@@ -153,7 +153,7 @@ describe('small jobs do not starve a large one', () => {
 it('a policy stops asking about a long queue that a fragmented cluster has no room for', async () => {
   // Each host has half a core to spare, so there is room in all and none for any one VM.
   const on = hosts(300, { cpu: 1.5 });
-  const queue = Array.from({ length: 200 }, (_, at) => vm(`w${at}`, undefined, { job: `j${at}` }));
+  const queue = Array.from({ length: 600 }, (_, at) => vm(`w${at}`, undefined, { job: `j${at}` }));
   const cluster = { hosts: on, vms: [...on.map(({ name }) => vm(`on-${name}`, name)), ...queue] };
   let questions = 0;
   const counting = definePolicy({
@@ -162,5 +162,5 @@ it('a policy stops asking about a long queue that a fragmented cluster has no ro
       runInOrder({ ...context, fits: (decision) => (questions++, context.fits(decision)) }, context.jobs),
   });
   expect((await askPolicy(counting, { cluster })).actions).toEqual([]);
-  expect(questions).toBeLessThan(100);
+  expect(questions).toBeLessThan(queue.length / 2);
 });

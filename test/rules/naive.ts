@@ -185,6 +185,14 @@ export const CASES = {
       holds: (plan) => keptTo(plan, VMS, (host) => RACKS[host] !== rack) && stayOn(plan),
     };
   },
+  'drain, but for one VM'(random) {
+    const [host, except] = [random.pick(HOSTS), random.pick(VMS)];
+    const holds = (plan) =>
+      plan.arrivalsOf(VMS).every(({ to }) => to !== host) &&
+      !plan.endHostsOf(VMS.filter((vm) => vm !== except)).includes(host) &&
+      (!plan.isPoweredAt(host, -1) || plan.isPoweredAt(host, Infinity));
+    return { rule: { drain: { hosts: host, except } }, holds };
+  },
   root(random) {
     const vm = random.pick(VMS);
     return {

@@ -50,7 +50,7 @@ it('takes a job from submission to its end through the commands', async () => {
 
 it('guards every call, and answers as its description says', async () => {
   const state = scratch();
-  writeFileSync(join(state, 'team.token'), 'a-team-token\r\n', { mode: 0o600 });
+  writeFileSync(join(state, 'team.token'), 'a-token-for-the-team\r\n', { mode: 0o600 });
   const config = writeConfig(state, {
     service: { state: '.', tokens: [{ name: 'team', role: 'submitter', file: 'team.token' }] },
   });
@@ -111,7 +111,7 @@ it('guards every call, and answers as its description says', async () => {
   });
   const metrics = await (await fetch(`${url}/metrics`, { headers: reader })).text();
   expect(metrics).toContain('vmshift_jobs{state="running"} 1');
-  expect(log()).not.toContain('a-team-token');
+  expect(log()).not.toContain('a-token-for-the-team');
 });
 
 it('keeps names as text', async () => {

@@ -17,14 +17,14 @@ async function contextSwitch(crashAtStep: number) {
     while (!acknowledged) {
       void Promise.all([
         world.submit(job('high', 3, { priority: 5 }), 'key'),
-        world.leader.rules.drain('c', OPERATOR),
+        world.engine.drains.drain('c', OPERATOR),
       ]).then(() => (acknowledged = true));
       await world.pass(3);
     }
     await world.until(
       () =>
         world.service.status().jobs.terminated === 2 &&
-        ![...world.records.keys()].some((key) => /^(jobs|journal)\//.test(key)),
+        ![...world.records.keys()].some((key) => /^(jobs|operations)\//.test(key)),
     );
     await world.pass(15);
   });
@@ -63,19 +63,25 @@ describe('a crash', () => {
         [...world.records.keys()].filter((key) => /^(vms|runs)\//.test(key)),
         at,
       ).toEqual([]);
-      expect(world.leader.plans.unfinished(), at).toEqual([]);
+      expect(
+        world.engine.table.history.all().filter(({ endedAt }) => !endedAt),
+        at,
+      ).toEqual([]);
     }
   });
 
   it('in a migration leaves it running, and the next controller adopts it', async () => {
     const world = new World({ hosts: [host('a'), host('b')], vms: [vm('web', 'a')] });
     await world.run(async () => {
-      await world.leader.rules.drain('a', OPERATOR);
+      await world.engine.drains.drain('a', OPERATOR);
       await world.until(() => world.cluster.guest('web')!.migratingTo);
       world.kill();
       await world.start();
+      expect(world.engine.table.history.all()).toMatchObject([
+        { state: 'executing', actions: [{ status: 'adopted' }] },
+      ]);
       await world.pass(60);
-      expect(world.leader.plans.all()).toMatchObject([{ state: 'interrupted', actions: [{ status: 'adopted' }] }]);
+      expect(world.engine.table.history.all()).toMatchObject([{ state: 'done', actions: [{ status: 'done' }] }]);
       expect([world.done, world.refused]).toEqual([['migrate web'], []]);
     });
   });
@@ -84,9 +90,9 @@ describe('a crash', () => {
     const world = new World({ hosts: [host('a'), host('b')] }, { mode: 'recommend' });
     await world.run(async () => {
       await world.submit(job('j', 2));
-      await world.leader.approval.approve((await world.pending()).id, OPERATOR);
+      await world.engine.approval.approve((await world.pending()).id, OPERATOR);
       await world.untilJob('j', 'running');
-      await world.leader.book.amend('j', OPERATOR, { held: true });
+      await world.engine.jobs.amend('j', OPERATOR, { held: true });
       const { id } = await world.pending();
       const execute = world.cluster.execute.bind(world.cluster);
       world.cluster.execute = (operation, context) => {
@@ -95,12 +101,13 @@ describe('a crash', () => {
         world.kill();
         return new Promise(() => {});
       };
-      await world.leader.approval.approve(id, OPERATOR);
+      await world.engine.approval.approve(id, OPERATOR);
       await world.pass(60);
       expect(world.cluster.guest('j-2')).toMatchObject({ state: 'running', paused: true });
       await world.start();
       await world.until(() => world.cluster.guest('j-2')!.state === 'sleeping');
-      expect(world.leader.plans.all()[0].decidedBy).toBe('recovery');
+      await world.pass(5);
+      expect(world.engine.table.history.all()[0]).toMatchObject({ id, state: 'done', decidedBy: 'operator' });
     });
   });
 
@@ -125,18 +132,18 @@ describe('a crash', () => {
       await world.run(async () => {
         await world.submit(job('j', 1));
         await world.untilJob('j', 'running');
-        await world.leader.book.amend('j', OPERATOR, { held });
+        await world.engine.jobs.amend('j', OPERATOR, { held });
         await world.pass(60);
-        await world.leader.book.amend('j', OPERATOR, { held: false });
+        await world.engine.jobs.amend('j', OPERATOR, { held: false });
         world.kill();
         const { name } = world.cluster.guest('j-1')!.machine!.spec;
         const reconnect = world.cluster.cutOff(name, false);
         world.forgotten = [name];
         await world.start();
-        const before = world.leader.plans.all().length;
+        const before = world.engine.table.history.all().length;
         await world.pass(120);
         expect(world.job('j').state).toBe(held ? 'sleeping' : 'running');
-        expect(world.leader.plans.all()).toHaveLength(before);
+        expect(world.engine.table.history.all()).toHaveLength(before);
         world.forgotten = [];
         reconnect();
         await world.untilJob('j', 'terminated');
@@ -157,7 +164,7 @@ describe('a full disk', () => {
         await world.pass(afterSeconds);
         world.isFull = true;
         await expect(world.submit(job('late', 1))).rejects.toThrow('the disk is full');
-        expect(world.leader.book.find('late')).toBeUndefined();
+        expect(world.engine.jobs.find('late')).toBeUndefined();
         await world.pass(100);
         expect(world.service.status().alarms).toEqual([{ kind: 'store', message: 'the disk is full' }]);
         expect((await world.cluster.observe()).vms.filter(({ paused }) => paused)).toEqual([]);

@@ -1,16 +1,9 @@
 import { describe, expect, it } from 'vitest';
-import { deciderOf } from '../../src/controller/decider.ts';
-import { measure, refinedModel } from '../../src/service/durations.ts';
+import { policyRunnerOf } from '../../src/controller/decide/policy-runner.ts';
+import { refinedModel, withMeasurement } from '../../src/controller/dispatch/durations.ts';
 import { workThenPowerOff } from '../../src/simulator/backend.ts';
 import { halt } from '../../src/simulator/transitions.ts';
-import { host, job, OPERATOR, vm, World } from './world.ts';
-
-function story(title: string, cluster: object, settings: object, tell: (world: World) => Promise<void>) {
-  it(title, async () => {
-    const world = new World({ hosts: [host('a'), host('b')], ...cluster }, settings);
-    await world.run(() => tell(world));
-  });
-}
+import { job, OPERATOR, story, vm, type World } from './world.ts';
 
 describe('a job', () => {
   story('is suspended for a more urgent one, says why it waits, and both finish', {}, {}, async (world) => {
@@ -23,7 +16,7 @@ describe('a job', () => {
       reason: 'it does not fit beside the jobs ahead of it',
     });
     expect(world.cluster.guest('second-1')).toBeUndefined();
-    await world.leader.book.amend('second', OPERATOR, { priority: 5 });
+    await world.engine.jobs.amend('second', OPERATOR, { priority: 5 });
     await world.untilJob('second', 'running');
     expect(world.job('first').state).toBe('sleeping');
     await world.untilJob('first', 'terminated');
@@ -35,10 +28,10 @@ describe('a job', () => {
   story('counts only its running time against its wall time', {}, {}, async (world) => {
     await world.submit(job('j', 1, { wallTime: '200s' }));
     await world.pass(60);
-    await world.leader.book.amend('j', OPERATOR, { held: true });
+    await world.engine.jobs.amend('j', OPERATOR, { held: true });
     await world.pass(1000);
     expect(world.job('j')).toMatchObject({ state: 'sleeping', reason: 'it is held' });
-    await world.leader.book.amend('j', OPERATOR, { held: false });
+    await world.engine.jobs.amend('j', OPERATOR, { held: false });
     await world.untilJob('j', 'terminated');
     expect(world.job('j').outcome).toBe('timedOut');
     expect(world.job('j').ranSeconds).toBeGreaterThanOrEqual(200);
@@ -70,7 +63,7 @@ describe('a job', () => {
       await world.submit({ name: 'two', vms: ['y'] });
       await expect(world.submit({ name: 'three', vms: ['y'] })).rejects.toThrow('"y" belongs to job "two"');
       await world.untilJob('one', 'terminated');
-      await world.leader.cancel('two', OPERATOR);
+      await world.engine.jobs.cancel('two', OPERATOR);
       await world.untilJob('two', 'terminated');
       await world.pass(30);
       expect((await world.cluster.observe()).vms).toMatchObject([
@@ -104,7 +97,7 @@ describe('a job', () => {
       'not a part of this job',
     );
     await expect(world.submit({ name: 'j', vms: { template: 'smal' } })).rejects.toThrow('small');
-    expect(world.leader.book.active()).toEqual([]);
+    expect(world.engine.jobs.active()).toEqual([]);
   });
 
   story('keeps its own rules and its order', {}, {}, async (world) => {
@@ -112,7 +105,7 @@ describe('a job', () => {
     await world.submit(job('app', 1, { after: ['db'] }));
     await world.pass(30);
     expect(world.job('app').state).toBe('waiting');
-    await world.leader.book.amend('db', OPERATOR, { held: false });
+    await world.engine.jobs.amend('db', OPERATOR, { held: false });
     await world.untilJob('app', 'running');
     expect(world.done.at(-1)).toBe('start app-1');
     expect(world.cluster.guest('db-1')!.machine).not.toBe(world.cluster.guest('db-2')!.machine);
@@ -138,8 +131,8 @@ describe('a job', () => {
   story('that takes the name of one just cancelled starts afresh', {}, {}, async (world) => {
     await world.submit(job('j', 1));
     await world.untilJob('j', 'running');
-    await world.leader.cancel('j', OPERATOR);
-    await world.until(() => world.leader.book.active().length === 0);
+    await world.engine.jobs.cancel('j', OPERATOR);
+    await world.until(() => world.engine.jobs.active().length === 0);
     await world.submit(job('j', 2));
     await world.untilJob('j', 'running');
     expect(world.job('j').ranSeconds).toBeLessThan(3);
@@ -151,7 +144,7 @@ describe('a job', () => {
       await world.untilJob(`j${at}`, 'terminated');
     }
     await world.pass(5);
-    const kept = [...world.records.keys()].filter((key) => !/^(singles|durations)/.test(key));
+    const kept = [...world.records.keys()].filter((key) => !/^(singles|durations|history)/.test(key));
     expect(kept.sort()).toEqual(['ended/6', 'ended/7', 'ended/8', 'plans/14', 'plans/15', 'plans/16']);
   });
 });
@@ -164,36 +157,41 @@ describe('in recommend mode, a plan', () => {
     const { id } = await world.pending();
     await world.pass(100);
     expect(world.job('j').reason).toBe(`plan ${id} would start it, and awaits approval`);
-    await world.leader.approval.reject(id, OPERATOR);
+    await world.engine.approval.reject(id, OPERATOR);
     await world.pass(800);
     expect([world.service.status().plan, world.job('j').reason, world.done]).toEqual([
       undefined,
-      `plan ${id} was rejected`,
+      expect.stringMatching(`^plan ${id} was rejected, and is not proposed again before`),
       [],
     ]);
-    await world.leader.approval.approve((await world.pending()).id, OPERATOR);
+    await world.engine.approval.approve((await world.pending()).id, OPERATOR);
     await world.untilJob('j', 'running');
   });
 
   const changes: Record<string, (world: World) => unknown> = {
-    'a VM is stopped by hand': (world) => halt(world.cluster.guest('web')!, 'waiting', 'operator'),
-    'a host stops answering': (world) => world.cluster.cutOff('b', false),
-    'its job is cancelled': (world) => world.leader.cancel('j', OPERATOR),
-    'its job is held': (world) => world.leader.book.amend('j', OPERATOR, { held: true }),
-    'a host is drained': (world) => world.leader.rules.drain('b', OPERATOR),
+    'a VM is moved to its host by hand': (world) => world.byHand({ kind: 'migrate', vm: 'web', from: 'a', to: 'b' }),
+    'its host stops answering': (world) => world.cluster.cutOff('b', false),
+    'its job is cancelled': (world) => world.engine.jobs.cancel('j', OPERATOR),
+    'its job is held': (world) => world.engine.jobs.amend('j', OPERATOR, { held: true }),
+    'a host is drained': (world) => world.engine.drains.drain('b', OPERATOR),
     'the configuration is reloaded': (world) => world.service.reload({ ...world.setup }),
     'it expires': (world) => world.pass(901),
     'the controller restarts': (world) => (world.kill(), world.start().then(() => world.pass(1))),
   };
   for (const [title, change] of Object.entries(changes)) {
-    story(`is not executed after ${title}`, { vms: [vm('web', 'a')] }, recommend, async (world) => {
-      await world.submit(job('j', 1));
-      const { id } = await world.pending();
-      await change(world);
-      await expect(world.leader.approval.approve(id, OPERATOR)).rejects.toThrow(`plan ${id} is stale`);
-      await world.pass(30);
-      expect([world.done, world.errors]).toEqual([[], []]);
-    });
+    story(
+      `is not executed after ${title}`,
+      { vms: [vm('web', 'a', { vcpus: 2, cpu: 2 })] },
+      recommend,
+      async (world) => {
+        await world.submit(job('j', 1));
+        const { id } = await world.pending();
+        await change(world);
+        await expect(world.engine.approval.approve(id, OPERATOR)).rejects.toThrow(`plan ${id} is stale`);
+        await world.pass(30);
+        expect([world.done, world.errors]).toEqual([[], []]);
+      },
+    );
   }
 });
 
@@ -205,10 +203,10 @@ describe('the controller', () => {
     async (world) => {
       await world.submit(job('j', 1));
       await world.pass(100);
-      expect(world.leader.plans.all()).toMatchObject([{ id: 1, state: 'advisory' }]);
-      await expect(world.leader.approval.approve(1, OPERATOR)).rejects.toThrow('the mode is observe');
+      expect(world.engine.table.history.all()).toMatchObject([{ id: 1, state: 'advisory' }]);
+      await expect(world.engine.approval.approve(1, OPERATOR)).rejects.toThrow('the mode is observe');
       expect([world.done, world.job('j').reason]).toEqual([[], 'the controller is in observe mode']);
-      await world.leader.rules.setMode('auto');
+      await world.engine.rules.setMode('auto', OPERATOR);
       await world.untilJob('j', 'running');
       await world.stop();
       await world.start();
@@ -222,7 +220,7 @@ describe('the controller', () => {
     pinned,
     {},
     async (world) => {
-      await world.leader.rules.drain('a', OPERATOR);
+      await world.engine.drains.drain('a', OPERATOR);
       await world.pass(60);
       expect(world.done).toEqual(['migrate web']);
       expect(world.service.status()).toMatchObject({
@@ -235,7 +233,7 @@ describe('the controller', () => {
       await world.start();
       await world.pass(100);
       expect(world.job('j').state).toBe('waiting');
-      await world.leader.rules.giveBack('a');
+      await world.engine.drains.giveBack('a', OPERATOR);
       await world.untilJob('j', 'running');
     },
   );
@@ -245,8 +243,8 @@ describe('the controller', () => {
     { vms: [vm('x', 'a'), vm('y', 'a')] },
     {},
     async (world) => {
-      await expect(world.leader.rules.put('slip', { spread: ['x', 'z'] })).rejects.toThrow('"z"');
-      await world.leader.rules.put('apart', { spread: ['x', 'y'] });
+      await expect(world.engine.rules.put('slip', { spread: ['x', 'z'] }, OPERATOR)).rejects.toThrow('"z"');
+      await world.engine.rules.put('apart', { spread: ['x', 'y'] }, OPERATOR);
       await world.until(() => world.cluster.guest('x')!.machine !== world.cluster.guest('y')!.machine);
     },
   );
@@ -260,7 +258,7 @@ describe('the controller', () => {
     expect((await world.cluster.observe()).vms.map(({ state }) => state)).toEqual(Array(4).fill('sleeping'));
     await world.start();
     await world.untilJob('high', 'running');
-    expect(world.leader.plans.get(2).state).toBe('stopped');
+    expect(world.engine.table.history.get(2).state).toBe('stopped');
   });
 
   let throws = true;
@@ -271,7 +269,7 @@ describe('the controller', () => {
   story(
     'loses only rounds to a policy that throws',
     {},
-    { policy: deciderOf({ name: 'mine', decide }) },
+    { policy: policyRunnerOf({ name: 'mine', decide }) },
     async (world) => {
       await world.submit(job('j', 1));
       await world.pass(30);
@@ -286,7 +284,7 @@ describe('the controller', () => {
 
   story('does not act while another holds the claim on the hosts', {}, {}, async (world) => {
     let claim: any = { ok: false, message: 'vmshift drain is at work on a' };
-    await world.service.reload({ ...world.setup, backend: { ...world.setup.backend, claim: async () => claim } });
+    world.service.reload({ ...world.setup, backend: { ...world.setup.backend, claim: async () => claim } });
     await world.submit(job('j', 1));
     await world.pass(60);
     expect([world.done, world.job('j').reason]).toEqual([
@@ -304,19 +302,14 @@ describe('the controller', () => {
     await world.untilJob('first', 'running');
     await world.submit(job('second', 1));
     await world.untilJob('second', 'running');
-    expect(world.leader.plans.all().map(({ makespan }) => makespan)).toEqual([20, 6]);
+    expect(world.engine.table.history.all().map(({ makespan }) => makespan)).toEqual([20, 6]);
   });
 
   it('tells fixed time from time per GiB, once it has seen VMs of different sizes', () => {
-    const sizes = [1, 2, 4, 8];
-    const vms = new Map(sizes.map((gib) => [`v${gib}`, vm(`v${gib}`, 'a', { memoryMiB: gib * 1024 })]));
-    const results = sizes.map((gib) => ({
-      action: { kind: 'migrate', vm: `v${gib}` },
-      status: 'done',
-      startedAtMs: 0,
-      endedAtMs: 3000 + 2000 * gib,
-    }));
-    const [[, kind, moments]] = measure(new Map(), results as any, vms as any);
-    expect(refinedModel(new Map([[kind, moments as any]]))).toEqual({ migrate: { seconds: 3, secondsPerGiB: 2 } });
+    const moments = [1, 2, 4, 8].reduce(
+      (before, gib) => withMeasurement(before, gib * 1024, 3 + 2 * gib),
+      undefined as any,
+    );
+    expect(refinedModel(new Map([['migrate', moments]]))).toEqual({ migrate: { seconds: 3, secondsPerGiB: 2 } });
   });
 });

@@ -9,7 +9,7 @@ import { runCli } from '../support/cli.ts';
 import { startDaemon } from '../support/daemons.ts';
 
 const MAIN = fileURLToPath(new URL('../../dist/src/cli/main.js', import.meta.url));
-export const TOKEN = 'a-test-token';
+export const TOKEN = 'a-token-for-these-tests';
 
 export async function until<T>(what: string, probe: () => T | Promise<T>, timeoutMs = 120_000) {
   for (const deadline = Date.now() + timeoutMs; Date.now() < deadline; await sleep(50)) {

@@ -47,7 +47,7 @@ it('keeps every acknowledged job through kill -9, refuses a second controller, a
   expect((await restore(backup)).stderr).toContain('already holds a state');
   const offline = await local('backup', '-', '--demo', '--state', other);
   expect(new Map(JSON.parse(offline.stdout).records)).toEqual(
-    new Map(JSON.parse(readFileSync(backup, 'utf8')).records),
+    new Map([...JSON.parse(readFileSync(backup, 'utf8')).records, ['singles/restored', expect.any(String)]]),
   );
 });
 
@@ -71,8 +71,8 @@ it.each(Object.keys(damages))('refuses a state file that is %s, and leaves it as
 it('opens a state of version 1', async () => {
   const state = scratch();
   copyFileSync(VERSION_1, join(state, 'demo.db'));
-  const { get, untilJob } = await serve(['--demo', '--state', state]);
-  await untilJob('urgent', 'running');
+  const { get } = await serve(['--demo', '--state', state]);
+  await until('it leads', async () => (await get('/status')).role === 'leader');
   expect((await get('/jobs')).jobs).toMatchObject([
     { name: 'urgent', priority: 5 },
     { name: 'later', held: true },

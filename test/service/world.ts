@@ -1,12 +1,13 @@
 /** The production service on a simulated cluster in virtual time, with controllers that can be killed at any step. */
+import { it } from 'vitest';
 import { policies } from '../../scheduling-policies/index.ts';
 import { sleep } from '../../src/controller/clock.ts';
-import { deciderOf } from '../../src/controller/decider.ts';
+import { policyRunnerOf } from '../../src/controller/decide/policy-runner.ts';
 import { validate } from '../../src/formats/validate.ts';
 import { plan } from '../../src/planner/plan.ts';
-import type { Setup } from '../../src/service/context.ts';
-import { jobSpecSchema } from '../../src/service/job-spec.ts';
-import { jobViewOf } from '../../src/service/job-views.ts';
+import type { Setup } from '../../src/controller/context.ts';
+import { jobSpecSchema } from '../../src/service/job-file.ts';
+import { jobViewOf } from '../../src/service/views/jobs.ts';
 import { Service } from '../../src/service/service.ts';
 import { StoreFull } from '../../src/service/store/store.ts';
 import { simulatedBackend } from '../../src/simulator/backend.ts';
@@ -38,12 +39,19 @@ export class World {
   readonly done: string[] = [];
   readonly refused: string[] = [];
   readonly errors: string[] = [];
+  readonly logged: string[] = [];
+  /** The log with its times and fields, for whoever looks into a failure. */
+  readonly trace: string[] = [];
+  /** Answers in the driver's place, or returns nothing to let the operation through. */
+  meddle?: (operation: any, carryOut: () => Promise<any>, context: any) => any;
   isFull = false;
   /** Hosts of which a monitor that has just started knows nothing. */
   forgotten: string[] = [];
   /** The controller dies at this step: just before a write or an operation, or just after it. */
   crashAtStep = Infinity;
   steps = 0;
+  /** How often the planner was given its whole budget. */
+  searches = 0;
   service!: Service;
   setup!: Setup;
   kill = () => {};
@@ -66,6 +74,7 @@ export class World {
     const step = async () => {
       if (alive && ++this.steps === this.crashAtStep) {
         kill();
+        this.log({}, 'the controller is killed');
         this.clock.after(1000, () => void this.start());
       }
       if (!alive) await never;
@@ -98,9 +107,9 @@ export class World {
       },
       driver: {
         execute: mortal(async (operation, context) => {
-          // A dead controller's deadlines die with it.
-          const outcome = await this.cluster.execute(operation, { ...context, signal: new AbortController().signal });
-          (outcome.ok ? this.done : this.refused).push(`${operation.kind} ${operation.vm}`);
+          const carryOut = () => this.backend.driver.execute(operation, context);
+          const outcome = await (this.meddle?.(operation, carryOut, context) ?? carryOut());
+          (outcome.ok ? this.done : this.refused).push(`${operation.kind} ${operation.vm ?? operation.host}`);
           return outcome;
         }),
       },
@@ -112,7 +121,7 @@ export class World {
     };
     this.setup = {
       backend,
-      policy: deciderOf(policies.priority),
+      policy: policyRunnerOf(policies.priority),
       loop: {},
       mode: 'auto',
       rules: [],
@@ -129,9 +138,17 @@ export class World {
         after: (delayMs, callback) => this.clock.after(delayMs, () => alive && callback()),
       },
       store: { place: 'memory', shared: false, lead: async () => term, standing: () => ({}), read, async close() {} },
-      planner: (cluster, goal, options) =>
-        this.clock.hold(plan(cluster, goal, { work: WORK, ...options, timeLimitMs: undefined })),
-      log: { info() {}, warn() {}, error: (fields: any, message) => this.errors.push(fields.err?.message ?? message) },
+      planner: (cluster, goal, options) => {
+        if (!options.work) this.searches++;
+        return this.clock.hold(
+          plan(cluster, goal, { work: WORK, ...options, timeLimitMs: undefined, maxTimeMs: undefined }),
+        );
+      },
+      log: {
+        info: (fields, message) => this.log(fields, message),
+        warn: (fields, message) => this.log(fields, message),
+        error: (fields: any, message) => this.errors.push(fields.err?.stack ?? message),
+      },
     });
     const over = new AbortController();
     const leading = new Promise<void>((resolve) => service.once('leading', resolve));
@@ -141,16 +158,37 @@ export class World {
     this.service = service;
   }
 
-  get leader() {
-    return this.service.leader;
+  log(fields: object, message: string) {
+    this.logged.push(message);
+    this.trace.push(`${this.clock.nowMs() / 1000} ${message} ${JSON.stringify(fields)}`);
+  }
+
+  get engine() {
+    return this.service.engine;
   }
 
   async submit(file: object, key?: string) {
-    return this.leader.book.submit(validate(jobSpecSchema, file), OPERATOR, key);
+    return this.engine.jobs.submit(validate(jobSpecSchema, file), OPERATOR, key);
+  }
+
+  byHand(operation: any) {
+    return this.cluster.execute(operation, { signal: new AbortController().signal });
+  }
+
+  /** Such as `{ a: 'running n1' }`. */
+  async places() {
+    const { vms } = await this.cluster.observe();
+    return Object.fromEntries(
+      vms.map(({ name, state, paused, host }) => [name, `${paused ? 'paused' : state} ${host ?? ''}`.trim()]),
+    );
+  }
+
+  alarms() {
+    return this.service.status().alarms.map(({ message }) => message);
   }
 
   job(name: string) {
-    return jobViewOf(this.leader, this.leader.book.get(name));
+    return jobViewOf(this.engine, this.engine.jobs.get(name));
   }
 
   pass(seconds: number) {
@@ -174,4 +212,12 @@ export class World {
       () => this.service.status().plan?.state === 'pending' && this.service.status().plan,
     ) as Promise<any>;
   }
+}
+
+/** A test on two hosts, `a` and `b`, unless the cluster has others. */
+export function story(title: string, cluster: object, settings: object, tell: (world: World) => Promise<void>) {
+  it(title, async () => {
+    const world = new World({ hosts: [host('a'), host('b')], ...cluster }, settings);
+    await world.run(() => tell(world));
+  });
 }

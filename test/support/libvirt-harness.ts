@@ -4,11 +4,10 @@ import fs from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { afterAll, afterEach, beforeAll, expect } from 'vitest';
 import { createLibvirtBackend, type LibvirtBackend, type LibvirtOptions } from '../../drivers/libvirt/index.ts';
-import type { ExecuteOptions } from '../../src/controller/execution.ts';
-import { execute } from '../../src/controller/executor.ts';
 import { plan } from '../../src/planner/plan.ts';
 import type { Operation } from '../../src/plugin/backend/driver.ts';
 import type { Goal } from '../../src/rules/goal.ts';
+import { execute } from './execute.ts';
 import { LibvirtBed, until } from './libvirt-bed.ts';
 import type { Doom } from './libvirt-doomed.ts';
 
@@ -35,7 +34,7 @@ export function operate(backend: LibvirtBackend) {
       expect(found).toHaveLength(1);
       return found[0];
     },
-    async reach(goal: Goal, options: Partial<ExecuteOptions> = {}) {
+    async reach(goal: Goal, options = {}) {
       const result = await planFor(goal);
       if (result.outcome !== 'planned') throw new Error(result.explanation.summary);
       return { ...(await execute(result.plan, { ...backend, ...options })), actions: result.plan.actions };

@@ -1,6 +1,14 @@
-/** The commands that work on a live cluster directly, without a controller. */
+/** The commands that work on a live cluster, with or without a controller. */
 import type { Argv, CommandModule } from 'yargs';
-import { ACTING_OPTIONS, DRAIN_OPTIONS, milliseconds, repeatable, single, SOURCE_OPTIONS } from './options.ts';
+import {
+  ACTING_OPTIONS,
+  DRAIN_OPTIONS,
+  ENGINE_OPTIONS,
+  milliseconds,
+  repeatable,
+  single,
+  SOURCE_OPTIONS,
+} from './options.ts';
 
 function command<Flags>(
   usage: string,
@@ -19,7 +27,7 @@ export const liveCommands = [
   command(
     'snapshot',
     'Print a live cluster as a cluster file',
-    (parser: Argv) => parser.options({ ...SOURCE_OPTIONS, format: format('yaml', 'json') }),
+    (parser: Argv) => parser.options({ ...ENGINE_OPTIONS, format: format('yaml', 'json') }),
     async () => (await import('./snapshot.ts')).snapshot,
   ),
   command(
@@ -36,15 +44,7 @@ export const liveCommands = [
     'drain <hosts..>',
     'Empty hosts, and say whether they are safe to reboot',
     (parser: Argv) =>
-      parser.positional('hosts', { type: 'string', array: true, demandOption: true }).options({
-        ...DRAIN_OPTIONS,
-        state: {
-          type: 'string',
-          requiresArg: true,
-          coerce: single('state'),
-          describe: 'The state directory of a controller to go through',
-        },
-      }),
+      parser.positional('hosts', { type: 'string', array: true, demandOption: true }).options(DRAIN_OPTIONS),
     async () => (await import('./drain.ts')).drain,
   ),
   command(

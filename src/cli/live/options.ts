@@ -35,8 +35,14 @@ export const SOURCE_OPTIONS = {
   prometheus: text('prometheus', 'The URL of a Prometheus that scrapes libvirt exporters'),
 } as const satisfies Record<string, Options>;
 
-export const ACTING_OPTIONS = {
+/** For the commands that go through a controller if one is running. */
+export const ENGINE_OPTIONS = {
   ...SOURCE_OPTIONS,
+  state: text('state', 'The state directory of a controller to go through'),
+} as const satisfies Record<string, Options>;
+
+export const ACTING_OPTIONS = {
+  ...ENGINE_OPTIONS,
   yes: { type: 'boolean', alias: 'y', describe: 'Show each plan, and carry it out without asking' },
   'dry-run': { type: 'boolean', describe: 'Show the plan, and change nothing' },
   'best-effort': { type: 'boolean', describe: 'When the goal cannot be met, do what can be done' },
@@ -45,7 +51,7 @@ export const ACTING_OPTIONS = {
     type: 'string',
     coerce: milliseconds('deadline'),
     describe: 'Cancel an action that takes longer',
-    defaultDescription: '2m + 5 × its estimate',
+    defaultDescription: 'when it stops advancing',
   },
 } as const satisfies Record<string, Options>;
 
@@ -59,6 +65,6 @@ export const DRAIN_OPTIONS = {
   'keep-images': { type: 'boolean', describe: 'Accept saved images that stay on the host' },
 } as const satisfies Record<string, Options>;
 
-export type SourceFlags = Partial<InferredOptionTypes<typeof SOURCE_OPTIONS>>;
+export type SourceFlags = Partial<InferredOptionTypes<typeof ENGINE_OPTIONS>>;
 export type ActingFlags = InferredOptionTypes<typeof ACTING_OPTIONS>;
 export type DrainFlags = InferredOptionTypes<typeof DRAIN_OPTIONS>;

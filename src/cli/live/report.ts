@@ -1,7 +1,8 @@
 import { describeChange } from '../../check/describe.ts';
-import type { ExecutionEvent } from '../../controller/execution.ts';
 import type { Cluster, Vm } from '../../core/cluster.ts';
 import { append } from '../../core/collections.ts';
+import type { Change } from '../../core/plan.ts';
+import type { ActionView, PlanDetailView } from '../../service/views/schemas.ts';
 import { printable } from '../terminal.ts';
 
 const PROGRESS_EVERY_MS = 5000;
@@ -14,23 +15,29 @@ export function note(line: string): void {
   console.error(printable(line));
 }
 
-/** Whole lines, so that a log of them reads as well as a terminal does. */
-export function progressPrinter(total: number): (event: ExecutionEvent) => void {
-  const shownAtMs = new Map<string, number>();
+/** Prints what has changed since the last view of a plan. In whole lines, so that a log reads as well as a terminal. */
+export function progressPrinter(): (plan: PlanDetailView) => void {
+  const shown = new Map<string, { readonly status: ActionView['status']; readonly atMs: number }>();
   let ended = 0;
-  return (event) => {
-    const action = event.type === 'ended' ? event.result.action : event.action;
-    const show = (text: string): void => {
-      shownAtMs.set(action.id, performance.now());
-      note(`[${ended}/${total}] ${describeChange(action)}: ${text}`);
-    };
-    if (event.type === 'started') show('started');
-    else if (event.type === 'ended') {
-      const { status, message, startedAtMs = 0, endedAtMs } = event.result;
-      ended++;
-      show(status === 'done' ? `done in ${((endedAtMs - startedAtMs) / 1000).toFixed(1)}s` : `${status}: ${message}`);
-    } else if (performance.now() - (shownAtMs.get(action.id) ?? 0) >= PROGRESS_EVERY_MS) {
-      show(`${Math.floor(event.fraction * 100)}%`);
+  return ({ actions }) => {
+    const timeOf = ({ startedAt = '', endedAt = startedAt }: ActionView): string => endedAt;
+    for (const action of actions.toSorted((a, b) => timeOf(a).localeCompare(timeOf(b)))) {
+      const { id, status, message, progress, startedAt, endedAt } = action;
+      const show = (text: string): void => {
+        shown.set(id, { status, atMs: performance.now() });
+        note(`[${ended}/${actions.length}] ${describeChange(action as Change)}: ${text}`);
+      };
+      const before = shown.get(id);
+      if (!before && startedAt !== undefined) show('started');
+      if (endedAt !== undefined && before?.status !== status) {
+        ended++;
+        show(
+          status === 'done'
+            ? `done in ${((Date.parse(endedAt) - Date.parse(startedAt!)) / 1000).toFixed(1)}s`
+            : `${status}: ${message}`,
+        );
+      } else if (progress !== undefined && performance.now() - shown.get(id)!.atMs >= PROGRESS_EVERY_MS)
+        show(`${Math.floor(progress * 100)}%`);
     }
   };
 }
@@ -44,7 +51,7 @@ function withRemarks({ name, state, paused, migratingTo, frozen }: Vm): string {
   return remarks.length > 0 ? `${name} (${remarks.join(', ')})` : name;
 }
 
-export function whereaboutsLines({ hosts, vms, stores = [] }: Cluster): string[] {
+export function locationLines({ hosts, vms, stores = [] }: Cluster): string[] {
   const byPlace = new Map<string | undefined, string[]>();
   for (const vm of vms) if (vm.state !== 'terminated') append(byPlace, vm.store ?? vm.host, withRemarks(vm));
   const line = (title: string, place?: string): string => `  ${title}: ${byPlace.get(place)?.join(', ') ?? 'none'}`;

@@ -4,14 +4,13 @@ import { compileCommand } from '../../plugin/backend/shell/command.ts';
 import { Script } from '../../plugin/backend/shell/quote.ts';
 import { realClock, sleep } from '../../controller/clock.ts';
 import { InputError } from '../../core/input-error.ts';
+import { unknown } from '../../rules/fault.ts';
 import { CommandFailure } from '../exit.ts';
 import { counted } from '../terminal.ts';
-import { empty, remindOfShutDown } from './drain.ts';
-import { checkNames, Evacuation } from './evacuation.ts';
+import { Maintenance } from './drain.ts';
 import type { DrainFlags } from './options.ts';
-import { planMaintenance } from './overload.ts';
 import { note, print } from './report.ts';
-import { type Intent, Session } from './session.ts';
+import { Session } from './session.ts';
 
 type RollFlags = DrainFlags & { hosts?: string[]; exec: string; settle: number; wait: number };
 
@@ -24,7 +23,9 @@ export async function roll(flags: RollFlags): Promise<void> {
     const cluster = await session.observe();
     const powered = cluster.hosts.filter(({ state }) => state !== 'offline').map(({ name }) => name);
     const hosts = flags.hosts?.length ? [...new Set(flags.hosts)] : powered;
-    checkNames(cluster, hosts, flags);
+    const known = new Set(cluster.hosts.map(({ name }) => name));
+    const odd = hosts.find((host) => !known.has(host));
+    if (odd !== undefined) throw new InputError(unknown('host', odd, known));
     const absent = cluster.hosts.find(({ name, state }) => hosts.includes(name) && state !== 'online');
     if (absent)
       throw new CommandFailure(
@@ -38,31 +39,33 @@ export async function roll(flags: RollFlags): Promise<void> {
 
     for (const [index, host] of hosts.entries()) {
       print(`Host ${index + 1} of ${hosts.length}: ${host}`);
-      const evacuation = new Evacuation(
-        [host],
-        flags,
-        powered.filter((name) => !hosts.includes(name, index)),
-      );
+      const maintenance = new Maintenance(session, [host], flags);
+      let isInService: boolean;
       try {
-        await empty(session, [host], evacuation, flags);
+        await maintenance.empty(powered.filter((name) => !hosts.includes(name, index)));
         if (flags['dry-run']) continue;
         await session.confirm(`Run \`${flags.exec}\` for ${host}?`);
         // The question may have stood for long, and the command is likely to end whatever runs there.
-        if (!flags.yes && (await session.backend.contents(host))?.running.length !== 0) {
+        if (!flags.yes && (await maintenance.inspect(host)).contents?.running.length !== 0) {
           throw new CommandFailure(`${host} is no longer known to be empty, so the command was not run.`);
         }
+        await maintenance.noteStep('its command is running');
         await run(scripts[index], host, session);
-        await awaitReturn(host, flags, session);
-        const shortfall = evacuation.shutDown.size > 0 && (await session.reach(restarting(evacuation, host, flags)));
+        await maintenance.noteStep('it is awaited back');
+        await awaitReturn(host, flags, session, maintenance);
+        isInService = await maintenance.giveBack();
+        const start = isInService ? [...maintenance.shutDown.keys()].map((vm) => ({ vm, host })) : [];
+        const shortfall = start.length > 0 && (await session.reach({ start })).shortfall;
         if (shortfall) throw shortfall;
       } catch (error) {
-        if (!flags['dry-run']) await remindOfShutDown(session, evacuation);
+        await maintenance.conclude();
         print(
           `The roll stopped at ${host}. Done: ${hosts.slice(0, index).join(' ') || 'none'}. Left: ${hosts.slice(index).join(' ')}.`,
         );
         throw error;
       }
-      print(`${host} is back in service.`, '');
+      if (!isInService) await maintenance.conclude();
+      print(`${host} is back${isInService ? ' in service' : ', and stays in maintenance as it was before'}.`, '');
     }
     if (!flags['dry-run']) print(`Rolled ${counted(hosts.length, 'host')}.`);
   });
@@ -84,13 +87,18 @@ async function run(script: Script, host: string, session: Session): Promise<void
 }
 
 /** A host goes on answering for a while after it is told to reboot, so one answer is not enough. */
-async function awaitReturn(host: string, { settle, wait }: RollFlags, session: Session): Promise<void> {
+async function awaitReturn(
+  host: string,
+  { settle, wait }: RollFlags,
+  session: Session,
+  maintenance: Maintenance,
+): Promise<void> {
   const clock = realClock();
   const endMs = clock.nowMs() + wait;
   let answersSinceMs: number | undefined;
   note(`Waiting for ${host} to answer for ${settle / 1000}s without a break.`);
   while (clock.nowMs() < endMs) {
-    const answers = (await session.backend.contents(host, session.signal)) !== undefined;
+    const answers = (await maintenance.inspect(host)).contents !== undefined;
     session.throwIfStopped();
     answersSinceMs = answers ? (answersSinceMs ?? clock.nowMs()) : undefined;
     if (answersSinceMs !== undefined && clock.nowMs() - answersSinceMs >= settle) {
@@ -99,16 +107,4 @@ async function awaitReturn(host: string, { settle, wait }: RollFlags, session: S
     await sleep(clock, POLL_MS, session.signal);
   }
   throw new CommandFailure(`${host} is not back after ${wait / 1000}s.`);
-}
-
-function restarting({ shutDown }: Evacuation, host: string, flags: RollFlags): Intent {
-  const vms = [...shutDown.keys()];
-  return {
-    quietWhenEmpty: true,
-    task: (cluster) => ({
-      cluster,
-      goal: { vms: Object.fromEntries(vms.map((vm) => [vm, 'running'])), rules: [{ fence: { vms, hosts: [host] } }] },
-    }),
-    search: (cluster, goal, options) => planMaintenance(cluster, goal, options, flags['allow-cpu-overload']),
-  };
 }

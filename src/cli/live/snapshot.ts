@@ -3,18 +3,19 @@ import { writeClusterFile } from '../../formats/cluster-file/write.ts';
 import type { Rule } from '../../rules/catalogue.ts';
 import { compile } from '../../rules/compile.ts';
 import { isList, isMapping } from '../../rules/values.ts';
+import type { ClusterAnswer } from '../../service/http/command-routes.ts';
 import { CommandFailure } from '../exit.ts';
+import { withEngine } from './connection.ts';
 import type { SourceFlags } from './options.ts';
 import { note, unreachableLines } from './report.ts';
-import { withCluster } from './sources.ts';
 
 export function snapshot(flags: SourceFlags & { format: 'yaml' | 'json' }): Promise<void> {
-  return withCluster(flags, async (backend, config) => {
-    const cluster = await backend.monitor.observe();
+  return withEngine('snapshot', flags, false, async ({ engine }) => {
+    const { cluster, rules } = await engine.call<ClusterAnswer>('GET', '/cluster', { isSlow: true });
     unreachableLines(cluster).forEach(note);
     if (cluster.vms.length === 0 && cluster.hosts.every(({ state }) => state === 'unreachable'))
       throw new CommandFailure('no host can be read.');
-    process.stdout.write(writeClusterFile(cluster, { rules: rulesThatLoad(config.rules, cluster) }, flags.format));
+    process.stdout.write(writeClusterFile(cluster, { rules: rulesThatLoad(rules, cluster) }, flags.format));
   });
 }
 

@@ -3,7 +3,7 @@ import type { Backend } from '../../plugin/backend/backend.ts';
 import { openBackend } from '../../config/backend.ts';
 import { configOf, readConfig } from '../../config/read.ts';
 import type { Config } from '../../config/schema.ts';
-import type { DrainFlags, SourceFlags } from './options.ts';
+import type { SourceFlags } from './options.ts';
 
 /** `NAME=` ends before any `:` or `/`, so the `=` of a URI's query is not taken for it. */
 function named(written: string): [name: string | undefined, route: string] {
@@ -39,33 +39,12 @@ async function configFromFlags({ config, libvirt = [], xen = [], ganglia, promet
   return configOf({ hosts, metrics, driver: xen.length > 0 ? 'xen' : undefined });
 }
 
-/** A choice of how to move a VM goes to the driver, which knows whether it can be moved so. */
-function withChoices(config: Config, flags: Partial<DrainFlags>): Config {
-  const { restart = [], 'copy-storage': copied = [], 'copy-all-storage': copiesAll } = flags;
-  if (config.driver === 'xen' && (copiesAll || copied.length > 0))
-    throw new InputError('xl cannot migrate a guest with its disks. Use --shut-down.');
-  const vms = new Map(config.vms.map((vm) => [vm.name, vm]));
-  for (const name of [...restart, ...copied]) {
-    vms.set(name, {
-      ...vms.get(name),
-      name,
-      migratable: undefined,
-      migrationMethod: restart.includes(name) ? 'restart' : 'copyStorage',
-    });
-  }
-  return {
-    ...config,
-    vms: [...vms.values()],
-    ...(copiesAll && { libvirt: { ...config.libvirt, unmovable: 'copyStorage' } }),
-  };
-}
-
 /** Opens the cluster that the options name, and closes it afterwards. */
 export async function withCluster(
-  flags: SourceFlags & Partial<DrainFlags> & { 'probe-migration'?: boolean },
+  flags: SourceFlags & { 'probe-migration'?: boolean },
   work: (backend: Backend, config: Config) => Promise<void>,
 ): Promise<void> {
-  const config = withChoices(await configFromFlags(flags), flags);
+  const config = await configFromFlags(flags);
   if (flags['probe-migration']) config.libvirt = { ...config.libvirt, probeMigration: true };
   const backend = await openBackend(config);
   try {

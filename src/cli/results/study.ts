@@ -81,8 +81,8 @@ export class Study implements Results {
       seed,
       record: { series: isPictured },
       onProgress,
-      onSwitch(contextSwitch) {
-        onSwitch?.(contextSwitch);
+      onSwitch(contextSwitch, cluster) {
+        onSwitch?.(contextSwitch, cluster);
         if (isPictured) keepLargest(largest, contextSwitch);
       },
     }).finally(() => policy.close?.());

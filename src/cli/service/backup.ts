@@ -3,11 +3,13 @@ import { messageOf } from '../../controller/clock.ts';
 import { readSource } from '../../formats/source.ts';
 import { type Backup, backUp, parseBackup, restore as restoreInto } from '../../service/store/backup.ts';
 import type { Store } from '../../service/store/store.ts';
+import type { RestoreView } from '../../service/views/schemas.ts';
 import { CommandFailure } from '../exit.ts';
 import { counted } from '../terminal.ts';
+import { Prompt } from '../live/prompt.ts';
 import { Client } from './client.ts';
 import { stateDirectory } from './places.ts';
-import { type ClientFlags, show } from './requests.ts';
+import { type ClientFlags, printLines, show } from './requests.ts';
 import { databasePath, openStore, readConfiguration, type SetupFlags } from './setup.ts';
 
 type Flags = ClientFlags & SetupFlags & { readonly file: string };
@@ -60,4 +62,32 @@ export async function restore(flags: Flags): Promise<void> {
     return store.place;
   });
   report(flags, taken, `Restored ${place} from`);
+  if (flags.format !== 'json')
+    printLines(['Start the controller. It does nothing until you have run "vmshift accept".']);
+}
+
+export async function accept(
+  flags: ClientFlags & { readonly forget?: string[]; readonly yes?: boolean },
+): Promise<void> {
+  const { forget = [] } = flags;
+  const client = await Client.require(flags);
+  const view = await client.call<RestoreView>('GET', '/restore', { isSlow: true });
+  const differences = view.differences.filter(({ job }) => !forget.includes(job!));
+  show(flags, { ...view, differences }, () => {
+    if (!view.awaited) return 'No restored backup awaits acceptance.';
+    if (differences.length === 0) return 'The hosts are as the backup has them.';
+    const advice =
+      'Before you accept it, you can cancel or hold jobs and drain hosts. --forget JOB drops a job and leaves its VMs alone.';
+    return ['The backup differs from the hosts:', ...differences.map(({ message }) => `  ${message}`), advice];
+  });
+  if (!view.awaited) return;
+  const prompt = new Prompt();
+  const isAgreed =
+    flags.yes ||
+    (await prompt
+      .ask('Let the controller act on this backup?', new AbortController().signal)
+      .finally(() => prompt.close()));
+  if (!isAgreed) throw new CommandFailure('nothing was changed. To go ahead without a question, add --yes.');
+  await client.call('POST', '/restore/accept', { body: { forget } });
+  if (flags.format !== 'json') printLines(['The backup is accepted.']);
 }

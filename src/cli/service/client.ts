@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { setTimeout as delay } from 'node:timers/promises';
 import { InputError } from '../../core/input-error.ts';
 import { checkedToken, readToken, tokenPath } from '../../service/http/tokens.ts';
-import type { ServiceEvent } from '../../service/views.ts';
+import type { ServiceEvent } from '../../service/views/schemas.ts';
 import { CommandFailure, EXIT } from '../exit.ts';
 import { announced, type PlaceFlags, stateDirectory } from './places.ts';
 
@@ -16,6 +16,14 @@ const RETRY_MS = 300;
 export interface CallOptions {
   readonly body?: unknown;
   readonly key?: string;
+  /** True for a call that plans or reads the hosts, which takes as long as that does. */
+  readonly isSlow?: boolean;
+  readonly signal?: AbortSignal;
+}
+
+/** An engine's API, in a controller or in this process. */
+export interface Caller {
+  call<T>(method: string, path: string, options?: CallOptions): Promise<T>;
 }
 
 export class Refused extends CommandFailure {
@@ -43,7 +51,7 @@ function urlsOf(written: string): string[] {
 }
 
 /** Calls a controller. Every call of the API may be repeated, so it tries again where that can help. */
-export class Client {
+export class Client implements Caller {
   private readonly urls: string[];
   private readonly token: string;
 
@@ -78,7 +86,7 @@ export class Client {
   }
 
   async call<T>(method: string, path: string, options: CallOptions = {}): Promise<T> {
-    const response = await this.request(method, path, options, ANSWER_MS);
+    const response = await this.request(method, path, options, options.isSlow ? undefined : ANSWER_MS);
     return (await response.json()) as T;
   }
 
@@ -119,7 +127,7 @@ export class Client {
           mayPass ||= leader === undefined;
           failures.push(refusal);
         } catch (error) {
-          if (error instanceof Refused) throw error;
+          if (error instanceof Refused || options.signal?.aborted) throw error;
           mayPass ||= /other side closed|ECONNRESET/.test(causeOf(error));
           failures.push(new CommandFailure(`cannot reach the controller at ${url}: ${causeOf(error)}`));
         }
@@ -134,7 +142,7 @@ export class Client {
     url: string,
     method: string,
     path: string,
-    { body, key }: CallOptions,
+    { body, key, signal: stop }: CallOptions,
     timeoutMs?: number,
   ): Promise<Response> {
     if (this.urls.length > 1) {
@@ -147,7 +155,7 @@ export class Client {
       ...(body !== undefined && { 'content-type': 'application/json' }),
       ...(key !== undefined && { 'idempotency-key': key }),
     };
-    const signal = timeoutMs === undefined ? undefined : AbortSignal.timeout(timeoutMs);
+    const signal = timeoutMs === undefined ? stop : AbortSignal.timeout(timeoutMs);
     return fetch(`${url}/api/v1${path}`, { method, headers, body: JSON.stringify(body), redirect: 'error', signal });
   }
 }

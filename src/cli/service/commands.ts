@@ -155,8 +155,23 @@ export const serviceCommands: CommandModule[] = [
     (parser) => parser.positional('plan', { type: 'string' }),
     (requests, flags) => requests.plans(flags),
   ),
-  client('approve <plan>', 'Carry out the pending plan', plan, (requests, flags) => requests.decide('approve', flags)),
-  client('reject <plan>', 'Drop the pending plan', plan, (requests, flags) => requests.decide('reject', flags)),
+  client('approve <plan>', 'Carry out a pending plan', plan, (requests, flags) => requests.decide('approve', flags)),
+  client('reject <plan>', 'Drop a pending plan', plan, (requests, flags) => requests.decide('reject', flags)),
+  client('abort <plan>', 'Stop a plan that is under way, and cancel its migrations', plan, (requests, flags) =>
+    requests.decide('abort', flags),
+  ),
+  client(
+    'history',
+    'List what has happened besides the plans: losses, fences, alarms and changes by hand',
+    plain,
+    (requests, flags) => requests.history(flags),
+  ),
+  client(
+    'dismiss <vm>',
+    'End the alarm for a lost VM that is to stay stopped',
+    (parser) => parser.positional('vm', word("The VM's name")),
+    (requests, flags) => requests.dismiss(flags),
+  ),
   client(
     'hosts [host]',
     "List the controller's hosts, or inspect one",
@@ -194,5 +209,15 @@ export const serviceCommands: CommandModule[] = [
   ),
   client('restore <file>', 'Load a backup into an empty state', backupFile, async (_, flags) =>
     (await import('./backup.ts')).restore(flags),
+  ),
+  client(
+    'accept',
+    'Show how a restored backup differs from the hosts, and let the controller act on it',
+    (parser) =>
+      parser.options({
+        forget: { type: 'string', array: true, nargs: 1, describe: 'Drop this job, and leave its VMs as they are' },
+        yes: { type: 'boolean', alias: 'y', describe: 'Accept it without a question' },
+      }),
+    async (_, flags) => (await import('./backup.ts')).accept(flags),
   ),
 ];

@@ -3,7 +3,7 @@ import type { Cluster, Host, Vm } from '../../core/cluster.ts';
 import { range } from '../../core/collections.ts';
 import type { DurationModel } from '../../core/durations.ts';
 import { Random } from '../../core/random.ts';
-import type { Setup, VmTemplate } from '../../service/context.ts';
+import type { Setup, VmTemplate } from '../../controller/context.ts';
 import { simulatedBackend } from '../../simulator/backend.ts';
 import { SimulatedCluster } from '../../simulator/simulated-cluster.ts';
 

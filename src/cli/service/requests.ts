@@ -7,9 +7,9 @@ import { ruleSchema } from '../../formats/schemas.ts';
 import { MIB, readSource } from '../../formats/source.ts';
 import { withMatrices } from '../../formats/traffic-matrix.ts';
 import { validate } from '../../formats/validate.ts';
-import { arraySpecSchema, jobSpecSchema } from '../../service/job-spec.ts';
+import { arraySpecSchema, jobSpecSchema } from '../../service/job-file.ts';
 import { isMapping } from '../../rules/values.ts';
-import type * as views from '../../service/views.ts';
+import type * as views from '../../service/views/schemas.ts';
 import { printable, table } from '../terminal.ts';
 import { at, Client } from './client.ts';
 import type { PlaceFlags } from './places.ts';
@@ -113,8 +113,23 @@ export async function plans(flags: Flags<{ plan?: string }>): Promise<void> {
   else show(flags, (await call<views.PlanListView>(flags, 'GET', '/plans')).plans, text.plansLines);
 }
 
-export async function decide(verb: 'approve' | 'reject', flags: Flags<{ plan: string }>): Promise<void> {
+export async function decide(verb: 'approve' | 'reject' | 'abort', flags: Flags<{ plan: string }>): Promise<void> {
   show(flags, await call<views.PlanView>(flags, 'POST', at`/plans/${flags.plan}/${verb}`), text.planLine);
+}
+
+export async function history(flags: ClientFlags): Promise<void> {
+  const notices = await call<views.NoticeView[]>(flags, 'GET', `/history?${EVERYTHING}`);
+  show(flags, notices, () =>
+    notices.length > 0 ? notices.toReversed().map(text.noticeLine) : 'Nothing has happened.',
+  );
+}
+
+export async function dismiss(flags: Flags<{ vm: string }>): Promise<void> {
+  show(
+    flags,
+    await call(flags, 'POST', at`/vms/${flags.vm}/dismiss`),
+    () => `${flags.vm} stays stopped, without an alarm.`,
+  );
 }
 
 export async function hosts(flags: Flags<{ host?: string }>): Promise<void> {

@@ -8,10 +8,10 @@ import { isDeepStrictEqual } from 'node:util';
 import { type Logger, pino } from 'pino';
 import { messageOf } from '../../controller/clock.ts';
 import { InputError } from '../../core/input-error.ts';
-import type { Setup } from '../../service/context.ts';
+import type { Setup } from '../../controller/context.ts';
 import { createServer, type ServerOptions } from '../../service/http/server.ts';
 import { readToken, tokenPath, Tokens } from '../../service/http/tokens.ts';
-import { plannerThread } from '../../service/planner-thread.ts';
+import { plannerThread } from '../../controller/decide/planner-thread.ts';
 import { Service } from '../../service/service.ts';
 import { EXIT } from '../exit.ts';
 import { demoCluster } from './demo.ts';
@@ -126,10 +126,10 @@ async function run(flags: ServeFlags, config: Configuration, directory: string, 
         directory,
         demo ?? (isSameCluster ? { backend: loaded.setup.backend } : {}),
       );
-      if (stop.signal.aborted) return await fresh.setup.policy.close?.();
+      if (stop.signal.aborted) return await fresh.setup.policy?.close?.();
       loaded = fresh;
       if (fresh.tls && config.service.tls) (app.server as Server).setSecureContext(fresh.tls);
-      await service.reload(fresh.setup);
+      service.reload(fresh.setup);
       service.configProblem = undefined;
       log.info('the configuration was reloaded');
       log.level = next.service.logLevel;
@@ -145,7 +145,7 @@ async function run(flags: ServeFlags, config: Configuration, directory: string, 
   process.on('SIGHUP', () => void (reloading = reloading.then(reload)));
   for (const signal of ['SIGTERM', 'SIGINT'] as const) {
     process.on(signal, () => {
-      // The journal makes this safe.
+      // The table of operations makes this safe.
       if (stop.signal.aborted) process.exit(EXIT.failed);
       log.info({ signal }, 'stopping once the actions under way have ended; a second signal stops at once');
       stop.abort();

@@ -10,9 +10,9 @@ import { readSource } from '../../formats/source.ts';
 import { validate } from '../../formats/validate.ts';
 import type { Backend } from '../../plugin/backend/backend.ts';
 import type { Rule } from '../../rules/catalogue.ts';
-import type { Setup, VmTemplate } from '../../service/context.ts';
+import type { Setup, VmTemplate } from '../../controller/context.ts';
 import type { Store } from '../../service/store/store.ts';
-import type { Mode } from '../../service/views.ts';
+import type { Mode } from '../../service/views/schemas.ts';
 import { readConfig } from '../../config/read.ts';
 import { openPolicy } from '../open-policy.ts';
 import { besideConfig, type PlaceFlags } from './places.ts';
@@ -84,6 +84,7 @@ export async function openSetup(flags: SetupFlags, config: Configuration, given:
       policy,
       loop: { ...given.loop, ...config.loop },
       mode: flags.mode ?? service.mode ?? (flags.demo ? 'auto' : config.cluster!.hasDriver ? 'recommend' : 'observe'),
+      modeGivenAtMs: flags.mode && performance.timeOrigin,
       rules,
       templates,
       limits: service.limits,

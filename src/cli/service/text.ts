@@ -8,13 +8,14 @@ import type {
   HostView,
   JobDetailView,
   JobView,
+  NoticeView,
   PlanDetailView,
   PlanView,
   RuleView,
   ServiceEvent,
   StatusView,
   VmView,
-} from '../../service/views.ts';
+} from '../../service/views/schemas.ts';
 import { counted, table } from '../terminal.ts';
 
 const stateOf = ({ state, outcome, held }: JobView): string =>
@@ -29,7 +30,7 @@ const counts = (tally: Record<string, number>): string =>
 const route = ({ from, to }: ActionView): string => [from, to].filter((place) => place !== undefined).join(' -> ');
 
 export const jobLine = (job: JobView): string =>
-  `Job ${job.name} is ${job.outcome === 'failed' && job.endedAt ? 'over' : stateOf(job)}${job.reason === undefined ? '' : `: ${job.reason}`}.`;
+  `Job ${job.name} is ${job.outcome && !job.endedAt ? 'ending' : job.outcome === 'failed' ? 'over' : stateOf(job)}${job.reason === undefined ? '' : `: ${job.reason}`}.`;
 
 export function jobsLines(jobs: readonly JobView[]): string[] {
   const rows = jobs.map((job) => [
@@ -83,7 +84,7 @@ export const arrayLine = ({ name, owner, counts: tally }: ArrayView): string =>
   `Array ${name} of ${owner}: ${counts(tally)}.`;
 
 export function arrayLines(array: ArrayDetailView): string[] {
-  const rows = array.tasks.map(({ task, job, state, parameters, reason = '' }) => {
+  const rows = array.tasks.map(({ task, job, state, parameters = {}, reason = '' }) => {
     const written = Object.entries(parameters).map((parameter) => parameter.join('='));
     return [String(task), job, state, written.join(' '), reason];
   });
@@ -98,12 +99,17 @@ export function hostsLines(hosts: readonly HostView[]): string[] {
     `${host.cpuUsed.toFixed(1)}/${host.cpu}`,
     `${formatMemory(host.memoryUsedMiB)}/${formatMemory(host.memoryMiB)}`,
     String(host.vms.length),
-    host.unreachableBecause ?? (host.notLentBecause ? `not lent: ${host.notLentBecause}` : ''),
+    host.unreachableBecause ?? host.rollStep ?? (host.notLentBecause ? `not lent: ${host.notLentBecause}` : ''),
   ]);
   return tableOr('No host has been observed.', ['HOST', 'STATE', 'MAINTENANCE', 'CPU', 'MEMORY', 'VMS', 'NOTE'], rows);
 }
 
-export const hostLines = (host: HostDetailView): string[] => [...hostsLines([host]), '', ...vmsLines(host.vms)];
+export const hostLines = (host: HostDetailView): string[] => [
+  ...hostsLines([host]),
+  '',
+  ...vmsLines(host.vms),
+  ...(host.maintenance ? ['', ...host.reboot.lines] : []),
+];
 
 export function planLine({ id, state, summary, cost, makespan, message, actionsEnded, actionCount }: PlanView): string {
   const progress = state === 'executing' ? ` (${actionsEnded} of ${counted(actionCount, 'action')} ended)` : '';
@@ -114,12 +120,13 @@ export function plansLines(plans: readonly PlanView[]): string[] {
   const rows = plans.map((plan) => [
     String(plan.id),
     plan.state,
+    plan.origin,
     plan.proposedAt,
     plan.decidedBy ?? '',
     plan.summary,
     plan.message ?? '',
   ]);
-  return tableOr('There are no plans.', ['PLAN', 'STATE', 'PROPOSED', 'BY', 'ACTIONS', 'NOTE'], rows);
+  return tableOr('There are no plans.', ['PLAN', 'STATE', 'FOR', 'PROPOSED', 'BY', 'ACTIONS', 'NOTE'], rows);
 }
 
 export function planLines(plan: PlanDetailView, advise = true): string[] {
@@ -129,7 +136,7 @@ export function planLines(plan: PlanDetailView, advise = true): string[] {
     action.vm ?? action.host!,
     route(action),
     action.status === 'planned' ? '' : action.status,
-    action.message ?? action.reason,
+    action.message === undefined ? action.reason : `${action.reason}; ${action.message}`,
   ]);
   return [
     planLine(plan),
@@ -143,23 +150,29 @@ export function planLines(plan: PlanDetailView, advise = true): string[] {
 export function rulesLines(rules: readonly RuleView[]): string[] {
   return tableOr(
     'There are no rules.',
-    ['NAME', 'SOURCE', 'RULE'],
-    rules.map(({ name = '', source, rule }) => [name, source, JSON.stringify(rule)]),
+    ['NAME', 'SOURCE', 'RULE', 'NOTE'],
+    rules.map(({ name = '', source, rule, unknown = [] }) => [
+      name,
+      source,
+      JSON.stringify(rule),
+      unknown.map((what) => `there is no ${what}`).join(', '),
+    ]),
   );
 }
 
 export function statusLines(status: StatusView): string[] {
-  const { plan, shortfall } = status;
+  const { plans, shortfall } = status;
+  const { maintenance, ...hosts } = status.hosts;
   const alarms = status.alarms.map(({ message }) => `Alarm: ${message}`);
   if (status.role === 'standby')
     return [`Standing by. ${status.leader ? `The leader is ${status.leader}.` : 'There is no leader.'}`, ...alarms];
   const activity = status.activity === 'awaitingApproval' ? 'awaiting approval' : status.activity;
   return [
     `Leading at ${status.leader}, in ${status.mode} mode with policy ${status.policy}: ${activity}.`,
-    `Hosts: ${counts(status.hosts)}`,
+    `Hosts: ${counts(hosts)}${maintenance > 0 ? `; ${maintenance} of them in maintenance` : ''}`,
     `VMs: ${counts(status.vms)}`,
     `Jobs: ${counts(status.jobs)}`,
-    ...(plan ? [`${planLine(plan)} See "vmshift plans ${plan.id}".`] : []),
+    ...plans.map((plan) => `${planLine(plan)} See "vmshift plans ${plan.id}".`),
     ...status.unmet.map(({ message }) => `Unmet: ${message}`),
     ...(shortfall
       ? [`Why: ${shortfall.summary}`, ...shortfall.remedies.map((remedy) => `It would help to: ${remedy}`)]
@@ -168,8 +181,12 @@ export function statusLines(status: StatusView): string[] {
   ];
 }
 
+export const noticeLine = ({ at, kind, message }: NoticeView): string =>
+  `${at} ${kind === 'alarm' ? 'Alarm: ' : ''}${message}`;
+
 export function eventLine({ type, data }: ServiceEvent): string | undefined {
   if (type === 'job') return jobLine(data);
+  if (type === 'notice') return noticeLine(data);
   if (type === 'plan') return planLine(data);
   if (type !== 'action') return undefined;
   const progress = data.progress === undefined ? '' : ` ${Math.round(data.progress * 100)}%`;

@@ -6,7 +6,7 @@ export type Fact = readonly [label: string, value: string];
 
 export interface TimelineAction {
   readonly id: string;
-  readonly kind: ActionKind;
+  readonly kind: ActionKind | 'fence' | 'checkpoint' | 'revert';
   readonly vm?: string;
   readonly host?: string;
   readonly from?: string;

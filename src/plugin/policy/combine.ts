@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { InputError } from '../../core/input-error.ts';
-import { type Decision, mergeDecisions, type Policy } from './policy.ts';
+import { type Decision, type Improvement, mergeDecisions, type Policy } from './policy.ts';
 
 /** The policy with its options checked, and its defaults filled in. */
 export function configure(policy: Policy, given: Readonly<Record<string, unknown>> = {}): Policy {
@@ -22,6 +22,13 @@ export function configure(policy: Policy, given: Readonly<Record<string, unknown
   };
 }
 
+/** Operators are told which of the policies moved a VM. */
+function signed(decision: Decision, name: string): Decision {
+  if (!Array.isArray(decision.improvements)) return decision;
+  const improvements = decision.improvements.map((each: Improvement) => ({ ...each, by: each?.by ?? name }));
+  return { ...decision, improvements };
+}
+
 /** Runs policies in turn as one, such as a queue policy and then `consolidate`. Each sees what is already decided. */
 export function combine(...policies: readonly Policy[]): Policy {
   const parts = policies.map((policy) => configure(policy));
@@ -41,7 +48,7 @@ export function combine(...policies: readonly Policy[]): Policy {
           estimateCost: (more) => context.estimateCost(mergeDecisions(before, more)),
         });
         // Merging would hide a misspelt key or a missing return, so such a decision goes up as it is, to be refused.
-        decided = mergeDecisions(before, decision ?? {});
+        decided = mergeDecisions(before, signed(decision ?? {}, part.name));
         if (!decision || Object.keys(decision).some((key) => !(key in decided))) return decision;
       }
       return decided;

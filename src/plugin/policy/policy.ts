@@ -11,7 +11,7 @@ export interface PolicyJob {
   /** A waiting VM's `cpu` is what its submitter declared. A sleeping VM's is its last smoothed reading. */
   readonly vms: readonly Vm[];
   readonly submittedAtSeconds: number;
-  /** When the job entered its present state. */
+  /** When the job entered its present state. A job that is being switched has its new state, since a time yet to come. */
   readonly sinceSeconds: number;
   /** How long it has run so far, over all its turns. */
   readonly ranSeconds: number;
@@ -29,6 +29,10 @@ export interface Improvement {
   readonly rules: readonly Rule[];
   /** What it is worth, in the unit of a plan's cost: seconds. */
   readonly gain: number;
+  /** Why it is worth that, such as `h1 is at 84% CPU and h2 at 14%`. Operators see it beside each move. */
+  readonly reason?: string;
+  /** The policy that asks for it. `combine` fills it in. */
+  readonly by?: string;
 }
 
 /** What a policy wants. Jobs that it leaves out keep their state, and its rules are added to the operator's. */
@@ -47,7 +51,10 @@ export interface Decision extends Omit<Goal, 'vms'> {
 
 export interface PolicyContext<Options = unknown, State = unknown> {
   readonly nowSeconds: number;
-  /** Demand is smoothed, and a host shows as overloaded only once that has lasted. Waiting jobs' VMs are in `jobs`. */
+  /**
+   * As it will be once the actions under way have ended. Demand is smoothed, and a host shows as overloaded only once
+   * that has lasted. Waiting jobs' VMs are in `jobs`.
+   */
   readonly cluster: Cluster;
   /** The jobs to choose from, oldest first. Held, finished and refused jobs are not among them. */
   readonly jobs: readonly PolicyJob[];

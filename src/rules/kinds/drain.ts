@@ -1,12 +1,23 @@
 import { defineRule } from '../define.ts';
 
-/** No VM arrives or ends on the hosts. Those that are online stay so, unless an `offline` rule names them. */
+/**
+ * No VM arrives on the hosts, and none ends there but those in `except`. Those that are online stay so, unless an
+ * `offline` rule names them.
+ */
 export const drain = defineRule({
-  fields: { hosts: 'hosts' },
+  fields: { hosts: 'hosts', except: 'vms?' },
   shorthand: 'hosts',
   late: true,
-  expand({ hosts }, draft, rule) {
-    draft.add({ kind: 'allowedHosts', rule, vms: 'all', hosts, exclude: true, arrivalsOnly: false });
+  expand({ hosts, except }, draft, rule) {
+    const closed = { kind: 'allowedHosts', rule, hosts, exclude: true } as const;
+    draft.add({ ...closed, vms: 'all', arrivalsOnly: except !== undefined });
+    if (except) {
+      const [drained, exempt] = [new Set(hosts), new Set(except)];
+      const leaving = draft.cluster.vms.flatMap((_, vm) =>
+        drained.has(draft.origin[vm]) && !exempt.has(vm) ? vm : [],
+      );
+      if (leaving.length > 0) draft.add({ ...closed, vms: leaving, arrivalsOnly: false });
+    }
     const goingOff = draft.shared(
       'going off',
       () =>

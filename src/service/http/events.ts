@@ -1,11 +1,13 @@
 import type { ServerResponse } from 'node:http';
-import { Refusal } from '../context.ts';
+import { Refusal } from '../../controller/context.ts';
 import type { Service } from '../service.ts';
-import type { ServiceEvent } from '../views.ts';
+import type { Identity, ServiceEvent } from '../views/schemas.ts';
 
 const TICK_MS = 500;
 const HEARTBEAT_TICKS = 20;
 const MOST_LISTENERS = 200;
+/** So that no one token takes them all. */
+const MOST_LISTENERS_OF_ONE = 25;
 /** A listener that falls this far behind is dropped. It connects again and reads the lists afresh. */
 const MOST_UNSENT_BYTES = 8 * 2 ** 20;
 
@@ -14,8 +16,8 @@ const frame = ({ type, data }: ServiceEvent): string => `event: ${type}\ndata: $
 /** Server-sent events. Hints and the status are gathered, and sent at most twice a second. */
 export class EventStream {
   private readonly service: Service;
-  /** Each with a check that its token is still good. */
-  private readonly listeners = new Map<ServerResponse, () => boolean>();
+  /** Each with its token's name, and a check that the token is still good. */
+  private readonly listeners = new Map<ServerResponse, { readonly name: string; isAllowed(): boolean }>();
   private readonly hints = new Set<'hosts' | 'jobs'>();
   private readonly timer: NodeJS.Timeout;
   private unsent = '';
@@ -33,19 +35,22 @@ export class EventStream {
     });
   }
 
-  checkRoom(): void {
-    if (this.listeners.size >= MOST_LISTENERS)
+  /** An operator is let in however many others listen. */
+  checkRoom({ name, role }: Identity): void {
+    if ([...this.listeners.values()].filter((listener) => listener.name === name).length >= MOST_LISTENERS_OF_ONE)
+      throw new Refusal(429, `${MOST_LISTENERS_OF_ONE} event streams are open with this token already`);
+    if (role !== 'operator' && this.listeners.size >= MOST_LISTENERS)
       throw new Refusal(429, `${MOST_LISTENERS} event streams are open already`);
   }
 
-  add(response: ServerResponse, isAllowed: () => boolean): void {
+  add(response: ServerResponse, name: string, isAllowed: () => boolean): void {
     response.writeHead(200, {
       'content-type': 'text/event-stream',
       'cache-control': 'no-store',
       'x-accel-buffering': 'no',
     });
     response.write(frame({ type: 'status', data: this.service.status() }));
-    this.listeners.set(response, isAllowed);
+    this.listeners.set(response, { name, isAllowed });
     response.on('close', () => this.listeners.delete(response));
   }
 
@@ -56,7 +61,7 @@ export class EventStream {
   }
 
   private tick(): void {
-    for (const [response, isAllowed] of this.listeners) if (!isAllowed()) response.destroy();
+    for (const [response, listener] of this.listeners) if (!listener.isAllowed()) response.destroy();
     if (this.listeners.size === 0) return;
     const status = this.service.status();
     const text = JSON.stringify({ ...status, now: undefined });

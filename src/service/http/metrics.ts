@@ -19,6 +19,10 @@ export function metricsOf(service: Service): Metrics {
   });
 
   const rounds = new Counter(about('rounds_total', 'Rounds of the loop', 'outcome'));
+  const roundSeconds = new Histogram({
+    ...about('round_seconds', 'How long rounds took'),
+    buckets: [0.1, 0.25, 0.5, 1, 2, 5, 10],
+  });
   const faults = new Counter(about('policy_faults_total', 'Rounds in which the policy failed'));
   const plans = new Counter(about('plans_total', 'Plans that reached each state', 'state'));
   const actions = new Counter(about('actions_total', 'Actions that have ended', 'kind', 'status'));
@@ -35,18 +39,14 @@ export function metricsOf(service: Service): Metrics {
   service.on('event', ({ type, data }) => {
     if (type === 'plan') plans.inc({ state: data.state });
   });
-  service.on('round', ({ outcome, policyFault, execution }) => {
+  service.on('round', ({ outcome, policyFault, startedAtMs }) => {
     rounds.inc({ outcome });
+    roundSeconds.observe((service.clock.nowMs() - startedAtMs) / 1000);
     if (policyFault) faults.inc();
-    for (const {
-      action: { kind },
-      status,
-      startedAtMs,
-      endedAtMs,
-    } of execution?.results ?? []) {
-      actions.inc({ kind, status });
-      if (status === 'done') actionSeconds.observe({ kind }, (endedAtMs - startedAtMs!) / 1000);
-    }
+  });
+  service.on('operationEnded', ({ action: { kind, status }, startedAtMs, endedAtMs }) => {
+    actions.inc({ kind, status });
+    if (status === 'done') actionSeconds.observe({ kind }, (endedAtMs! - startedAtMs!) / 1000);
   });
 
   const leader = new Gauge(about('leader', '1 on the leader, 0 on a standby'));

@@ -2,8 +2,9 @@ import { createRequire } from 'node:module';
 import { z } from 'zod';
 import type { ZodOpenApiOperationObject, ZodOpenApiPathItemObject, ZodOpenApiPathsObject } from 'zod-openapi';
 import { describeWritten } from '../../formats/json-schema.ts';
-import { errorView } from '../views.ts';
-import { type Route, ROUTES } from './routes.ts';
+import { errorView } from '../views/schemas.ts';
+import type { Route } from './route.ts';
+import { ROUTES } from './routes.ts';
 
 export const API_ROOT = '/api/v1';
 

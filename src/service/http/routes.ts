@@ -1,52 +1,18 @@
 /** Every call of the API that answers with JSON. The server and the OpenAPI description are both made from this. */
 import { z } from 'zod';
+import { timeOf } from '../../controller/clock.ts';
+import { Refusal } from '../../controller/context.ts';
+import { resize, signalReady } from '../../controller/jobs/applications.ts';
 import { nameSchema, plainNameSchema, ruleSchema } from '../../formats/schemas.ts';
 import { validate } from '../../formats/validate.ts';
-import { resize, signalReady } from '../applications.ts';
-import { hostDetailOf, hostListOf, hostOf } from '../cluster-views.ts';
-import { Refusal } from '../context.ts';
-import { arraySpecSchema, jobSpecSchema, prioritySchema } from '../job-spec.ts';
-import { jobDetailOf, jobListOf, jobViewOf } from '../job-views.ts';
-import { summaryOf } from '../plans.ts';
-import type { Service } from '../service.ts';
+import { arraySpecSchema, jobSpecSchema, prioritySchema } from '../job-file.ts';
 import { backUp } from '../store/backup.ts';
-import * as views from '../views.ts';
-
-export interface Call<Body = unknown, Query = unknown> {
-  readonly service: Service;
-  readonly who: views.Identity;
-  /** The path's one parameter, if it has one. */
-  readonly name: string;
-  readonly body: Body;
-  readonly query: Query;
-  readonly idempotencyKey?: string;
-  /** Makes the status 201. */
-  readonly created: () => void;
-}
-
-export interface Route<Body = unknown, Query = unknown, Answer = unknown> {
-  readonly method: 'GET' | 'POST' | 'PUT' | 'DELETE';
-  readonly path: string;
-  /** The least role that may call it. */
-  readonly role: views.Role;
-  /** True if the guests of the job that the path names may call it too. */
-  readonly forGuests?: boolean;
-  readonly summary: string;
-  readonly body?: z.ZodType<Body>;
-  readonly query?: z.ZodType<Query>;
-  readonly answer: z.ZodType<Answer>;
-  handle(call: Call<Body, Query>): NoInfer<Answer> | Promise<NoInfer<Answer>>;
-}
-
-function route<Body, Query, Answer>(
-  call: `${Route['method']} /${string}`,
-  role: views.Role,
-  summary: string,
-  rest: Pick<Route<Body, Query, Answer>, 'forGuests' | 'body' | 'query' | 'answer' | 'handle'>,
-): Route {
-  const [method, path] = call.split(' ') as [Route['method'], string];
-  return { method, path, role, summary, ...rest };
-}
+import { hostDetailOf, hostListOf, hostOf } from '../views/cluster.ts';
+import { arrayDetailOf, arrayListOf, jobDetailOf, jobListOf, jobViewOf } from '../views/jobs.ts';
+import { planDetailOf, planViewOf } from '../views/plans.ts';
+import * as views from '../views/schemas.ts';
+import { COMMAND_ROUTES } from './command-routes.ts';
+import { type Route, route } from './route.ts';
 
 const count = z.coerce.number().int().min(0);
 const page = (limit: number) => z.strictObject({ offset: count.default(0), limit: count.default(limit) });
@@ -65,16 +31,16 @@ function checkPriority(priority: number | undefined, who: views.Identity): void 
 const setHeld = (verb: string, held: boolean, summary: string): Route =>
   route(`POST /jobs/:name/${verb}`, 'submitter', summary, {
     answer: views.jobView,
-    handle: async ({ service: { leader }, name, who }) =>
-      jobViewOf(leader, await leader.book.amend(name, who, { held })),
+    handle: async ({ service: { engine }, name, who }) =>
+      jobViewOf(engine, await engine.jobs.amend(name, who, { held })),
   });
 
 const decide = (verb: 'approve' | 'reject', summary: string): Route =>
   route(`POST /plans/:name/${verb}`, 'operator', summary, {
     answer: views.planView,
-    async handle({ service: { leader }, name, who }) {
-      await leader.approval[verb](planId(name), who);
-      return summaryOf(leader.plans.get(planId(name)));
+    async handle({ service: { engine }, name, who }) {
+      await engine.approval[verb](planId(name), who);
+      return planViewOf(engine.table.history.get(planId(name)));
     },
   });
 
@@ -90,41 +56,41 @@ const JOB_ROUTES = [
         .describe('States, separated by commas'),
     }),
     answer: views.jobListView,
-    handle: ({ service, query }) => jobListOf(service.leader, query, query.state),
+    handle: ({ service, query }) => jobListOf(service.engine, query, query.state),
   }),
   route('POST /jobs', 'submitter', 'Submit a job. 201 is a new job, and 200 the repeat of an earlier submission', {
     body: jobSpecSchema,
     answer: views.jobView,
-    async handle({ service: { leader }, body, who, idempotencyKey, created }) {
+    async handle({ service: { engine }, body, who, idempotencyKey, created }) {
       checkPriority(body.priority, who);
-      const submission = await leader.book.submit(body, who, idempotencyKey);
+      const submission = await engine.jobs.submit(body, who, idempotencyKey);
       if (submission.created) created();
-      return jobViewOf(leader, submission.job);
+      return jobViewOf(engine, submission.job);
     },
   }),
   route('GET /jobs/:name', 'reader', 'A job and its VMs', {
     forGuests: true,
     answer: views.jobDetailView,
-    handle: ({ service: { leader }, name }) => jobDetailOf(leader, leader.book.get(name)),
+    handle: ({ service: { engine }, name }) => jobDetailOf(engine, engine.jobs.get(name)),
   }),
   setHeld('hold', true, 'Keep a job waiting, or suspend it'),
   setHeld('release', false, 'Give a held job back to the policy, with its retries renewed'),
   route('POST /jobs/:name/cancel', 'submitter', 'End a job', {
     answer: views.jobView,
-    handle: async ({ service: { leader }, name, who }) => jobViewOf(leader, await leader.cancel(name, who)),
+    handle: async ({ service: { engine }, name, who }) => jobViewOf(engine, await engine.jobs.cancel(name, who)),
   }),
   route('PUT /jobs/:name/priority', 'submitter', "Change a job's priority", {
     body: z.strictObject({ priority: prioritySchema }),
     answer: views.jobView,
-    async handle({ service: { leader }, name, who, body }) {
+    async handle({ service: { engine }, name, who, body }) {
       checkPriority(body.priority, who);
-      return jobViewOf(leader, await leader.book.amend(name, who, body));
+      return jobViewOf(engine, await engine.jobs.amend(name, who, body));
     },
   }),
   route('GET /templates', 'reader', 'The templates that jobs can name', {
     answer: z.array(views.templateView),
     handle: ({ service }) =>
-      [...service.leader.context.setup().templates].map(([name, { vcpus, memoryMiB }]) => ({ name, vcpus, memoryMiB })),
+      [...service.engine.context.setup().templates].map(([name, { vcpus, memoryMiB }]) => ({ name, vcpus, memoryMiB })),
   }),
 ];
 
@@ -133,40 +99,40 @@ const APPLICATION_ROUTES = [
     forGuests: true,
     body: z.strictObject({ group: nameSchema, count: z.int().min(0) }),
     answer: views.jobDetailView,
-    handle: async ({ service: { leader }, name, who, body }) =>
-      jobDetailOf(leader, await resize(leader, name, who, body.group, body.count)),
+    handle: async ({ service: { engine }, name, who, body }) =>
+      jobDetailOf(engine, await resize(engine, name, who, body.group, body.count)),
   }),
   route('POST /jobs/:name/ready', 'submitter', "Signal that an application's group is ready", {
     forGuests: true,
     body: z.strictObject({ group: nameSchema }),
     answer: views.jobDetailView,
-    handle: async ({ service: { leader }, name, who, body }) =>
-      jobDetailOf(leader, await signalReady(leader, name, who, body.group)),
+    handle: async ({ service: { engine }, name, who, body }) =>
+      jobDetailOf(engine, await signalReady(engine, name, who, body.group)),
   }),
 ];
 
 const ARRAY_ROUTES = [
   route('GET /arrays', 'reader', 'The arrays, with how many of their tasks are in each state', {
     answer: z.array(views.arrayView),
-    handle: ({ service }) => service.leader.arrays.list(),
+    handle: ({ service }) => arrayListOf(service.engine),
   }),
   route('POST /arrays', 'submitter', 'Submit an array of independent jobs', {
     body: arraySpecSchema,
     answer: views.arrayDetailView,
-    async handle({ service: { leader }, body, who, idempotencyKey, created }) {
+    async handle({ service: { engine }, body, who, idempotencyKey, created }) {
       checkPriority(body.priority, who);
-      if ((await leader.arrays.submit(body, who, idempotencyKey)).created) created();
-      return leader.arrays.detail(body.name);
+      if ((await engine.arrays.submit(body, who, idempotencyKey)).created) created();
+      return arrayDetailOf(engine, body.name, who);
     },
   }),
   route('GET /arrays/:name', 'reader', 'An array and each of its tasks', {
     answer: views.arrayDetailView,
-    handle: ({ service, name }) => service.leader.arrays.detail(name),
+    handle: ({ service, name, who }) => arrayDetailOf(service.engine, name, who),
   }),
   route('POST /arrays/:name/cancel', 'submitter', 'End the tasks that have not ended', {
     answer: views.arrayDetailView,
-    handle: ({ service: { leader }, name, who }) =>
-      leader.arrays.cancel(name, who).then(() => leader.arrays.detail(name)),
+    handle: ({ service: { engine }, name, who }) =>
+      engine.arrays.cancel(name, who).then(() => arrayDetailOf(engine, name, who)),
   }),
 ];
 
@@ -175,63 +141,91 @@ const PLAN_ROUTES = [
     query: page(100),
     answer: views.planListView,
     handle({ service, query: { offset, limit } }) {
-      const plans = service.leader.plans.all();
-      return { total: plans.length, plans: plans.slice(offset, offset + limit).map(summaryOf) };
+      const plans = service.engine.table.history.all();
+      return { total: plans.length, plans: plans.slice(offset, offset + limit).map(planViewOf) };
     },
   }),
   route('GET /plans/:name', 'reader', 'A plan and its actions', {
     answer: views.planDetailView,
-    handle: ({ service, name }) => service.leader.plans.get(planId(name)),
+    handle: ({ service, name }) => planDetailOf(service.engine, planId(name)),
   }),
-  decide('approve', 'Carry out the pending plan. 409 if it has gone stale'),
-  decide('reject', 'Drop the pending plan'),
+  decide('approve', 'Carry out a pending plan. 409 if it has gone stale'),
+  decide('reject', 'Drop a pending plan'),
+  route('POST /plans/:name/abort', 'operator', 'Stop a plan that is under way', {
+    body: z
+      .strictObject({ cancel: z.boolean().default(true).describe('False lets the actions under way run to their end') })
+      .prefault({}),
+    answer: views.planView,
+    async handle({ service: { engine }, name, who, body }) {
+      await engine.approval.abort(planId(name), who, body.cancel);
+      return planViewOf(engine.table.history.get(planId(name)));
+    },
+  }),
+  route('GET /history', 'reader', 'What has happened besides the plans, newest first', {
+    query: page(100),
+    answer: z.array(views.noticeView),
+    handle: ({ service, query: { offset, limit } }) =>
+      service.engine.context.history
+        .all()
+        .slice(offset, offset + limit)
+        .map(({ atMs, ...notice }) => ({ at: timeOf(atMs), ...notice })),
+  }),
 ];
 
 const CLUSTER_ROUTES = [
   route('GET /hosts', 'reader', 'The hosts, with their VMs and load', {
     query: page(1_000_000).extend({ search }),
     answer: views.hostListView,
-    handle: ({ service, query }) => hostListOf(service.leader, query),
+    handle: ({ service, query }) => hostListOf(service.engine, query),
   }),
   route('GET /hosts/:name', 'reader', 'A host, and what a reboot of it would touch', {
+    query: z.strictObject({
+      keepImages: z.stringbool().optional().describe('Saved images do not make it unsafe to reboot'),
+    }),
     answer: views.hostDetailView,
-    handle: ({ service, name }) => hostDetailOf(service.leader, name),
+    handle: ({ service, name, query }) => hostDetailOf(service.engine, name, query.keepImages),
   }),
   route('POST /hosts/:name/drain', 'operator', 'Empty a host, and keep it empty until it is returned', {
+    body: z
+      .strictObject({ rollStep: z.string().max(200).optional().describe('What a roll is doing on it') })
+      .prefault({}),
     answer: views.hostView,
-    async handle({ service: { leader }, name, who }) {
-      await leader.rules.drain(name, who);
-      return hostOf(leader, name);
+    async handle({ service: { engine }, name, who, body }) {
+      await engine.drains.drain(name, who, body.rollStep);
+      return hostOf(engine, name);
     },
   }),
   route('POST /hosts/:name/return', 'operator', "End a host's maintenance", {
     answer: z.object({ name: z.string() }),
-    handle: ({ service, name }) => service.leader.rules.giveBack(name).then(() => ({ name })),
+    handle: ({ service, name, who }) => service.engine.drains.giveBack(name, who).then(() => ({ name })),
   }),
   route('POST /hosts/:name/fence', 'operator', "Have an unreachable host's fence hook run. A failure raises an alarm", {
     answer: views.hostView,
-    handle({ service: { leader }, name }) {
-      const host = hostOf(leader, name);
-      if (host.state !== 'unreachable') throw new Refusal(409, `${name} is ${host.state}, so it is not fenced`);
-      leader.loop.fence(name);
+    handle({ service: { engine }, name, who }) {
+      const host = hostOf(engine, name);
+      engine.fencer.request(name, who);
       return host;
     },
   }),
+  route('POST /vms/:name/dismiss', 'operator', 'End the alarm for a lost VM that is to stay stopped', {
+    answer: z.object({ name: z.string() }),
+    handle: ({ service, name, who }) => service.engine.lostVms.dismiss(name, who).then(() => ({ name })),
+  }),
   route('GET /rules', 'reader', 'The rules in force', {
     answer: z.array(views.ruleView),
-    handle: ({ service }) => service.leader.rules.list(),
+    handle: ({ service }) => service.engine.rules.list(),
   }),
   route('PUT /rules/:name', 'operator', 'Add or replace a rule, written as in a cluster file', {
     body: ruleSchema,
     answer: views.ruleView,
-    async handle({ service, name, body }) {
-      await service.leader.rules.put(validate(plainNameSchema, name), body);
+    async handle({ service, name, body, who }) {
+      await service.engine.rules.put(validate(plainNameSchema, name), body, who);
       return { name, source: 'api' as const, rule: body };
     },
   }),
   route('DELETE /rules/:name', 'operator', 'Remove a rule that was added through the API', {
     answer: z.object({ name: z.string() }),
-    handle: ({ service, name }) => service.leader.rules.remove(name).then(() => ({ name })),
+    handle: ({ service, name, who }) => service.engine.rules.remove(name, who).then(() => ({ name })),
   }),
 ];
 
@@ -244,12 +238,28 @@ export const ROUTES: readonly Route[] = [
   route('PUT /mode', 'operator', "Set the mode, until the configuration's own changes", {
     body: z.strictObject({ mode: views.modeSchema }),
     answer: views.statusView,
-    handle: ({ service, body }) => service.leader.rules.setMode(body.mode).then(() => service.status()),
+    handle: ({ service, body, who }) => service.engine.rules.setMode(body.mode, who).then(() => service.status()),
   }),
   route('GET /backup', 'operator', 'The whole state at one instant, for vmshift restore', {
     answer: z.object({ format: z.string(), sha256: z.string(), records: z.unknown() }),
     handle: ({ service }) => backUp(service.store),
   }),
+  route('GET /restore', 'reader', 'How a restored backup differs from the hosts', {
+    answer: views.restoreView,
+    async handle({ service: { engine } }) {
+      if (!(await engine.observer.refresh()))
+        throw new Refusal(503, `the cluster cannot be observed: ${engine.observer.problem}`);
+      return { awaited: engine.restored.isAwaited, differences: engine.restored.differences() };
+    },
+  }),
+  route('POST /restore/accept', 'operator', 'Let the controller act on a restored backup', {
+    body: z
+      .strictObject({ forget: z.array(nameSchema).default([]).describe('Jobs to drop, leaving their VMs as they are') })
+      .prefault({}),
+    answer: views.statusView,
+    handle: ({ service, body, who }) => service.engine.restored.accept(body.forget, who).then(() => service.status()),
+  }),
+  ...COMMAND_ROUTES,
   ...JOB_ROUTES,
   ...APPLICATION_ROUTES,
   ...ARRAY_ROUTES,

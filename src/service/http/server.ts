@@ -1,17 +1,19 @@
 import rateLimit from '@fastify/rate-limit';
 import Fastify, { type FastifyError, type FastifyInstance, type FastifyRequest } from 'fastify';
+import { isJobToken } from '../../controller/jobs/job-tokens.ts';
 import { InputError } from '../../core/input-error.ts';
 import { validate } from '../../formats/validate.ts';
-import { type Log, Refusal } from '../context.ts';
+import { type Log, Refusal } from '../../controller/context.ts';
 import type { Service } from '../service.ts';
 import { StoreFull } from '../store/store.ts';
-import { type Identity, type Role, ROLES } from '../views.ts';
+import { type Identity, type Role, ROLES } from '../views/schemas.ts';
 import { EventStream } from './events.ts';
 import { metricsOf } from './metrics.ts';
 import { API_ROOT, openApiDocument } from './openapi.ts';
 import { servePage } from './page.ts';
-import { type Route, ROUTES } from './routes.ts';
-import { bearerOf, isJobToken, type Tokens } from './tokens.ts';
+import type { Route } from './route.ts';
+import { ROUTES } from './routes.ts';
+import { bearerOf, type Tokens } from './tokens.ts';
 
 const LONGEST_KEY = 200;
 
@@ -44,7 +46,7 @@ export async function createServer(service: Service, options: ServerOptions): Pr
   const identify = ({ headers }: FastifyRequest): Identity | undefined => {
     const known = options.tokens().identify(headers.authorization);
     const token = bearerOf(headers.authorization) ?? '';
-    const job = known || !isJobToken(token) ? undefined : service.leader.book.ofToken(token)?.spec.name;
+    const job = known || !isJobToken(token) ? undefined : service.engine.jobs.ofToken(token)?.spec.name;
     return job === undefined ? known : { name: `job ${job}`, role: 'reader', job };
   };
 
@@ -87,13 +89,13 @@ export async function createServer(service: Service, options: ServerOptions): Pr
   });
   app.addHook('preClose', async () => events.close());
   app.setNotFoundHandler((_, reply) => reply.code(404).send({ error: `no such path; see ${API_ROOT}/openapi.json` }));
-  app.setErrorHandler((error: FastifyError, { method, url }, reply) => {
+  app.setErrorHandler((error: FastifyError, { method, url, routeOptions }, reply) => {
     const status = statusOf(error);
     if (status === 500) log.error({ err: error, method, url }, 'a request failed');
     if (status === 401) reply.header('www-authenticate', 'Bearer');
     const message =
       status === 413
-        ? `the body is larger than ${bodyBytes} bytes`
+        ? `the body is larger than ${routeOptions.bodyLimit} bytes`
         : status === 507
           ? `${error.message}; nothing was changed`
           : error.message;
@@ -106,6 +108,7 @@ export async function createServer(service: Service, options: ServerOptions): Pr
     void app.route({
       method: route.method,
       url: API_ROOT + route.path,
+      bodyLimit: route.bodyBytes,
       ...needs(route.role, route.forGuests),
       async handler(request, reply) {
         const who = identify(request);
@@ -116,7 +119,12 @@ export async function createServer(service: Service, options: ServerOptions): Pr
         const { name = '' } = request.params as { name?: string };
         const body = route.body && validate(route.body, request.body);
         const query = route.query && validate(route.query, { ...(request.query as object) });
+        const gone = new AbortController();
+        reply.raw.once('close', () => reply.raw.writableEnded || gone.abort());
         const answer = await route.handle({
+          get signal() {
+            return gone.signal;
+          },
           service,
           who,
           name,
@@ -138,8 +146,9 @@ export async function createServer(service: Service, options: ServerOptions): Pr
   servePage(app);
 
   app.get(`${API_ROOT}/events`, { exposeHeadRoute: false, ...needs('reader') }, (request, reply) => {
-    events.checkRoom();
-    events.add(reply.hijack().raw, () => identify(request) !== undefined);
+    const who = identify(request)!;
+    events.checkRoom(who);
+    events.add(reply.hijack().raw, who.name, () => identify(request) !== undefined);
   });
   app.get(`${API_ROOT}/openapi.json`, needs('reader'), openApiDocument);
   app.get('/metrics', needs('reader'), async (_, reply) =>
@@ -147,8 +156,8 @@ export async function createServer(service: Service, options: ServerOptions): Pr
   );
   app.get('/healthz', () => ({ ok: true }));
   app.get('/readyz', (_, reply) => {
-    const { role, alarms } = service.status();
-    const ok = role === 'leader' && !alarms.some(({ kind }) => kind === 'store');
+    const { role, activity, alarms } = service.status();
+    const ok = role === 'leader' && activity !== 'recovering' && !alarms.some(({ kind }) => kind === 'store');
     return reply.code(ok ? 200 : 503).send({ ok, role });
   });
   return app;

@@ -1,21 +1,18 @@
-import { createHash, randomBytes } from 'node:crypto';
+import { randomBytes } from 'node:crypto';
 import { existsSync, readFileSync, renameSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { messageOf } from '../../controller/clock.ts';
+import { digest } from '../../controller/jobs/job-tokens.ts';
 import { InputError } from '../../core/input-error.ts';
-import { type Identity, type Role, ROLES } from '../views.ts';
+import { type Identity, type Role, ROLES } from '../views/schemas.ts';
 
 export interface TokenSource extends Identity {
   readonly file: string;
 }
 
-/** Looking up a digest takes no time that depends on how much of a guess is right. */
-export const digest = (token: string): string => createHash('sha256').update(token).digest('base64');
+/** Shorter ones can be guessed, at the rate that the API allows. */
+const SHORTEST_TOKEN = 16;
 
-const JOB_TOKEN_PREFIX = 'job.';
-
-export const newJobToken = (): string => JOB_TOKEN_PREFIX + randomBytes(32).toString('base64url');
-export const isJobToken = (token: string): boolean => token.startsWith(JOB_TOKEN_PREFIX);
 export const bearerOf = (authorization = ''): string | undefined => /^Bearer +(\S+) *$/i.exec(authorization)?.[1];
 
 export const tokenPath = (directory: string, role: Role): string => join(directory, `${role}.token`);
@@ -67,6 +64,10 @@ export class Tokens {
   }
 
   private add(token: string, identity: Identity): void {
+    if (token.length < SHORTEST_TOKEN)
+      throw new InputError(
+        `the token of ${identity.name} has fewer than ${SHORTEST_TOKEN} characters. Make one with: openssl rand -hex 24`,
+      );
     const other = this.identities.get(digest(token));
     if (other) throw new InputError(`${identity.name} and ${other.name} have the same token`);
     this.identities.set(digest(token), identity);

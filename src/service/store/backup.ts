@@ -33,7 +33,10 @@ export function parseBackup(text: string, name: string): Backup {
   return backup as Backup;
 }
 
-/** Only into a store without a state. The version goes last, so that half a restore is never taken for one. */
+/**
+ * Only into a store without a state, which then awaits an operator's acceptance. The version goes last, so that half a
+ * restore is never taken for one.
+ */
 export async function restore(store: Store, { records }: Backup, signal: AbortSignal): Promise<void> {
   const version = records.find(([key]) => key === VERSION_KEY)!;
   checkVersion(Number(version[1]), 'the backup');
@@ -46,7 +49,9 @@ export async function restore(store: Store, { records }: Backup, signal: AbortSi
       term,
       [...present.keys()].map((key): Write => [key, undefined]),
     );
-    await writeAll(term, [...records.filter((record) => record !== version), version]);
+    const restored: Write = ['singles/restored', JSON.stringify({ atMs: Date.now() })];
+    const others = records.filter(([key]) => key !== VERSION_KEY && key !== restored[0]);
+    await writeAll(term, [...others, restored, version]);
   } finally {
     await term.resign();
   }

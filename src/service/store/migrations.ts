@@ -1,11 +1,14 @@
 import { randomBytes } from 'node:crypto';
+import type { Change } from '../../controller/state/records.ts';
+import { BATCH_CHARACTERS, State } from '../../controller/state/state.ts';
+import { toVersion2 } from './version-2.ts';
 import { damaged, type Term, type Write } from './store.ts';
 
 /** Gives the writes that take the records up one version. It runs again, on a part of its output, after a crash. */
 export type Migration = (records: ReadonlyMap<string, string>) => Write[];
 
 /** The first takes version 1 to version 2. */
-const MIGRATIONS: readonly Migration[] = [];
+const MIGRATIONS: readonly Migration[] = [toVersion2];
 
 export const VERSION_KEY = 'singles/version';
 
@@ -22,9 +25,6 @@ export async function writeAll(term: Term, writes: readonly Write[]): Promise<vo
   }
   if (batch.length > 0) await term.write(batch);
 }
-
-/** A batch ends once it is this large, which keeps it under etcd's limit on a request. */
-export const BATCH_CHARACTERS = 200_000;
 
 export function checkVersion(version: number, place: string, migrations = MIGRATIONS): void {
   const newest = migrations.length + 1;
@@ -55,4 +55,17 @@ export async function readCurrent(term: Term, place: string, migrations = MIGRAT
     await apply([...migrations[version - 1](records), [VERSION_KEY, String(version + 1)]]);
   }
   return records;
+}
+
+/** The leader's state, at the present version. */
+export async function openState(term: Term, place: string): Promise<State> {
+  const stored = Array.from(await readCurrent(term, place), ([key, text]) => {
+    const slash = key.indexOf('/');
+    try {
+      return [key.slice(0, slash), key.slice(slash + 1), JSON.parse(text) as unknown] as Change;
+    } catch {
+      throw damaged(place, `record ${key} is not JSON`);
+    }
+  });
+  return new State(term, stored);
 }

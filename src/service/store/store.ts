@@ -1,17 +1,14 @@
-/** A record's key and its text, or nothing to delete it. */
-export type Write = readonly [key: string, text: string | undefined];
+import type { Writer } from '../../controller/state/state.ts';
+
+export type { Write } from '../../controller/state/state.ts';
 
 /** The store has no room. Nothing was written, and writing works again once there is room. */
 export class StoreFull extends Error {}
 
-/** One controller's time as the leader. Nobody else writes while it lasts. */
-export interface Term {
+/** One controller's time as the leader. Nobody else writes while it lasts, and its own writes are refused afterwards. */
+export interface Term extends Writer {
   /** Every record, as the term began. */
   read(): Promise<Map<string, string>>;
-  /** The most records in one write. At least 100. */
-  readonly mostWrites: number;
-  /** All or nothing, durable once it resolves, and refused after the term. One call at a time. */
-  write(writes: readonly Write[]): Promise<void>;
   readonly lost: AbortSignal;
   /** Throws if the term may be over. It needs no timer to have fired, so it is right just after a freeze. */
   check(): void;

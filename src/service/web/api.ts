@@ -1,6 +1,6 @@
 import { EventSourceParserStream } from 'eventsource-parser/stream';
 import { useEffect, useRef, useState } from 'preact/hooks';
-import type { ServiceEvent } from '../views.ts';
+import type { ServiceEvent } from '../views/schemas.ts';
 
 const TOKEN_KEY = 'vmshift token';
 const RECONNECT_MS = 2000;

@@ -1,7 +1,7 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import { Pager } from '../../formats/report/browser/pages.tsx';
-import type { ServiceEvent } from '../views.ts';
+import type { ServiceEvent } from '../views/schemas.ts';
 import { call, messageOf, useLive } from './api.ts';
 
 interface CommandProps {

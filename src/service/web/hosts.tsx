@@ -1,7 +1,7 @@
 import type { VNode } from 'preact';
 import { LoadBar } from '../../formats/report/browser/load-bar.tsx';
 import { counted, memoryText, rounded } from '../../formats/report/browser/wording.ts';
-import type { HostListView, HostView, Role, VmView } from '../views.ts';
+import type { HostListView, HostView, Role, VmView } from '../views/schemas.ts';
 import { Command, useList } from './controls.tsx';
 
 function Vm({ vm }: { readonly vm: VmView }): VNode {

@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
-import type { Identity, StatusView } from '../views.ts';
+import type { Identity, StatusView } from '../views/schemas.ts';
 import { events, follow } from './api.ts';
 import { refusals, timeText } from './controls.tsx';
 import { Hosts } from './hosts.tsx';

@@ -2,7 +2,7 @@ import '../../formats/report/browser/theme.css';
 import './page.css';
 import { render, type VNode } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
-import type { Identity } from '../views.ts';
+import type { Identity } from '../views/schemas.ts';
 import { call, messageOf, token } from './api.ts';
 import { Overview } from './overview.tsx';
 

@@ -1,7 +1,7 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import { Timeline } from '../../formats/report/browser/timeline.tsx';
-import type { PlanDetailView, PlanListView, Role } from '../views.ts';
+import type { PlanDetailView, PlanListView, Role } from '../views/schemas.ts';
 import { useLive } from './api.ts';
 import { Command, Heading, timeText, useList } from './controls.tsx';
 

@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
 import { clockTime, memoryText } from '../../formats/report/browser/wording.ts';
-import type { Identity, JobListView, JobView } from '../views.ts';
+import type { Identity, JobListView, JobView } from '../views/schemas.ts';
 import { Command, Heading, useList } from './controls.tsx';
 
 function JobCommands({ job: { name, held } }: { readonly job: JobView }): VNode {

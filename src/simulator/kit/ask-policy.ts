@@ -1,8 +1,9 @@
 import { DEFAULT_LOOP_SETTINGS } from '../../core/loop-settings.ts';
-import { type Decider, deciderOf } from '../../controller/decider.ts';
-import { deliberate } from '../../controller/deliberation.ts';
-import { type Situation, stateAtRest } from '../../controller/situation.ts';
-import { faultIn } from '../../controller/vetting.ts';
+import { type PolicyRunner, policyRunnerOf } from '../../controller/decide/policy-runner.ts';
+import { planWithFallbacks } from '../../controller/decide/plan-with-fallbacks.ts';
+import type { SchedulingSnapshot } from '../../controller/decide/snapshot.ts';
+import { stateAtRest } from '../../controller/jobs/tracked-job.ts';
+import { validateDecision } from '../../controller/decide/validate-decision.ts';
 import type { Cluster } from '../../core/cluster.ts';
 import type { Action } from '../../core/plan.ts';
 import { plan } from '../../planner/plan.ts';
@@ -32,7 +33,7 @@ export interface PolicyAnswer {
 const WORK = { iterations: 20_000, solves: 0, failsPerSolve: 0 };
 
 /** Puts one situation to a policy, for a unit test. It throws if the policy does, or if its decision is at fault. */
-export async function askPolicy(policy: Policy | Decider, question: PolicyQuestion): Promise<PolicyAnswer> {
+export async function askPolicy(policy: Policy | PolicyRunner, question: PolicyQuestion): Promise<PolicyAnswer> {
   const { cluster, rules = [], resting = [], nowSeconds = 0 } = question;
   const jobs = [...new Set(cluster.vms.flatMap(({ job }) => job ?? []))].map((name): PolicyJob => {
     const vms = cluster.vms.filter(({ job }) => job === name);
@@ -48,7 +49,7 @@ export async function askPolicy(policy: Policy | Decider, question: PolicyQuesti
       ...question.jobs?.[name],
     };
   });
-  const situation: Situation = {
+  const snapshot: SchedulingSnapshot = {
     nowSeconds,
     cluster: { ...cluster, vms: cluster.vms.filter((vm) => vm.job === undefined || vm.state !== 'waiting'), jobs: [] },
     jobs,
@@ -57,22 +58,23 @@ export async function askPolicy(policy: Policy | Decider, question: PolicyQuesti
     unready: new Set(),
     terms: new Map(cluster.jobs?.map(({ name, ...terms }) => [name, terms])),
     held: new Set(),
-    duties: new Map(),
+    forcedTransitions: new Map(),
     operator: { rules: withDefaultRules(rules) },
+    closed: [],
     resting,
-    standing: [],
+    unresolvedViolations: [],
   };
   const { policyTimeoutSeconds: timeoutSeconds, minGainRatio } = DEFAULT_LOOP_SETTINGS;
-  const answer = await deciderOf(policy)
-    .ask({ situation, state: question.state, timeoutSeconds })
+  const answer = await policyRunnerOf(policy)
+    .ask({ snapshot, state: question.state, timeoutSeconds })
     .catch((error: Error) =>
       Promise.reject(new Error(`policy ${policy.name} ${error.message}`, { cause: error.cause })),
     );
-  const flaw = faultIn(answer.decision, situation);
+  const flaw = validateDecision(answer.decision, snapshot);
   if (flaw !== undefined) throw new Error(`policy ${policy.name} returned a bad decision: ${flaw}`);
 
   const decision = answer.decision as Decision;
-  const { proposal, shortfall } = await deliberate(situation, decision, {
+  const { proposal, shortfall } = await planWithFallbacks(snapshot, decision, {
     planner: (snapshot, goal, options) => plan(snapshot, goal, { work: WORK, ...options }),
     minGainRatio,
     overloaded: true,

@@ -1,9 +1,10 @@
-import type { Decider } from '../../controller/decider.ts';
+import type { PolicyRunner } from '../../controller/decide/policy-runner.ts';
 import type { Round } from '../../controller/round.ts';
 import type { Cluster, Vm } from '../../core/cluster.ts';
 import { hostLoads } from '../../plugin/policy/host-loads.ts';
 import type { Policy } from '../../plugin/policy/policy.ts';
 import type { Scenario } from '../../rules/scenario.ts';
+import type { ContextSwitch } from '../result.ts';
 import { simulate } from '../simulate.ts';
 import { STRESS_SECONDS, stressScenario } from './stress-scenario.ts';
 
@@ -15,7 +16,7 @@ const QUIET_SECONDS = 3600;
  * then comes to rest with nothing left broken. Combine a policy that starts no jobs with one that does.
  */
 export async function stressPolicy(
-  policy: Policy | Decider,
+  policy: Policy | PolicyRunner,
   seeds: Iterable<number> = [1, 2, 3, 4, 5, 6, 7, 8, 9, 10],
 ): Promise<string[]> {
   const problems = new Set<string>();
@@ -25,15 +26,16 @@ export async function stressPolicy(
     let last: Round | undefined;
     const onRound = (round: Round): void => {
       last = round;
-      for (const cluster of [round.observed, round.execution?.cluster])
-        if (cluster) faultsIn(cluster, scenario).forEach(report);
-      disagreements(round).forEach(report);
+      if (round.observed) faultsIn(round.observed, scenario).forEach(report);
       if (round.proposal && round.startedAtMs / 1000 > STRESS_SECONDS - QUIET_SECONDS) report('it never comes to rest');
     };
+    const onSwitch = (contextSwitch: ContextSwitch, cluster: Cluster): void =>
+      [...faultsIn(cluster, scenario), ...disagreements(contextSwitch)].forEach(report);
     const { policyFault, memoryOvercommits, doubleStarts, jobRecords } = await simulate(scenario, {
       policy,
       seed,
       onRound,
+      onSwitch,
     });
     if (memoryOvercommits > 0) report('a VM was sent to a host that lacked the memory');
     if (doubleStarts > 0) report('a live VM was started again');
@@ -63,24 +65,16 @@ function faultsIn(cluster: Cluster, scenario: Scenario): string[] {
 }
 
 /**
- * A switch in which an action failed is finished by a later one, and a crash is nobody's decision. A partial plan may
- * leave such a job as it found it, but must switch the whole of any job that it touches.
+ * A switch in which an action failed is finished by a later one. A partial plan may leave such a job as it found it,
+ * but must switch the whole of any job that it touches.
  */
-function disagreements({ proposal, execution }: Round): string[] {
-  if (!proposal || !execution?.cluster || execution.status !== 'done') return [];
-  const seen = new Map(execution.cluster.vms.map((vm) => [vm.name, vm]));
-  const unreachable = new Set(
-    proposal.cluster.hosts.flatMap(({ name, state }) => (state === 'unreachable' ? name : [])),
-  );
-  return Object.keys(proposal.goal.jobs ?? {}).flatMap((job) => {
-    const planned = proposal.cluster.vms.filter((vm) => vm.job === job);
-    const { actions } = proposal.plan;
-    const switches = (vm: Vm): boolean =>
-      actions.some((action) => 'vm' in action && action.vm === vm.name && action.kind !== 'migrate');
-    if (proposal.plan.status === 'partial' && !planned.some(switches)) return [];
-    const vms = planned.map(({ name }) => seen.get(name));
-    if (vms.some((vm) => vm?.stoppedBy === 'crash') || planned.some(({ host }) => unreachable.has(host!))) return [];
-    const states = new Set(vms.map((vm) => vm?.state ?? 'waiting'));
-    return states.size > 1 ? `after a switch, the VMs of ${job} are ${[...states].join(' and ')}` : [];
+function disagreements({ cluster, goal, results }: ContextSwitch): string[] {
+  if (results.some(({ status }) => status !== 'done')) return [];
+  const switched = new Set(results.map(({ action }) => 'vm' in action && action.kind !== 'migrate' && action.vm));
+  return Object.entries(goal.jobs ?? {}).flatMap(([job, wanted]) => {
+    const vms = cluster.vms.filter((vm) => vm.job === job);
+    const left = vms.filter((vm) => !switched.has(vm.name) && vm.state !== wanted);
+    if (left.length === 0 || !vms.some((vm) => switched.has(vm.name))) return [];
+    return `after a switch, the VMs of ${job} are ${wanted} and ${left[0].state}`;
   });
 }

@@ -1,11 +1,10 @@
 import type { VNode } from 'preact';
 import { useMemo } from 'preact/hooks';
-import type { ActionKind } from '../../../core/plan.ts';
 import type { TimelineAction } from '../data.ts';
 import { type Bar, Gantt, Legend } from './gantt.tsx';
 import { usePage } from './pages.tsx';
 
-const COLOURS: Record<ActionKind, string> = {
+const COLOURS: Record<TimelineAction['kind'], string> = {
   migrate: '#2f6fdd',
   start: '#1d9a6c',
   resume: '#17a2b8',
@@ -13,6 +12,9 @@ const COLOURS: Record<ActionKind, string> = {
   stop: '#c8453b',
   powerOn: '#8a5cd0',
   powerOff: '#6b7280',
+  fence: '#b3261e',
+  checkpoint: '#8a6d3b',
+  revert: '#a0559b',
 };
 
 const subjectOf = ({ kind, vm, host }: TimelineAction): string => `${kind} ${vm ?? host ?? ''}`;

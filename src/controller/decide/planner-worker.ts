@@ -1,0 +1,24 @@
+/** The thread that plans. See planner-thread.ts. */
+import { parentPort } from 'node:worker_threads';
+import { messageOf } from '../clock.ts';
+import { InputError } from '../../core/input-error.ts';
+import { plan } from '../../planner/plan.ts';
+import type { PlannerReply, PlannerRequest } from './planner-thread.ts';
+
+const searches = new Map<number, AbortController>();
+const reply = (message: PlannerReply): void => parentPort!.postMessage(message);
+
+parentPort!.on('message', (request: PlannerRequest) => {
+  const { id } = request;
+  if ('abort' in request) return searches.get(id)?.abort();
+  const search = new AbortController();
+  searches.set(id, search);
+  plan(request.cluster, request.goal, {
+    ...request.options,
+    signal: search.signal,
+    onProgress: (progress) => reply({ id, progress }),
+  })
+    .then((result) => reply({ id, result }))
+    .catch((error: unknown) => reply({ id, error: messageOf(error), isInput: error instanceof InputError }))
+    .finally(() => searches.delete(id));
+});

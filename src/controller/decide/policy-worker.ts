@@ -1,0 +1,44 @@
+/** The thread in which a user's policy is loaded and asked. See isolated-policy.ts. */
+import { parentPort, workerData } from 'node:worker_threads';
+import { InputError } from '../../core/input-error.ts';
+import { importPlugin } from '../../plugin/load.ts';
+import { combine, configure } from '../../plugin/policy/combine.ts';
+import type { Policy } from '../../plugin/policy/policy.ts';
+import { messageOf } from '../clock.ts';
+import { policyRunnerOf, type Question } from './policy-runner.ts';
+import type { PolicyModule, PolicySource, Reply } from './isolated-policy.ts';
+
+const port = parentPort!;
+const { modules } = workerData as PolicySource;
+
+function reply(message: Reply): void {
+  try {
+    port.postMessage(message);
+  } catch (error) {
+    const cause = messageOf(error).replaceAll(/\s+/g, ' ').slice(0, 200);
+    port.postMessage({ error: `has a decision or a state that is not plain data: ${cause}` });
+  }
+}
+
+async function load({ options, ...module }: PolicyModule): Promise<Policy> {
+  const exported = (await importPlugin('policy', module)) as Partial<Policy> | undefined;
+  if (typeof exported?.name !== 'string' || typeof exported.decide !== 'function') {
+    throw new InputError(`policy ${module.label} must have as its default export definePolicy({ name, decide })`);
+  }
+  return configure(exported as Policy, options);
+}
+
+try {
+  const policies: Policy[] = [];
+  for (const module of modules) policies.push(await load(module));
+  const runner = policyRunnerOf(combine(...policies));
+  port.on('message', (question: Question) => {
+    runner.ask(question).then(
+      (value) => reply({ value }),
+      (error: unknown) => reply({ error: messageOf(error) }),
+    );
+  });
+  reply({ value: runner.name });
+} catch (error) {
+  reply({ error: messageOf(error) });
+}

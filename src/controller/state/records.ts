@@ -1,0 +1,146 @@
+/** What is stored. A new optional field or a new table needs nothing more; any other change needs a migration. */
+import type { Vm } from '../../core/cluster.ts';
+import type { Rule } from '../../rules/catalogue.ts';
+import type { Mode } from '../context.ts';
+import type { ArraySpec, JobSpec } from '../jobs/job-spec.ts';
+import type { JobMemory } from '../jobs/tracked-job.ts';
+import type { DrainChoices, OperationRecord, PlanRecord, Step } from './plan-record.ts';
+
+export type JobOutcome = 'completed' | 'cancelled' | 'timedOut' | 'failed';
+
+/** A job's VM, with its size at submission. One without a template is an existing domain. */
+export interface Member extends Pick<Vm, 'name' | 'vcpus' | 'memoryMiB' | 'resources' | 'labels'> {
+  readonly template?: string;
+  readonly group?: string;
+  /** Its application asked for it after submission. */
+  readonly added?: boolean;
+  /** Its application has given it up. It stays a member until it has been deleted. */
+  readonly leaving?: boolean;
+}
+
+export interface JobRecord {
+  readonly id: number;
+  readonly spec: JobSpec;
+  readonly members: readonly Member[];
+  readonly owner: string;
+  /** The submitter's idempotency key. */
+  readonly key?: string;
+  readonly submittedAtMs: number;
+  /** True when it was checked against the cluster's size at submission. */
+  readonly admitted: boolean;
+  readonly priority: number;
+  readonly held: boolean;
+  /** What an operator has imposed, and the job's owner cannot undo. */
+  readonly heldByOperator?: boolean;
+  readonly highestPriority?: number;
+  /** An application's: what lets its guests call the API, the groups that are ready, and its last VM's number. */
+  readonly token?: string;
+  readonly ready?: readonly string[];
+  readonly lastSerial?: number;
+  /** Restarts from before it was last released, which no longer count. */
+  readonly forgiven?: number;
+  readonly releasedAtMs?: number;
+  readonly task?: { readonly array: string; readonly index: number; readonly parameters: Record<string, string> };
+  /** Set once it is due to end. */
+  readonly ending?: { readonly outcome: JobOutcome; readonly reason: string };
+  /** Set once none of its VMs runs or sleeps. It moves to `ended` when what was made for it has been deleted. */
+  readonly ended?: { readonly atMs: number; readonly ranMs: number; readonly restarts?: number };
+}
+
+export interface ArrayRecord {
+  readonly spec: ArraySpec;
+  /** Its first task, which was checked at submission. The others differ in their names. */
+  readonly model: JobRecord;
+  readonly key?: string;
+  readonly submittedAtMs: number;
+}
+
+/** What was last known of a VM, which a host that is down could not tell. */
+export interface VmFacts {
+  /** Where it runs, or where its image is. */
+  readonly place?: { readonly state: 'running' | 'sleeping'; readonly host?: string; readonly store?: string };
+  /** An operation on it that may or may not have taken effect. */
+  readonly attempt?: { readonly kind: Step['kind'] | 'restart'; readonly to?: string };
+  /** True once it has run. From then on it is never made anew. */
+  readonly ran?: boolean;
+}
+
+/** A VM of a submitted job. */
+export interface VmRecord extends VmFacts {
+  readonly job: string;
+  /** The host on which it was created, written before that began. No other VM is ever deleted. */
+  readonly madeOn?: string;
+}
+
+export interface HostRecord {
+  /** What the back end's `hostRecords` gave. */
+  readonly contents?: unknown;
+  readonly isOff?: boolean;
+}
+
+export interface DrainRecord {
+  readonly by: string;
+  /** When it was last asked for. What has failed since then is not tried again. */
+  readonly atMs: number;
+  readonly choices?: DrainChoices;
+  /** The step that a roll has reached on the host. */
+  readonly step?: string;
+}
+
+/** Something that happened and is no step of a plan. */
+export interface Notice {
+  readonly atMs: number;
+  readonly kind: string;
+  readonly message: string;
+  readonly vm?: string;
+  readonly host?: string;
+}
+
+/** Decayed sums over measured actions, for a least-squares line through (GiB, seconds). */
+export type Moments = Readonly<Record<'count' | 'x' | 'y' | 'xx' | 'xy', number>>;
+
+export interface Singles {
+  readonly version: number;
+  /** Tells this state's controllers from any other's. */
+  readonly identity: string;
+  /** Chosen through the API. It holds for as long as the configuration says `configured`. */
+  readonly mode: { readonly chosen: Mode; readonly configured: Mode; readonly atMs?: number };
+  /** Hosts that were fenced, and have not been seen online since. */
+  readonly fenced: readonly string[];
+  /** The latest time at which jobs are known to have run, by which a clock that was set back is noticed. */
+  readonly aliveAtMs: number;
+  /** Present from the restoring of a backup until an operator accepts it. */
+  readonly restored: { readonly atMs: number };
+  /** In V8's serialisation and base64, because a policy's state may hold maps and sets. */
+  readonly policy: { readonly name: string; readonly state: string };
+}
+
+export interface Tables {
+  singles: Singles[keyof Singles];
+  /** By name. */
+  jobs: JobRecord;
+  runs: JobMemory;
+  vms: VmRecord;
+  arrays: ArrayRecord;
+  /** By the array's name, as `task-marks.ts` describes. */
+  tasks: string;
+  rules: Rule;
+  drains: DrainRecord;
+  hosts: HostRecord;
+  /** VMs that the engine has paused or restored, and must unpause. */
+  paused: true;
+  /** VMs outside jobs that stopped without anyone's asking, and how. */
+  lostVms: string;
+  durations: Moments;
+  /** By id. */
+  ended: JobRecord;
+  plans: PlanRecord;
+  history: Notice;
+  /** By `PLAN/ACTION`. */
+  operations: OperationRecord;
+}
+
+export type Table = keyof Tables;
+
+/** No value deletes the record. */
+export type Change = { [Name in Table]: readonly [table: Name, key: string, value?: Tables[Name]] }[Table];
