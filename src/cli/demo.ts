@@ -4,8 +4,8 @@ import { policies } from '../../scheduling-policies/index.ts';
 import { readScenarioFile } from '../formats/workloads/scenario-file.ts';
 import type { SimulationResult } from '../simulator/result.ts';
 import { simulate } from '../simulator/simulate.ts';
-import { failOnPolicyFault } from './simulate-run.ts';
-import { simulationText, switchLine } from './simulation-text.ts';
+import { failOnPolicyFault } from './commands/simulate/simulate-run.ts';
+import { simulationText, switchLine } from './commands/simulate/simulation-text.ts';
 import { tolerateClosedPipes } from './terminal.ts';
 
 const SCENARIO = 'examples/queue.yaml';

@@ -4,7 +4,7 @@ import { text } from 'node:stream/consumers';
 import { gzipSync } from 'node:zlib';
 import { afterEach, describe, expect, it, vi } from 'vitest';
 import { generate } from '../../experiments/bench/generate.ts';
-import { showProgress } from '../../src/cli/progress.ts';
+import { showProgress } from '../../src/cli/commands/plan/progress.ts';
 import { runCli, startCli } from '../support/cli.ts';
 import { scratchFolder } from '../support/scratch.ts';
 

@@ -2,7 +2,7 @@ import type { MetricCell, Report } from '../../formats/report/data.ts';
 import { compareRuns, type Difference, type MetricComparison, type PolicyFigure } from '../../simulator/comparison.ts';
 import { METRICS, type RunSummary, type Unit } from '../../simulator/metrics.ts';
 import { CONFIDENCE } from '../../simulator/statistics.ts';
-import { clockTime } from '../simulation-text.ts';
+import { clockTime } from '../commands/simulate/simulation-text.ts';
 import { counted, printable, table } from '../terminal.ts';
 
 export type MetricTable = NonNullable<Report['metrics']>;

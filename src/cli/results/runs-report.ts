@@ -1,6 +1,6 @@
 import { basename } from 'node:path';
 import type { Fact, Report, RunPicture } from '../../formats/report/data.ts';
-import type { ReadWorkload } from '../read-workload.ts';
+import type { ReadWorkload } from '../commands/simulate/read-workload.ts';
 import { counted } from '../terminal.ts';
 import type { Results } from './exports.ts';
 import { metricTable, unfinishedWarnings } from './metric-table.ts';

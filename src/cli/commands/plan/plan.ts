@@ -1,0 +1,44 @@
+import type { Argv, CommandModule, InferredOptionTypes } from 'yargs';
+import { PLANNING_OPTIONS } from './planning.ts';
+import { REPORT_OPTION } from '../result-options.ts';
+
+const OPTIONS = {
+  format: {
+    describe: 'How to print the plan. btrplace needs a BtrPlace instance',
+    choices: ['text', 'json', 'btrplace'],
+    default: 'text',
+    requiresArg: true,
+  },
+  report: REPORT_OPTION,
+  'export-model': {
+    describe: 'Also write the MiniZinc models, with this problem as their data, to a folder',
+    type: 'string',
+    requiresArg: true,
+  },
+  ...PLANNING_OPTIONS,
+} as const;
+
+export type PlanArguments = InferredOptionTypes<typeof OPTIONS> & { file: string };
+
+export const planCommand: CommandModule<object, PlanArguments> = {
+  command: 'plan <file>',
+  describe: 'Find the cheapest plan that takes a cluster to its goal',
+  builder: (parser: Argv) =>
+    parser
+      .parserConfiguration({ 'duplicate-arguments-array': false })
+      .positional('file', {
+        describe: 'A cluster file or a BtrPlace instance, plain or gzipped, or - for standard input',
+        type: 'string',
+        demandOption: true,
+      })
+      // Without this, yargs takes a lone dash for an option.
+      .nargs('file', 1)
+      .options(OPTIONS)
+      .example('$0 plan cluster.yaml', 'Show the plan')
+      .example('$0 plan cluster.yaml --format json > plan.json', 'Save it for vmshift check')
+      .epilogue(
+        'The time limit covers the whole command. Ctrl-C gives the best plan so far.\n' +
+          'Exit status: 0 planned, 2 bad input, 3 proved impossible, 4 no plan in time.',
+      ),
+  handler: async (options) => (await import('./plan-run.ts')).runPlan(options),
+};
