@@ -2,7 +2,7 @@
 import { fileURLToPath } from 'node:url';
 import { policies } from '../../scheduling-policies/index.ts';
 import { readScenarioFile } from '../formats/workloads/scenario-file.ts';
-import type { SimulationResult } from '../simulator/result.ts';
+import type { SimulationResult } from '../simulator/metrics/result.ts';
 import { simulate } from '../simulator/simulate.ts';
 import { failOnPolicyFault } from './commands/simulate/simulate-run.ts';
 import { simulationText, switchLine } from './commands/simulate/simulation-text.ts';

@@ -10,14 +10,14 @@ import type { Planner } from '../controller/decide/plan-with-fallbacks.ts';
 import type { PolicyFault, Round } from '../controller/round.ts';
 import type { Policy } from '../plugin/policy/policy.ts';
 import type { Scenario } from '../rules/scenario.ts';
-import { simulatedBackend } from './backend.ts';
-import { playDemand, playOwners, scheduleOutages } from './disturbances.ts';
+import { simulatedBackend } from './cluster/backend.ts';
+import { playDemand, playOwners, scheduleOutages } from './cluster/disturbances.ts';
 import { repeatablePlanner } from './repeatable-planner.ts';
-import type { ContextSwitch, SimulationResult } from './result.ts';
-import { SimulatedCluster } from './simulated-cluster.ts';
-import { Tally } from './tally.ts';
+import type { ContextSwitch, SimulationResult } from './metrics/result.ts';
+import { SimulatedCluster } from './cluster/simulated-cluster.ts';
+import { Tally } from './metrics/tally.ts';
 import { VirtualClock } from './virtual-clock.ts';
-import { Workload } from './workload.ts';
+import { Workload } from './workload/workload.ts';
 
 const DAY_MS = 86_400_000;
 /** For hosts that are lent by the calendar, a run begins on a Monday at midnight, UTC. */

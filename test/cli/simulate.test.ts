@@ -45,6 +45,15 @@ describe('simulate', () => {
     });
   });
 
+  it('gives the host of each VM that runs at the end', async () => {
+    const scenario = `
+hosts: [{ name: n, count: 2, cpu: 1, memory: 4GiB }]
+vms: [{ name: web, vcpus: 1, memory: 1GiB, host: n1 }, { name: idle, vcpus: 1, memory: 1GiB, state: waiting }]
+rules: [{ ban: { vms: [web], hosts: [n1] } }]
+duration: 1h`;
+    expect((await json(write('placed.yaml', scenario))).placement).toEqual({ web: 'n2' });
+  });
+
   it('replays a trace, and says which jobs it skipped', async () => {
     const line = (id: number, processors: number) => `${id} 0 -1 60 ${processors}${' -1'.repeat(13)}\n`;
     const { stdout } = await simulate(

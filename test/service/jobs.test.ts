@@ -1,8 +1,8 @@
 import { describe, expect, it } from 'vitest';
 import { policyRunnerOf } from '../../src/controller/decide/policy-runner.ts';
 import { refinedModel, withMeasurement } from '../../src/controller/dispatch/durations.ts';
-import { workThenPowerOff } from '../../src/simulator/backend.ts';
-import { halt } from '../../src/simulator/transitions.ts';
+import { workThenPowerOff } from '../../src/simulator/cluster/backend.ts';
+import { halt } from '../../src/simulator/cluster/transitions.ts';
 import { job, OPERATOR, story, vm, type World } from './world.ts';
 
 describe('a job', () => {

@@ -10,8 +10,8 @@ import { jobSpecSchema } from '../../src/service/job-file.ts';
 import { jobViewOf } from '../../src/service/views/jobs.ts';
 import { Service } from '../../src/service/service.ts';
 import { StoreFull } from '../../src/service/store/store.ts';
-import { simulatedBackend } from '../../src/simulator/backend.ts';
-import { SimulatedCluster } from '../../src/simulator/simulated-cluster.ts';
+import { simulatedBackend } from '../../src/simulator/cluster/backend.ts';
+import { SimulatedCluster } from '../../src/simulator/cluster/simulated-cluster.ts';
 import { VirtualClock } from '../../src/simulator/virtual-clock.ts';
 
 export const OPERATOR = { name: 'operator', role: 'operator' } as const;

@@ -1,4 +1,4 @@
-import { SimulatedCluster } from '../../src/simulator/simulated-cluster.ts';
+import { SimulatedCluster } from '../../src/simulator/cluster/simulated-cluster.ts';
 import { VirtualClock } from '../../src/simulator/virtual-clock.ts';
 import { driverContract } from '../support/driver-contract.ts';
 import { hosts, scenario, vm } from '../support/scenarios.ts';

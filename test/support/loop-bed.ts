@@ -1,7 +1,7 @@
 import { sleep } from '../../src/controller/clock.ts';
 import { type Cluster, type Driver, type Operation, type Outcome, plan, type PlanOptions } from '../../src/index.ts';
 import type { Goal } from '../../src/rules/goal.ts';
-import { SimulatedCluster } from '../../src/simulator/simulated-cluster.ts';
+import { SimulatedCluster } from '../../src/simulator/cluster/simulated-cluster.ts';
 import { VirtualClock } from '../../src/simulator/virtual-clock.ts';
 
 /** Answers in the driver's place, or returns nothing to let the operation through. */

@@ -2,10 +2,10 @@ import { mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { InputError } from '../../core/input-error.ts';
 import { csvLine, type CsvValue } from '../../formats/csv.ts';
-import { compareRuns } from '../../simulator/comparison.ts';
-import { METRICS, type RunSummary } from '../../simulator/metrics.ts';
-import type { JobRecord } from '../../simulator/result.ts';
-import { CONFIDENCE } from '../../simulator/statistics.ts';
+import { compareRuns } from '../../simulator/metrics/comparison.ts';
+import { METRICS, type RunSummary } from '../../simulator/metrics/metrics.ts';
+import type { JobRecord } from '../../simulator/metrics/result.ts';
+import { CONFIDENCE } from '../../simulator/metrics/statistics.ts';
 import { causeOf, checkOutput, writeOutput } from './output-files.ts';
 import type { Provenance } from './provenance.ts';
 

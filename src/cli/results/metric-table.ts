@@ -1,7 +1,12 @@
 import type { MetricCell, Report } from '../../formats/report/data.ts';
-import { compareRuns, type Difference, type MetricComparison, type PolicyFigure } from '../../simulator/comparison.ts';
-import { METRICS, type RunSummary, type Unit } from '../../simulator/metrics.ts';
-import { CONFIDENCE } from '../../simulator/statistics.ts';
+import {
+  compareRuns,
+  type Difference,
+  type MetricComparison,
+  type PolicyFigure,
+} from '../../simulator/metrics/comparison.ts';
+import { METRICS, type RunSummary, type Unit } from '../../simulator/metrics/metrics.ts';
+import { CONFIDENCE } from '../../simulator/metrics/statistics.ts';
 import { clockTime } from '../commands/simulate/simulation-text.ts';
 import { counted, printable, table } from '../terminal.ts';
 

@@ -1,6 +1,6 @@
 import { type GanttJob, PICTURED_GAUGES, type RunPicture } from '../../formats/report/data.ts';
 import { compile } from '../../rules/compile.ts';
-import type { ContextSwitch, JobRecord, SimulationResult } from '../../simulator/result.ts';
+import type { ContextSwitch, JobRecord, SimulationResult } from '../../simulator/metrics/result.ts';
 import { clockTime, switchLine } from '../commands/simulate/simulation-text.ts';
 import { counted } from '../terminal.ts';
 import { planPicture } from './plan-picture.ts';

@@ -4,7 +4,7 @@ import type { Cluster, Vm } from '../../core/cluster.ts';
 import { hostLoads } from '../../plugin/policy/host-loads.ts';
 import type { Policy } from '../../plugin/policy/policy.ts';
 import type { Scenario } from '../../rules/scenario.ts';
-import type { ContextSwitch } from '../result.ts';
+import type { ContextSwitch } from '../metrics/result.ts';
 import { simulate } from '../simulate.ts';
 import { STRESS_SECONDS, stressScenario } from './stress-scenario.ts';
 

@@ -4,8 +4,8 @@ import { range } from '../../../core/collections.ts';
 import type { DurationModel } from '../../../core/durations.ts';
 import { Random } from '../../../core/random.ts';
 import type { Setup, VmTemplate } from '../../../controller/context.ts';
-import { simulatedBackend } from '../../../simulator/backend.ts';
-import { SimulatedCluster } from '../../../simulator/simulated-cluster.ts';
+import { simulatedBackend } from '../../../simulator/cluster/backend.ts';
+import { SimulatedCluster } from '../../../simulator/cluster/simulated-cluster.ts';
 
 const HOSTS_IN_RACK = 4;
 const DEMAND_STEP_MS = 15_000;

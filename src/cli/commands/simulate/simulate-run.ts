@@ -1,5 +1,5 @@
 import { InputError } from '../../../core/input-error.ts';
-import type { SimulationResult } from '../../../simulator/result.ts';
+import type { SimulationResult } from '../../../simulator/metrics/result.ts';
 import { CommandFailure, EXIT } from '../../exit.ts';
 import { parsePolicy } from '../../open-policy.ts';
 import { readWorkload } from './read-workload.ts';
@@ -39,6 +39,9 @@ export async function runSimulate(args: SimulateArguments): Promise<void> {
   failOnPolicyFault(result);
   if (format === 'text') process.stdout.write(simulationText([result]));
   else if (format === 'csv') process.stdout.write(runsCsv(study));
-  else process.stdout.write(`${JSON.stringify({ ...study.runs[0], provenance: study.provenance }, undefined, 2)}\n`);
+  else
+    process.stdout.write(
+      `${JSON.stringify({ ...study.runs[0], placement: result.placement, provenance: study.provenance }, undefined, 2)}\n`,
+    );
   await study.writeFiles();
 }

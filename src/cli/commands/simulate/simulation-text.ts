@@ -1,6 +1,6 @@
 import { describeNames } from '../../../check/describe.ts';
 import { getOrCreate } from '../../../core/collections.ts';
-import type { ContextSwitch, SimulationResult } from '../../../simulator/result.ts';
+import type { ContextSwitch, SimulationResult } from '../../../simulator/metrics/result.ts';
 import { counted, printable, table } from '../../terminal.ts';
 
 const MOST_LISTED = 5;

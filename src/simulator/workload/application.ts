@@ -1,10 +1,10 @@
-import type { Clock } from '../controller/clock.ts';
-import type { QueuedJob } from '../controller/jobs/queue.ts';
-import type { Vm } from '../core/cluster.ts';
-import { flatten, leavesOf, withVms } from '../core/groups.ts';
-import { groupVm, type ScenarioJob } from '../rules/scenario.ts';
-import type { Guest } from './guest.ts';
-import type { SimulatedCluster } from './simulated-cluster.ts';
+import type { Clock } from '../../controller/clock.ts';
+import type { QueuedJob } from '../../controller/jobs/queue.ts';
+import type { Vm } from '../../core/cluster.ts';
+import { flatten, leavesOf, withVms } from '../../core/groups.ts';
+import { groupVm, type ScenarioJob } from '../../rules/scenario.ts';
+import type { Guest } from '../cluster/guest.ts';
+import type { SimulatedCluster } from '../cluster/simulated-cluster.ts';
 
 type Parts = Pick<QueuedJob, 'vms' | 'groups' | 'ready' | 'added' | 'leaving'>;
 

@@ -1,14 +1,14 @@
-import type { Clock } from '../controller/clock.ts';
-import type { JobQueue, JobReport, QueuedJob } from '../controller/jobs/queue.ts';
-import { sumOf } from '../core/collections.ts';
-import { leavesOf } from '../core/groups.ts';
-import type { Task } from '../core/task-graphs.ts';
-import { type Scenario, type ScenarioJob, vmsOf } from '../rules/scenario.ts';
+import type { Clock } from '../../controller/clock.ts';
+import type { JobQueue, JobReport, QueuedJob } from '../../controller/jobs/queue.ts';
+import { sumOf } from '../../core/collections.ts';
+import { leavesOf } from '../../core/groups.ts';
+import type { Task } from '../../core/task-graphs.ts';
+import { type Scenario, type ScenarioJob, vmsOf } from '../../rules/scenario.ts';
 import { Application } from './application.ts';
-import { jittered, randomFor } from './chance.ts';
+import { jittered, randomFor } from '../chance.ts';
 import { JobRun } from './job-run.ts';
-import type { JobRecord } from './result.ts';
-import type { SimulatedCluster } from './simulated-cluster.ts';
+import type { JobRecord } from '../metrics/result.ts';
+import type { SimulatedCluster } from '../cluster/simulated-cluster.ts';
 
 /** The customary floor on run time in bounded slowdown, which keeps the shortest jobs from dominating its mean. */
 const SLOWDOWN_FLOOR_SECONDS = 10;

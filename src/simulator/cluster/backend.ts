@@ -1,6 +1,6 @@
-import type { Backend } from '../plugin/backend/backend.ts';
-import type { Driver } from '../plugin/backend/driver.ts';
-import type { Provisioner } from '../plugin/backend/provisioner.ts';
+import type { Backend } from '../../plugin/backend/backend.ts';
+import type { Driver } from '../../plugin/backend/driver.ts';
+import type { Provisioner } from '../../plugin/backend/provisioner.ts';
 import type { Guest } from './guest.ts';
 import type { SimulatedCluster } from './simulated-cluster.ts';
 import { put } from './transitions.ts';

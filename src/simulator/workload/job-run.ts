@@ -1,8 +1,8 @@
-import type { Clock } from '../controller/clock.ts';
-import { criticalPathSeconds, type Task } from '../core/task-graphs.ts';
-import type { Guest, Program } from './guest.ts';
-import { GAUGE, type Meter } from './meter.ts';
-import type { JobSpan } from './result.ts';
+import type { Clock } from '../../controller/clock.ts';
+import { criticalPathSeconds, type Task } from '../../core/task-graphs.ts';
+import type { Guest, Program } from '../cluster/guest.ts';
+import { GAUGE, type Meter } from '../metrics/meter.ts';
+import type { JobSpan } from '../metrics/result.ts';
 
 const GAUGES: Readonly<Record<JobSpan['state'], number>> = {
   waiting: GAUGE.jobsWaiting,

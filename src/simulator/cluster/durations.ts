@@ -1,6 +1,6 @@
-import type { Cluster, Host, Vm } from '../core/cluster.ts';
-import { DEFAULT_DURATIONS, type DurationKind, estimateSeconds, MEGABITS_PER_GIB } from '../core/durations.ts';
-import type { Change } from '../core/plan.ts';
+import type { Cluster, Host, Vm } from '../../core/cluster.ts';
+import { DEFAULT_DURATIONS, type DurationKind, estimateSeconds, MEGABITS_PER_GIB } from '../../core/durations.ts';
+import type { Change } from '../../core/plan.ts';
 
 /** How long a change takes by the cluster's duration model. `subject` is its VM, or its host in a change of power. */
 export function secondsFor(cluster: Cluster, change: Change, subject: Vm | Host): number {

@@ -1,4 +1,4 @@
-import { append } from '../core/collections.ts';
+import { append } from '../../core/collections.ts';
 import { type Metric, METRICS, type RunSummary } from './metrics.ts';
 import { type Estimate, estimateMean } from './statistics.ts';
 

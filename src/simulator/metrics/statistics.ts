@@ -1,4 +1,4 @@
-import { sumOf } from '../core/collections.ts';
+import { sumOf } from '../../core/collections.ts';
 
 export const CONFIDENCE = 0.95;
 

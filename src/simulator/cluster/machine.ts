@@ -1,7 +1,7 @@
-import { exceeds } from '../controller/observe/smoothing.ts';
-import type { Host } from '../core/cluster.ts';
-import type { Hardware } from '../rules/scenario.ts';
-import { GAUGE, type Meter, newLevels } from './meter.ts';
+import { exceeds } from '../../controller/observe/smoothing.ts';
+import type { Host } from '../../core/cluster.ts';
+import type { Hardware } from '../../rules/scenario.ts';
+import { GAUGE, type Meter, newLevels } from '../metrics/meter.ts';
 
 const DEFAULT_WATTS = [100, 200];
 

@@ -1,7 +1,7 @@
-import type { Proposal } from '../controller/decide/plan-with-fallbacks.ts';
-import type { PolicyFault } from '../controller/round.ts';
-import { sumOf } from '../core/collections.ts';
-import type { Action, ActionKind } from '../core/plan.ts';
+import type { Proposal } from '../../controller/decide/plan-with-fallbacks.ts';
+import type { PolicyFault } from '../../controller/round.ts';
+import { sumOf } from '../../core/collections.ts';
+import type { Action, ActionKind } from '../../core/plan.ts';
 import type { Sample } from './meter.ts';
 
 /** `switching` is any time in which the job's VMs are paused or differ in state. */
@@ -105,6 +105,8 @@ export interface SimulationResult {
   /** Arrivals on a host that lacked the memory, and starts of a live VM. Anything but zero is a fault in vmshift. */
   readonly memoryOvercommits: number;
   readonly doubleStarts: number;
+  /** The host of each VM that runs at the end. */
+  readonly placement: Readonly<Record<string, string>>;
   readonly jobRecords: readonly JobRecord[];
   /** With `record.series`: up to 1,000 samples that cover the run. */
   readonly series?: readonly Sample[];

@@ -1,7 +1,7 @@
 /** What each operation needs of the simulated cluster, and what it does to it. */
-import type { VmState } from '../core/cluster.ts';
-import type { Operation } from '../plugin/backend/driver.ts';
-import { isReady, whereIs } from '../plugin/backend/preconditions.ts';
+import type { VmState } from '../../core/cluster.ts';
+import type { Operation } from '../../plugin/backend/driver.ts';
+import { isReady, whereIs } from '../../plugin/backend/preconditions.ts';
 import type { Guest } from './guest.ts';
 import type { Machine } from './machine.ts';
 

@@ -1,7 +1,7 @@
 /** What happens to a simulated cluster by the clock, whatever the loop does. */
-import type { Clock } from '../controller/clock.ts';
-import type { Scenario } from '../rules/scenario.ts';
-import { exponential, randomFor } from './chance.ts';
+import type { Clock } from '../../controller/clock.ts';
+import type { Scenario } from '../../rules/scenario.ts';
+import { exponential, randomFor } from '../chance.ts';
 import type { SimulatedCluster } from './simulated-cluster.ts';
 
 /** `onChange` is called whenever a host goes or comes back. */

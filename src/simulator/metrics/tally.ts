@@ -1,10 +1,10 @@
-import type { LivePlan } from '../controller/dispatch/operations.ts';
-import type { Round } from '../controller/round.ts';
-import type { ActionRecord } from '../controller/state/plan-record.ts';
-import { sumOf } from '../core/collections.ts';
-import type { Scenario } from '../rules/scenario.ts';
+import type { LivePlan } from '../../controller/dispatch/operations.ts';
+import type { Round } from '../../controller/round.ts';
+import type { ActionRecord } from '../../controller/state/plan-record.ts';
+import { sumOf } from '../../core/collections.ts';
+import type { Scenario } from '../../rules/scenario.ts';
 import { type ActionResult, type ContextSwitch, jobMetrics, type JobRecord, type SimulationResult } from './result.ts';
-import type { SimulatedCluster } from './simulated-cluster.ts';
+import type { SimulatedCluster } from '../cluster/simulated-cluster.ts';
 
 type Figures = Omit<SimulationResult, 'policy' | 'seed' | 'ending'>;
 
@@ -72,6 +72,7 @@ export class Tally {
       unservedCoreSeconds: overloadedHostSeconds && Math.max(0, meter.total('cpuDemand') - meter.total('cpuUsed')),
       memoryOvercommits,
       doubleStarts,
+      placement: cluster.placement(),
       jobRecords,
     };
   }

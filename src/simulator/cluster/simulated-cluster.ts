@@ -1,16 +1,16 @@
-import type { Clock } from '../controller/clock.ts';
-import type { Cluster, Host, Vm } from '../core/cluster.ts';
-import type { Random } from '../core/random.ts';
-import type { Checkpointer } from '../plugin/backend/checkpointer.ts';
-import type { Driver, Operation, OperationContext, Outcome } from '../plugin/backend/driver.ts';
-import type { Monitor } from '../plugin/backend/monitor.ts';
-import type { Scenario } from '../rules/scenario.ts';
-import { jittered, randomFor } from './chance.ts';
+import type { Clock } from '../../controller/clock.ts';
+import type { Cluster, Host, Vm } from '../../core/cluster.ts';
+import type { Random } from '../../core/random.ts';
+import type { Checkpointer } from '../../plugin/backend/checkpointer.ts';
+import type { Driver, Operation, OperationContext, Outcome } from '../../plugin/backend/driver.ts';
+import type { Monitor } from '../../plugin/backend/monitor.ts';
+import type { Scenario } from '../../rules/scenario.ts';
+import { jittered, randomFor } from '../chance.ts';
 import { simulatedCheckpointer } from './checkpointer.ts';
 import { secondsFor } from './durations.ts';
 import { Guest } from './guest.ts';
 import { Machine } from './machine.ts';
-import { Meter } from './meter.ts';
+import { Meter } from '../metrics/meter.ts';
 import { apply, type GuestOperation, halt, mismatch, placesOf, put } from './transitions.ts';
 
 const OK: Outcome = { ok: true };
@@ -91,6 +91,12 @@ export class SimulatedCluster implements Driver, Monitor {
 
   guest(name: string): Guest | undefined {
     return this.guests.get(name);
+  }
+
+  /** The host of each VM that runs. Those on a host that crashed do not, though no monitor can tell yet. */
+  placement(): Record<string, string> {
+    const running = [...this.existing].filter(({ state, machine }) => state === 'running' && !machine!.crashed);
+    return Object.fromEntries(running.map(({ spec, machine }) => [spec.name, machine!.spec.name]));
   }
 
   observe(): Promise<Cluster> {

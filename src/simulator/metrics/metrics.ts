@@ -1,7 +1,7 @@
 import type { JobMetrics, SimulationResult } from './result.ts';
 
 /** A run's figures, without the records that make it large. */
-export type RunSummary = Omit<SimulationResult, 'jobRecords' | 'series' | 'switches'>;
+export type RunSummary = Omit<SimulationResult, 'placement' | 'jobRecords' | 'series' | 'switches'>;
 
 export type Unit = 'count' | 'seconds' | 'ratio' | 'share' | 'kWh';
 
@@ -99,6 +99,6 @@ export const METRICS: readonly Metric[] = Object.entries(GROUPS).flatMap(([group
 );
 
 export function summaryOf(result: SimulationResult): RunSummary {
-  const { jobRecords: _jobRecords, series: _series, switches: _switches, ...summary } = result;
+  const { placement: _placement, jobRecords: _jobRecords, series: _series, switches: _switches, ...summary } = result;
   return summary;
 }

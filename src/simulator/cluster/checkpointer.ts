@@ -1,8 +1,8 @@
-import { type Clock, sleep } from '../controller/clock.ts';
-import { getOrCreate } from '../core/collections.ts';
-import type { Checkpointer } from '../plugin/backend/checkpointer.ts';
-import type { Outcome } from '../plugin/backend/driver.ts';
-import type { Scenario } from '../rules/scenario.ts';
+import { type Clock, sleep } from '../../controller/clock.ts';
+import { getOrCreate } from '../../core/collections.ts';
+import type { Checkpointer } from '../../plugin/backend/checkpointer.ts';
+import type { Outcome } from '../../plugin/backend/driver.ts';
+import type { Scenario } from '../../rules/scenario.ts';
 import { secondsFor } from './durations.ts';
 import type { Guest } from './guest.ts';
 import { put } from './transitions.ts';

@@ -1,5 +1,5 @@
-import type { Clock } from '../controller/clock.ts';
-import type { Vm, VmState } from '../core/cluster.ts';
+import type { Clock } from '../../controller/clock.ts';
+import type { Vm, VmState } from '../../core/cluster.ts';
 import type { Machine } from './machine.ts';
 
 /** What runs inside a guest. */
