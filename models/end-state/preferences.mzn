@@ -24,6 +24,6 @@ function var int: distance(Vm: one, Vm: other) =
       links <= from_near + farthest * (1 - ends_in(one, near)));
   } in links;
 
-var int: penalty =
+var int: penalty = soft_rule_penalty +
   sum(candidate in Candidate where candidate_penalty[candidate] > 0)(candidate_penalty[candidate] * taken[candidate]) +
   sum(pair in Conversation)(penalty_per_link[pair] * distance(speaker[pair], listener[pair]));

@@ -86,6 +86,6 @@ function checkPrimitive(audit: Audit, primitive: Primitive, unpauses: Unpauses):
       return checkSynchronised(replay, primitive);
     default:
       // Soft primitives cost points and break nothing. A new hard one does not compile until it is checked.
-      primitive.kind satisfies 'preference' | 'traffic';
+      primitive.kind satisfies 'preference' | 'bendable' | 'traffic';
   }
 }

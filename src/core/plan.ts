@@ -82,6 +82,13 @@ export interface Violation {
   readonly hosts: readonly string[];
 }
 
+/** A soft rule that does not hold. */
+export interface BentRule extends Omit<Violation, 'when'> {
+  readonly breaches: number;
+  /** What they add to the score. */
+  readonly penalty: number;
+}
+
 export interface Plan extends ActionGraph {
   /** `optimal` is proved for the whole problem. `partial` does what can be done and lists the rest in `unmet`. */
   readonly status: 'optimal' | 'feasible' | 'partial';
@@ -89,7 +96,7 @@ export interface Plan extends ActionGraph {
   readonly cost: number;
   readonly makespan: number;
   readonly objective: Objective;
-  /** What was minimised: the objective's value, plus the penalties of preferences and traffic. */
+  /** What was minimised: the objective's value, plus the penalties of soft rules, preferences and traffic. */
   readonly score: number;
   /** No full plan scores less. */
   readonly lowerBound: number;
@@ -98,6 +105,8 @@ export interface Plan extends ActionGraph {
   /** No plan was found that keeps CPU demand within capacity at every step, so this one does only at its end. */
   readonly cpuExceededInPassing: boolean;
   readonly unmet: readonly Violation[];
+  /** The soft rules that do not hold once the plan is done, if there are any. */
+  readonly bent?: readonly BentRule[];
   /** The jobs and groups that fell back to a wider level of their `within`. */
   readonly widened?: readonly { readonly name: string; readonly to: string }[];
 }

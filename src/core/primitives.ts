@@ -22,6 +22,7 @@ export type Primitive =
   | TimeWindow
   | Synchronised
   | Preference
+  | Bendable
   | Traffic;
 
 interface Named {
@@ -158,6 +159,36 @@ export interface Preference extends Named {
   readonly hosts: readonly number[];
   readonly exclude: boolean;
   readonly penalty: number;
+  /** True when it stands for a soft rule, whose bending is reported. */
+  readonly isRule?: boolean;
+}
+
+/** The VMs in each pool of hosts weigh at most its `max`. No host is in two pools. */
+export interface Ceilings {
+  readonly kind: 'ceilings';
+  readonly weights: Weights;
+  readonly pools: readonly { readonly hosts: readonly number[]; readonly max: number }[];
+  /** The whole weight that makes one breach. */
+  readonly unit: number;
+}
+
+/**
+ * Soft: each breach of `wish` at the end adds a whole `penalty`. A breach is a pair of rivals in one group, a VM outside
+ * the group that holds most of its party, or a unit over a ceiling, rounded up for each pool.
+ */
+export interface Bendable extends Named {
+  readonly kind: 'bendable';
+  readonly wish: Disjoint | SameGroup | Ceilings;
+  readonly penalty: number;
+}
+
+export function isSoftRule(primitive: Primitive): primitive is Preference | Bendable {
+  return primitive.kind === 'bendable' || (primitive.kind === 'preference' && primitive.isRule === true);
+}
+
+/** Soft primitives add to the score, and forbid nothing. */
+export function isSoft(primitive: Primitive): primitive is Preference | Bendable | Traffic {
+  return primitive.kind === 'bendable' || primitive.kind === 'preference' || primitive.kind === 'traffic';
 }
 
 /** Soft: each pair of VMs that ends running adds its whole `penalty` for every link between their hosts. */

@@ -1,3 +1,5 @@
+import { breachesOf } from './breaches.ts';
+import { sumOf } from './collections.ts';
 import { costOf, makespanOf } from './plan.ts';
 import { NOWHERE, type Problem, type Step } from './problem.ts';
 import { pathBetween } from './timing.ts';
@@ -15,10 +17,8 @@ export function finalHosts(problem: Problem, steps: readonly Step[]): Int32Array
 export function penaltyOf(problem: Problem, hosts: Int32Array): number {
   let total = 0;
   for (const primitive of problem.primitives) {
-    if (primitive.kind === 'preference') {
-      const listed = new Set(primitive.hosts);
-      const misplaced = primitive.vms.filter((vm) => hosts[vm] >= 0 && listed.has(hosts[vm]) === primitive.exclude);
-      total += misplaced.length * primitive.penalty;
+    if (primitive.kind === 'preference' || primitive.kind === 'bendable') {
+      total += primitive.penalty * sumOf(breachesOf(primitive, hosts), ({ count }) => count);
     } else if (primitive.kind === 'traffic') {
       for (const { a, b, penalty } of primitive.pairs) {
         if (hosts[a] >= 0 && hosts[b] >= 0) total += penalty * pathBetween(problem.network, hosts[a], hosts[b]).length;

@@ -42,6 +42,7 @@ const FIELDS: Record<FieldKind, Shape> = {
   ratio: AMOUNT,
   duration: DURATION,
   flag: FLAG,
+  softness: anyOf(FLAG, { type: 'number', exclusiveMinimum: 0 }),
   pattern: PATTERN,
   rate: RATE,
   flows: list(mapping({ from: NAME, to: NAME, rate: RATE }, 'from', 'to', 'rate')),

@@ -1,3 +1,4 @@
+import { bentRules } from '../check/bent-rules.ts';
 import { checkPlan } from '../check/check-plan.ts';
 import type { Cluster } from '../core/cluster.ts';
 import { makespanOf, type Plan } from '../core/plan.ts';
@@ -23,6 +24,7 @@ type Verdict = Pick<Plan, 'status' | 'lowerBound' | 'provedBy' | 'cpuExceededInP
 function present(problem: Problem, { steps, graph, score, cost, foundBy }: CheckedPlan, verdict: Verdict): Plan {
   const reasons = reasonsFor(problem, inPlanOrder(steps));
   const { status, lowerBound, provedBy, cpuExceededInPassing, unmet } = verdict;
+  const bent = bentRules(problem, graph);
   return {
     status,
     objective: problem.objective,
@@ -37,6 +39,7 @@ function present(problem: Problem, { steps, graph, score, cost, foundBy }: Check
     barriers: graph.barriers,
     ...(graph.joins && { joins: graph.joins }),
     unmet,
+    ...(bent.length > 0 && { bent }),
   };
 }
 

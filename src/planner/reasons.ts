@@ -1,8 +1,29 @@
 import { describeNames } from '../check/describe.ts';
-import { append } from '../core/collections.ts';
+import { breachesOf } from '../core/breaches.ts';
+import { append, sumOf } from '../core/collections.ts';
+import { isSoftRule } from '../core/primitives.ts';
 import type { Problem, Step } from '../core/problem.ts';
+import { finalHosts } from '../core/score.ts';
 import { obligationsOf } from './bounds/obligations.ts';
 import { domainsOf } from './domains.ts';
+
+/** For each VM that takes part in a breach, a soft rule that the plan leaves less bent than it was. */
+function mendedRules(problem: Problem, steps: readonly Step[]): Map<number, string> {
+  const rules = problem.primitives.filter(isSoftRule);
+  if (rules.length === 0) return new Map();
+  const ends = [finalHosts(problem, []), finalHosts(problem, steps)];
+  return new Map(
+    rules.flatMap((primitive) => {
+      const [before, after] = ends.map((hosts) => breachesOf(primitive, hosts));
+      if (sumOf(after, ({ count }) => count) >= sumOf(before, ({ count }) => count)) return [];
+      const vms =
+        primitive.kind === 'bendable' && primitive.wish.kind === 'sameGroup'
+          ? primitive.wish.vms
+          : before.flatMap((breach) => breach.vms);
+      return vms.map((vm) => [vm, primitive.rule] as const);
+    }),
+  );
+}
 
 /** Why each of a plan's steps is there. `steps` are listed by start time. */
 export function reasonsFor(problem: Problem, steps: readonly Step[]): string[] {
@@ -21,9 +42,10 @@ export function reasonsFor(problem: Problem, steps: readonly Step[]): string[] {
   }
   const wishes = new Map<number, string>();
   for (const each of problem.primitives) {
-    if (each.kind === 'preference') for (const vm of each.vms) wishes.set(vm, each.rule);
+    if (each.kind === 'preference' && !each.isRule) for (const vm of each.vms) wishes.set(vm, each.rule);
     else if (each.kind === 'traffic') for (const { a, b } of each.pairs) wishes.set(a, each.rule).set(b, each.rule);
   }
+  const mends = mendedRules(problem, steps);
   const ruleOfKind = (kind: 'failover' | 'poweredLimit'): string | undefined =>
     problem.primitives.find((each) => each.kind === kind)?.rule;
   const guests = (host: number, besides = -1): string =>
@@ -36,6 +58,7 @@ export function reasonsFor(problem: Problem, steps: readonly Step[]): string[] {
     const host = hosts[from].name;
     if (evacuees.has(vm)) return evacuees.get(vm)!;
     if (fault) return fault.host === undefined ? fault.rules[0] : `${host} exceeds ${fault.rules.join(' and ')}`;
+    if (mends.has(vm) && !poweredOff.has(from)) return mends.get(vm)!;
     if (poweredOff.has(from)) return `${host} is to be powered off`;
     if (into.get(from)?.some((step) => step.vm !== vm)) return `makes way on ${host} for ${guests(from, vm)}`;
     return wishes.get(vm) ?? ruleOfKind('failover') ?? 'lets other VMs keep their rules';

@@ -24,6 +24,8 @@ interface FieldTypes {
   ratio: [number, number];
   duration: [string, number];
   flag: [boolean, boolean];
+  /** Only for the field `soft`, which makes the whole rule soft. Its `expand` need not look at it. */
+  softness: [boolean | number, boolean | number];
   pattern: [Pattern, Pattern];
   /** Mbit/s. */
   rate: [string, number];

@@ -8,6 +8,7 @@ import { brief, expected, Fault, under, unknown } from './fault.ts';
 import type { Flow } from './flows.ts';
 import { LIMITS } from './limits.ts';
 import { hasOnlyNamedResources } from './resources.ts';
+import { softened, weightOf } from './soft.ts';
 import { isList, valueOf } from './values.ts';
 
 export function addRules(draft: Draft, rules: readonly Rule[]): void {
@@ -33,7 +34,12 @@ export function addRules(draft: Draft, rules: readonly Rule[]): void {
     const name = `${key}(${describe(parts)})`.replace(/\(\)$/, '');
     const use = (uses.get(name) ?? 0) + 1;
     uses.set(name, use);
-    definition.expand(values as never, draft, use === 1 ? name : `${name} #${use}`);
+    const rule = use === 1 ? name : `${name} #${use}`;
+    const first = draft.primitives.length;
+    definition.expand(values as never, draft, rule);
+    const weight = under(['soft'], () => weightOf(values));
+    if (weight === undefined) return;
+    for (const primitive of softened(draft, rule, draft.primitives.splice(first), weight)) draft.add(primitive);
   };
   const parsed = rules.map((rule, index) => under(['rules', index], () => partsOf(rule)));
   for (const late of [false, true]) {
@@ -87,6 +93,7 @@ function resolve(draft: Draft, kind: FieldKind, value: unknown, resource: Resour
     case 'count':
     case 'ratio':
     case 'flag':
+    case 'softness':
       return value;
   }
 }
@@ -97,7 +104,7 @@ function describe({ definition, body }: RuleParts): string {
   for (const field in definition.fields) {
     const kind = kindOf(definition.fields[field]);
     const value = body[field];
-    if (value === undefined || kind === 'flag') continue;
+    if (value === undefined || kind === 'flag' || kind === 'softness') continue;
     if (kind === 'hostGroups') parts.push(isList(value) ? `${value.length} groups` : `by ${value as string}`);
     else if (kind === 'vms' || kind === 'hosts') parts.push(describeSelection(value as VmSelection));
     else if (kind === 'flows') parts.push(`${(value as Flow[]).length} flows`);

@@ -6,6 +6,7 @@ import { Fault, under } from './fault.ts';
 import type { Goal, HostPreference } from './goal.ts';
 import { asFlows, asPattern, asRate } from './flows.ts';
 import { LIMITS } from './limits.ts';
+import { asSoftness } from './soft.ts';
 import {
   asChoice,
   asFlag,
@@ -54,6 +55,7 @@ const FIELD_CHECKS: Readonly<Record<FieldKind, (value: unknown) => unknown>> = {
     return value;
   },
   flag: asFlag,
+  softness: asSoftness,
   pattern: asPattern,
   rate: asRate,
   flows: asFlows,
@@ -65,6 +67,8 @@ export function validateRule(value: unknown): Rule {
   const { fields, shorthand } = definition;
   return under([key], () => {
     if (short) return { [key]: FIELD_CHECKS[kindOf(fields[shorthand!])](body[shorthand!]) } as Rule;
+    if (body.soft !== undefined && !('soft' in fields))
+      throw new Fault(['soft'], `only a rule about where VMs run can be soft, and ${key} cannot`);
     asMapping(body, [...Object.keys(fields), 'name']);
     const checked: Record<string, unknown> = {};
     if (body.name !== undefined) checked.name = under(['name'], () => asName(body.name));

@@ -1,4 +1,5 @@
 // The semantics of a plan, written naively on names and plain rules. It shares no code with the product.
+import { plainBreaches } from './plain-breaches.ts';
 
 export type Move = { kind: string; vm?: string; host?: string; from?: string; to?: string; seconds: number };
 export type TimedMove = Move & { start: number; end: number };
@@ -25,11 +26,14 @@ export function plainSemantics(
   goal,
   { strictCpu, maxMigrations }: { strictCpu: boolean; maxMigrations: number },
 ) {
-  for (const rule of goal.rules ?? []) {
+  const softness = (rule) => Object.values<any>(rule)[0].soft;
+  const hard = (goal.rules ?? []).filter((rule) => !softness(rule));
+  const soft = (goal.rules ?? []).filter(softness);
+  for (const rule of hard) {
     if (!KNOWN_RULES.includes(Object.keys(rule)[0])) throw new Error(`No plain meaning for ${JSON.stringify(rule)}`);
   }
   const rules = Object.fromEntries(
-    KNOWN_RULES.map((key) => [key, (goal.rules ?? []).flatMap((rule) => (key in rule ? [rule[key]] : []))]),
+    KNOWN_RULES.map((key) => [key, hard.flatMap((rule) => (key in rule ? [rule[key]] : []))]),
   );
   const hostNames: string[] = cluster.hosts.map((host) => host.name);
   const vmNames: string[] = cluster.vms.map((vm) => vm.name);
@@ -223,7 +227,22 @@ export function plainSemantics(
     const traffic = rules.traffic.flatMap(({ vms, weight }) =>
       hostsOf(world, vms).flatMap((a, index, hosts) => hosts.slice(index + 1).map((b) => weight * path(a, b).length)),
     );
-    return sum(wishes) + sum(traffic);
+    return sum(wishes) + sum(traffic) + (soft.length > 0 ? softPenalty(world) : 0);
+  }
+
+  function softPenalty(world: World) {
+    const hosts = cluster.hosts.map((host) => ({ cores: Math.ceil(host.cpu), ...host }));
+    const ended = cluster.vms
+      .filter(({ name }) => world.vms[name].state === 'running')
+      .map(({ name, state, host, vcpus, memoryMiB }) => ({
+        name,
+        host: world.vms[name].place,
+        from: state === 'running' ? host : undefined,
+        amounts: { vcpus, memory: memoryMiB / 1024 },
+      }));
+    return sum(
+      soft.map((rule) => (softness(rule) === true ? 100_000 : softness(rule)) * plainBreaches(rule, ended, hosts)),
+    );
   }
 
   const first: World = {

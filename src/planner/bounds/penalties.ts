@@ -4,12 +4,16 @@ import { pathBetween } from '../../core/timing.ts';
 import { domainsOf } from '../domains.ts';
 import { changesState } from '../loads.ts';
 import { obligationsOf } from './obligations.ts';
+import { leastForBendables } from './soft-rules.ts';
 
 /**
- * The least that preferences and traffic add to a score. Each penalty of the present placement is either paid, or escaped by a
- * migration. A migration can escape several, so its price is shared among them. `priceOf` is 0 for one that is counted elsewhere.
+ * The least that soft primitives add to a score. Each penalty of the present placement is either paid, or escaped by a
+ * migration. A migration can escape several, so its price is shared among them. That is 0 for one that is counted elsewhere.
  */
-export function leastPenalty(problem: Problem, priceOf: (vm: number) => number): number {
+export function leastPenalty(problem: Problem, wholePriceOf: (vm: number) => number): number {
+  const { least, counted } = leastForBendables(problem, wholePriceOf);
+  const priceOf = (vm: number): number => (counted.has(vm) ? 0 : wholePriceOf(vm));
+  const domains = domainsOf(problem);
   const { origin, wanted, network } = problem;
   const { evacuees } = obligationsOf(problem);
   const mayStay = (vm: number): boolean => wanted[vm] === 'running' && !changesState(problem, vm) && !evacuees.has(vm);
@@ -17,8 +21,14 @@ export function leastPenalty(problem: Problem, priceOf: (vm: number) => number):
   for (const each of problem.primitives) {
     if (each.kind === 'preference') {
       const listed = new Set(each.hosts);
-      for (const vm of each.vms.filter(mayStay)) {
-        if (listed.has(origin[vm]) === each.exclude) charges.push({ penalty: each.penalty, vms: [vm] });
+      const suits = (vm: number, host: number): boolean =>
+        listed.has(host) !== each.exclude && domains.whyNotEnd(vm, host) === undefined;
+      for (const vm of each.vms) {
+        if (wanted[vm] !== 'running' || (mayStay(vm) && listed.has(origin[vm]) !== each.exclude)) continue;
+        // A VM that may end on no host that suits it pays whatever it does.
+        if (!(each.exclude ? domains.candidates(vm) : each.hosts).some((host) => suits(vm, host)))
+          charges.push({ penalty: each.penalty, vms: [] });
+        else if (mayStay(vm)) charges.push({ penalty: each.penalty, vms: [vm] });
       }
     } else if (each.kind === 'traffic') {
       for (const { a, b, penalty } of each.pairs) {
@@ -29,6 +39,7 @@ export function leastPenalty(problem: Problem, priceOf: (vm: number) => number):
   }
   const atStake = new Map<number, number>();
   for (const { penalty, vms } of charges) for (const vm of vms) atStake.set(vm, (atStake.get(vm) ?? 0) + penalty);
-  const share = (vm: number): number => (domainsOf(problem).pin(vm) ? 1 : priceOf(vm) / (atStake.get(vm)! || 1));
-  return Math.max(0, Math.ceil(sumOf(charges, ({ penalty, vms }) => penalty * Math.min(1, ...vms.map(share))) - 1e-6));
+  const share = (vm: number): number => (domains.pin(vm) ? 1 : priceOf(vm) / (atStake.get(vm)! || 1));
+  const charged = sumOf(charges, ({ penalty, vms }) => penalty * Math.min(1, ...vms.map(share)));
+  return Math.max(0, Math.ceil((least + charged) * (1 - 1e-12) - 1e-6));
 }

@@ -1,4 +1,5 @@
 import { sumOf } from '../../core/collections.ts';
+import { isSoft } from '../../core/primitives.ts';
 import type { Problem } from '../../core/problem.ts';
 import { withResources, withStatesKept } from '../subproblems.ts';
 
@@ -9,10 +10,7 @@ export function demandsOf(problem: Problem): string[] {
   // Any plan can be made to migrate one VM at a time, so a limit on migrations matters only beside a rule about time.
   const isTimed = problem.primitives.some(({ kind }) => kind === 'timeWindow' || kind === 'synchronised');
   const hard = problem.primitives.filter(
-    (each) =>
-      each.kind !== 'preference' &&
-      each.kind !== 'traffic' &&
-      (each.kind !== 'migrationLimit' || isTimed || each.max < 1),
+    (each) => !isSoft(each) && (each.kind !== 'migrationLimit' || isTimed || each.max < 1),
   );
   return [
     ...new Set([
@@ -28,9 +26,7 @@ export function demandsOf(problem: Problem): string[] {
 export function withDemands(problem: Problem, isKept: (demand: string) => boolean): Problem {
   const ruled = {
     ...problem,
-    primitives: problem.primitives.filter(
-      ({ kind, rule }) => kind !== 'preference' && kind !== 'traffic' && isKept(rule),
-    ),
+    primitives: problem.primitives.filter((each) => !isSoft(each) && isKept(each.rule)),
     imageCapacity: isKept(IMAGE_CAPACITY) ? problem.imageCapacity : problem.imageCapacity.map(() => Infinity),
   };
   const roomy = withResources(ruled, (resource) => {

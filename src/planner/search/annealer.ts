@@ -57,6 +57,7 @@ export class Annealer {
     const quenched = Math.min(1, (1 - cooled) / QUENCH);
     const temperature = candidate.space.typicalSeconds * HOT * (COLD / HOT) ** cooled * quenched;
     assignment.roomWeight = quenched;
+    if (assignment.stakes) assignment.stakes.isPressed = candidate.hasGlobalFaults;
     const faults = assignment.overloadedPlaces.items.length + assignment.unmetTerms.items.length;
     const focus = Math.min(0.5, (3 * (faults + 1)) / (legs.active.items.length + 1));
     for (let done = 0; done < tries; done++) {
@@ -76,6 +77,7 @@ export class Annealer {
     const { candidate, mover, random } = this;
     const { invalidPlaces, invalidTerms } = candidate.assignment;
     const temperature = candidate.space.typicalSeconds * REPAIR_TEMPERATURE;
+    if (candidate.assignment.stakes) candidate.assignment.stakes.isPressed ||= candidate.hasGlobalFaults;
     this.triesToSweep = Math.min(
       this.triesToSweep,
       this.sweepTries((invalidPlaces.items.length + invalidTerms.items.length) * REPAIR_HASTE),

@@ -5,6 +5,8 @@ import { changesState, isPerHost } from '../loads.ts';
 import { IndexSet } from './index-set.ts';
 import { Isolation, Occupancy } from './terms/isolation.ts';
 import type { Space } from './space.ts';
+import { Stakes } from './stakes.ts';
+import { softRuleTerms } from './terms/soft-rules.ts';
 import { Clashes, GroupExcess, Misplacement, Strays, TrafficDistance, Unplaced, type Term } from './terms/terms.ts';
 
 /** Any overload at all counts as this many typical VMs, besides its size. */
@@ -29,7 +31,7 @@ function termsOf({ problem, action, choosers }: Space, occupancy: Occupancy | un
     if (primitive.kind === 'disjoint' && primitive.againstOthers) terms.push(new Isolation(primitive, occupancy!));
     if (primitive.kind === 'disjoint' && primitive.sets.length > 1) terms.push(new Clashes(primitive));
     else if (primitive.kind === 'limit' && !isPerHost(primitive)) terms.push(new GroupExcess(primitive));
-    else if (primitive.kind === 'preference') terms.push(new Misplacement(primitive));
+    else if (primitive.kind === 'preference' && !primitive.isRule) terms.push(new Misplacement(primitive));
     else if (primitive.kind === 'traffic') terms.push(new TrafficDistance(primitive, problem));
     else if (primitive.kind === 'sameGroup' && settledGroup(problem, primitive) === undefined) {
       terms.push(new Strays(primitive));
@@ -57,6 +59,8 @@ export class Assignment {
   readonly terms: readonly Term[];
   /** Kept only when some VMs want hosts to themselves. */
   readonly occupancy: Occupancy | undefined;
+  /** Kept only when there are soft rules. */
+  readonly stakes: Stakes | undefined;
   /** The weight with which every fault starts. */
   readonly baseWeight: number;
   /** What a best-effort search pays for each unit of a fault that it may leave. Zero in a full search. */
@@ -94,9 +98,12 @@ export class Assignment {
     this.load = space.endLoad.slice();
     this.landed = new Float64Array(this.load.length);
     this.loadWeight = new Float64Array(this.load.length).fill(this.baseWeight);
-    const isolates = problem.primitives.some((each) => each.kind === 'disjoint' && each.againstOthers);
+    const isolates = problem.primitives
+      .map((each) => (each.kind === 'bendable' ? each.wish : each))
+      .some((each) => each.kind === 'disjoint' && each.againstOthers);
     this.occupancy = isolates ? new Occupancy(space.hostCount) : undefined;
-    this.terms = termsOf(space, this.occupancy);
+    this.terms = [...termsOf(space, this.occupancy), ...softRuleTerms(space, this.occupancy, this.mendingWorth)];
+    this.stakes = this.terms.some(({ isRule }) => isRule) ? new Stakes(this) : undefined;
     this.termsByVm = action.map(() => undefined);
     for (const term of this.terms) for (const vm of term.vms) (this.termsByVm[vm] ??= []).push(term);
     for (let vm = 0; vm < vmCount; vm++) {
@@ -131,7 +138,10 @@ export class Assignment {
   /** The soft terms' total, in the search's units. */
   get penalty(): number {
     let total = 0;
-    for (const index of this.unmetTerms.items) if (this.terms[index].soft) total += this.terms[index].value;
+    for (const index of this.unmetTerms.items) {
+      const { soft, value, unitPenalty } = this.terms[index];
+      if (soft) total += value * unitPenalty;
+    }
     return total * this.space.perPenalty;
   }
 
@@ -190,6 +200,7 @@ export class Assignment {
     if (weighsRoom) this.delta += this.roomValue(from) + this.roomValue(to);
     this.write(vm, to, via, rank);
     if (weighsRoom) this.delta -= this.roomValue(from) + this.roomValue(to);
+    if (this.stakes) this.delta += this.stakes.revalue();
   }
 
   /** What sending a VM to a place would add to `delta`. */
@@ -198,6 +209,7 @@ export class Assignment {
     this.set(vm, to);
     const change = this.delta - before;
     this.undoLast();
+    this.stakes?.revalue();
     this.delta = before;
     return change;
   }
@@ -205,6 +217,7 @@ export class Assignment {
   undo(): void {
     while (this.changed.length > 0) this.undoLast();
     this.delta = 0;
+    this.stakes?.clear();
     this.breaksRule = false;
   }
 
@@ -218,6 +231,7 @@ export class Assignment {
       for (const term of this.termsOf(vm)) this.classifyTerm(term);
     }
     this.delta = 0;
+    this.stakes?.clear();
     this.breaksRule = false;
   }
 
@@ -286,9 +300,11 @@ export class Assignment {
   }
 
   /** Accounts for a term whose value has just changed. */
-  private charge({ soft, value, tolerated, weight }: Term, before: number): void {
+  private charge({ soft, isRule, unitPenalty, value, tolerated, weight }: Term, before: number): void {
     if (soft) {
-      this.delta += (value - before) * this.space.perPenalty;
+      const change = (value - before) * unitPenalty * this.space.perPenalty;
+      this.delta += change;
+      if (isRule) this.stakes!.change += change;
       return;
     }
     this.delta +=

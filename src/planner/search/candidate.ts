@@ -147,6 +147,7 @@ export class Candidate {
     const shortfall =
       spare >= 0 && this.failover ? this.failover.measure(assignment.hosts, spare / this.faultWeight) : 0;
     spare -= shortfall * this.faultWeight;
+    if (timing.faults > faults || shortfall > this.failoverShortfall) spare -= assignment.stakes?.gainAtRisk ?? 0;
     if (spare >= 0 && !this.deadlocked) {
       this.failoverShortfall = shortfall;
       assignment.commit();

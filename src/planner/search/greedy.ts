@@ -86,7 +86,10 @@ class GreedyPlacer {
     const { assignment, space } = this;
     return vms.filter((vm) => {
       const claimants = assignment.occupancy!.claimantsOf(assignment.to[vm]);
-      return assignment.to[vm] === space.problem.origin[vm] && claimants.some(({ members }) => !members.has(vm));
+      return (
+        assignment.to[vm] === space.problem.origin[vm] &&
+        claimants.some(({ members, soft }) => !soft && !members.has(vm))
+      );
     });
   }
 
@@ -144,9 +147,10 @@ class GreedyPlacer {
       }
       const wait = this.waitSeconds(vm, place);
       assignment.set(vm, place);
-      const change = assignment.delta;
+      const change = assignment.delta + (assignment.stakes?.withheld ?? 0);
       const breaksRule =
-        assignment.breaksRule || terms.some((term) => term instanceof Isolation && term.blames(vm, assignment.hosts));
+        assignment.breaksRule ||
+        terms.some((term) => term instanceof Isolation && !term.soft && term.blames(vm, assignment.hosts));
       assignment.undo();
       if (breaksRule && optional) continue;
       if (wait === 0 && !breaksRule) choices++;
@@ -225,7 +229,14 @@ export function* placeGreedily(candidate: Candidate, random: Random): Generator<
   const isAtHome = (vm: number): boolean => space.keepsRunning[vm] === 1 && !legs.active.has(2 * vm);
   const gathered = new Set<number>();
   for (const term of assignment.terms) {
-    if (!(term instanceof Strays) || term.value === 0 || term.primitive.groups || !term.vms.every(isAtHome)) continue;
+    if (
+      !(term instanceof Strays) ||
+      term.soft ||
+      term.value === 0 ||
+      term.primitive.groups ||
+      !term.vms.every(isAtHome)
+    )
+      continue;
     if (placer.gather(term)) for (const vm of term.vms) gathered.add(vm);
   }
   const movers = [...forced, ...cheapestCures(problem)].filter((vm) => !gathered.has(vm));

@@ -174,7 +174,9 @@ export class Mover {
         if (margin + candidate.hiddenSavings(random.next() ** DOUBT) >= 0) return this.conclude(allowance);
         break;
       }
-      crowded = clashes ? this.evictRival(clashes) : this.evictFrom(crowded, margin);
+      crowded = clashes
+        ? this.evictRival(clashes)
+        : this.evictFrom(crowded, margin - Math.min(0, assignment.stakes?.withheld ?? 0));
       if (crowded < 0) break;
     }
     assignment.undo();

@@ -5,7 +5,7 @@ import { defineRule } from '../define.ts';
  * `offline` rule names them.
  */
 export const drain = defineRule({
-  fields: { hosts: 'hosts', except: 'vms?' },
+  fields: { hosts: 'hosts', except: 'vms?', soft: 'softness?' },
   shorthand: 'hosts',
   late: true,
   expand({ hosts, except }, draft, rule) {

@@ -2,7 +2,7 @@ import { defineRule } from '../define.ts';
 
 /** The VMs that run share one host. At the end, by default. */
 export const gather = defineRule({
-  fields: { vms: 'vms', continuous: 'flag?' },
+  fields: { vms: 'vms', continuous: 'flag?', soft: 'softness?' },
   shorthand: 'vms',
   btrplace: { vms: 'vms', continuous: 'continuous' },
   expand({ vms, continuous = false }, draft, rule) {

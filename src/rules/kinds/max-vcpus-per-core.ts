@@ -3,7 +3,7 @@ import { coresOf, wholePart } from '../resources.ts';
 
 /** Each of the hosts, or of all hosts, runs at most `ratio` vCPUs for each of its cores. Throughout, by default. */
 export const maxVcpusPerCore = defineRule({
-  fields: { hosts: 'hosts?', ratio: 'ratio', continuous: 'flag?' },
+  fields: { hosts: 'hosts?', ratio: 'ratio', continuous: 'flag?', soft: 'softness?' },
   shorthand: 'ratio',
   expand({ hosts, ratio, continuous = true }, draft, rule) {
     const { cluster } = draft;

@@ -2,7 +2,7 @@ import { defineRule } from '../define.ts';
 
 /** No VM arrives on the hosts, and none migrates off them. */
 export const quarantine = defineRule({
-  fields: { hosts: 'hosts' },
+  fields: { hosts: 'hosts', soft: 'softness?' },
   shorthand: 'hosts',
   btrplace: { hosts: 'node' },
   expand({ hosts }, draft, rule) {

@@ -2,7 +2,7 @@ import { defineRule } from '../define.ts';
 
 /** The VMs do not migrate. They may still change state. */
 export const root = defineRule({
-  fields: { vms: 'vms' },
+  fields: { vms: 'vms', soft: 'softness?' },
   shorthand: 'vms',
   btrplace: { vms: 'vm' },
   expand({ vms }, draft, rule) {

@@ -5,7 +5,7 @@ import { defineRule } from '../define.ts';
  * Hosts that are in no group count as one more group: for all we know, they share a rack.
  */
 export const spread = defineRule({
-  fields: { vms: 'vms', by: 'hostGroups?', continuous: 'flag?' },
+  fields: { vms: 'vms', by: 'hostGroups?', continuous: 'flag?', soft: 'softness?' },
   shorthand: 'vms',
   btrplace: { vms: 'vms', continuous: 'continuous' },
   expand({ vms, by, continuous = true }, draft, rule) {

@@ -1,3 +1,4 @@
+import { bentRules } from '../../../check/bent-rules.ts';
 import { checkPlan } from '../../../check/check-plan.ts';
 import { InputError } from '../../../core/input-error.ts';
 import { costOf, makespanOf, type Violation } from '../../../core/plan.ts';
@@ -8,7 +9,7 @@ import { withEvictionsOf } from '../../../planner/evictions.ts';
 import { relaxCpu } from '../../../planner/subproblems.ts';
 import type { CheckArguments } from './check.ts';
 import { EXIT } from '../../exit.ts';
-import { violationLines } from '../plan/plan-text.ts';
+import { bentLines, violationLines } from '../plan/plan-text.ts';
 import { counted } from '../../terminal.ts';
 
 export async function runCheck(options: CheckArguments): Promise<void> {
@@ -19,9 +20,10 @@ export async function runCheck(options: CheckArguments): Promise<void> {
   const { violations, cpuExceededInPassing } = judge(file.problem, plan);
   const { actions } = plan.graph;
   const [valid, cost, makespan] = [violations.length === 0, costOf(actions), makespanOf(actions)];
+  const bent = bentRules(withEvictionsOf(file.problem, actions), plan.graph);
   if (!valid) process.exitCode = EXIT.failed;
   if (options.format === 'json') {
-    const verdict = { valid, actions: actions.length, cost, makespan, cpuExceededInPassing, violations };
+    const verdict = { valid, actions: actions.length, cost, makespan, cpuExceededInPassing, violations, bent };
     process.stdout.write(`${JSON.stringify(verdict, undefined, 2)}\n`);
     return;
   }
@@ -35,6 +37,7 @@ export async function runCheck(options: CheckArguments): Promise<void> {
   const lines = [
     ...section('On the way:', 'during'),
     ...section('At the end:', 'end'),
+    ...(bent.length > 0 ? [...bentLines(bent), ''] : []),
     ...(valid
       ? [`Valid plan: ${counted(actions.length, 'action')}, cost ${cost}, done in about ${makespan}s.`, safety]
       : [`Invalid plan: ${counted(violations.length, 'violation')}.`]),

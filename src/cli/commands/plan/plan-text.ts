@@ -1,7 +1,7 @@
 import { finalLoads } from '../../../check/capacities.ts';
 import { describeChange, describeNames } from '../../../check/describe.ts';
 import { Replay } from '../../../check/replay.ts';
-import type { ActionGraph, Plan, Stage, Violation } from '../../../core/plan.ts';
+import type { ActionGraph, BentRule, Plan, Stage, Violation } from '../../../core/plan.ts';
 import { NOWHERE, type Problem, type Resource } from '../../../core/problem.ts';
 import { withEvictionsOf } from '../../../planner/evictions.ts';
 import type { Explanation, PlanResult } from '../../../planner/options.ts';
@@ -88,8 +88,12 @@ export function loadLines(problem: Problem, { actions }: ActionGraph): string[] 
   ];
 }
 
-export function violationLines(violations: readonly Violation[]): string[] {
+export function violationLines(violations: readonly Pick<Violation, 'rule' | 'message'>[]): string[] {
   return violations.map(({ rule, message }) => printable(`  ${rule}: ${message}`));
+}
+
+export function bentLines(bent: readonly BentRule[] = []): string[] {
+  return bent.length > 0 ? ['Soft rules that are bent:', ...violationLines(bent)] : [];
 }
 
 export const CPU_IN_PASSING = 'CPU is exceeded in passing: no plan was found that avoids it. Memory is never exceeded.';
@@ -123,6 +127,7 @@ export function planText(problem: Problem, plan: Plan): string {
     plan.actions.length > 0 ? ['Actions:', ...actionLines(plan)] : [],
     loadLines(withEvictionsOf(problem, plan.actions), plan),
     plan.unmet.length > 0 ? ['Left unmet:', ...violationLines(plan.unmet)] : [],
+    bentLines(plan.bent),
     widenedLines(plan),
     statusLines(plan),
   ];

@@ -7,6 +7,7 @@ import { domainsOf } from '../../domains.ts';
 import type { Subproblem } from '../subproblem/subproblem.ts';
 import { bounded, column, indexSet, runsOf, set, table, UNLIMITED, type Data } from './dzn.ts';
 import { imageRoom, measuresOf, poolsOf } from '../subproblem/pools.ts';
+import { softRuleData } from './soft-rules.ts';
 
 /** A place where any of `vms`, which are alike, may end. */
 export interface Candidate {
@@ -144,7 +145,8 @@ function powerData(subproblem: Subproblem): Data {
 function affinityData(subproblem: Subproblem): Data {
   const gatherings = subproblem.ofKind('sameGroup');
   const separations = subproblem.ofKind('disjoint');
-  const partitions = [...new Set([undefined, ...[...gatherings, ...separations].map(({ groups }) => groups)])];
+  const soft = [...subproblem.wishes('sameGroup'), ...subproblem.wishes('disjoint')];
+  const partitions = [...new Set([undefined, ...[...gatherings, ...separations, ...soft].map(({ groups }) => groups)])];
   const partitionNumber = ({ groups }: { groups?: Partition }): number => partitions.indexOf(groups) + 1;
   /** A group takes the number of its first host. */
   const groupNumbers = (groups: Partition | undefined): number[] => {
@@ -165,6 +167,7 @@ function affinityData(subproblem: Subproblem): Data {
     separation_partition: column(separations, partitionNumber),
     Side: indexSet(sides),
     side_vms: column(sides, subproblem.vmSet),
+    ...softRuleData(subproblem, partitionNumber),
   };
 }
 

@@ -37,7 +37,8 @@ function namedVms(subproblem: Subproblem): Set<number> {
   return new Set([
     ...subproblem.ofKind('disjoint').flatMap(({ sets }) => sets.flat()),
     ...subproblem.ofKind('sameGroup').flatMap(({ vms }) => vms),
-    ...subproblem.ofKind('preference').flatMap(({ vms }) => vms),
+    ...subproblem.wishes('disjoint').flatMap(({ sets }) => sets.flat()),
+    ...subproblem.wishes('sameGroup').flatMap(({ vms }) => vms),
     ...subproblem.ofKind('traffic').flatMap(({ pairs }) => pairs.flatMap(({ a, b }) => [a, b])),
   ]);
 }
@@ -122,6 +123,8 @@ export function sortIntoKinds(
   const { problem } = subproblem;
   const { network, cluster, seconds, origin } = problem;
   const named = namedVms(subproblem);
+  const preferencesOf = new Map<number, number[]>();
+  subproblem.ofKind('preference').forEach(({ vms }, index) => vms.forEach((vm) => append(preferencesOf, vm, index)));
   const listNumbers = new Map<string, number>();
   const numberOf = memoize((hosts: readonly number[]) =>
     getOrCreate(listNumbers, hosts.join(), () => listNumbers.size),
@@ -148,6 +151,7 @@ export function sortIntoKinds(
       refugesOf(subproblem)(vm),
       seconds.migrate[vm],
       needs,
+      preferencesOf.get(vm),
       path,
       distinguish?.(vm),
     ].join(' ');

@@ -29,6 +29,7 @@ export const measuresOf = memoize((subproblem: Subproblem): readonly Measure[] =
     ...subproblem.problem.resources,
     ...dimensionsOf(subproblem.problem).flatMap(({ weights }) => weights ?? []),
     ...subproblem.ofKind('limit').map(({ weights }) => weights),
+    ...subproblem.wishes('ceilings').map(({ weights }) => weights),
   ]);
   return Array.from(all, (weights) => {
     const unit = subproblem.vms.reduce((common, vm) => gcd(gcd(common, weights.now[vm]), weights.next[vm]), 0) || 1;

@@ -1,6 +1,6 @@
 import { append, memoize, range, sumOf } from '../../../core/collections.ts';
 import { hostsIn } from '../../../core/partitions.ts';
-import type { Disjoint, Partition, Primitive } from '../../../core/primitives.ts';
+import type { Bendable, Disjoint, Partition, Primitive } from '../../../core/primitives.ts';
 import { NOWHERE, type Problem, type Step } from '../../../core/problem.ts';
 import { pathBetween } from '../../../core/timing.ts';
 import { jobOfVm } from '../../dependencies.ts';
@@ -11,6 +11,8 @@ import { activeVms, hostsOn, routeOf, routeTaken, runs, type Route, type Scope }
 
 /** The most triples of VM, failed host and refuge for which failover is modelled. Past it, only the checker sees it. */
 const MAX_FAILOVER_SIZE = 20_000;
+
+type Wish = Bendable['wish'];
 
 const setOf = memoize((items: readonly number[]) => new Set(items));
 
@@ -120,6 +122,13 @@ export class Subproblem {
     return this.primitives.filter((each): each is Extract<Primitive, { kind: Kind }> => each.kind === kind);
   }
 
+  /** What the bendable primitives of one kind ask for, with their penalties. */
+  wishes<Kind extends Wish['kind']>(kind: Kind): (Extract<Wish, { kind: Kind }> & { penalty: number })[] {
+    return this.ofKind('bendable').flatMap(({ wish, penalty }) =>
+      wish.kind === kind ? { ...(wish as Extract<Wish, { kind: Kind }>), penalty } : [],
+    );
+  }
+
   /** The model's number for a VM or a place, or 0 when it is not in the subproblem. */
   readonly vmNumber = (vm: number): number => this.vmNumbers.get(vm) ?? 0;
   readonly placeNumber = (place: number): number => this.placeNumbers.get(place) ?? 0;
@@ -193,6 +202,10 @@ export class Subproblem {
         const vms = primitive.vms.filter(isFree);
         return vms.length > 0 ? { ...primitive, vms } : undefined;
       }
+      case 'bendable': {
+        const wish = this.admitWish(primitive.wish, places);
+        return wish && { ...primitive, wish };
+      }
       case 'traffic': {
         const bothRun = (a: number, b: number): boolean => [a, b].every((vm) => problem.wanted[vm] === 'running');
         const pairs = primitive.pairs.filter(({ a, b }) => (isFree(a) || isFree(b)) && bothRun(a, b));
@@ -214,6 +227,13 @@ export class Subproblem {
         primitive.kind satisfies 'allowedHosts' | 'pinned' | 'hostPower';
         return undefined;
     }
+  }
+
+  private admitWish(wish: Wish, places: Set<number>): Wish | undefined {
+    if (wish.kind !== 'ceilings') return this.admit(wish, places) as Wish | undefined;
+    const pools = wish.pools.filter(({ hosts }) => hosts.some((host) => this.open.has(host)));
+    this.holdPassers(pools.flatMap(({ hosts }) => hosts));
+    return { ...wish, pools };
   }
 
   /** The other VMs become one more set, and each set keeps the VMs that come near a free one. */

@@ -12,6 +12,9 @@ export abstract class Term {
   value = 0;
   /** Soft terms are part of the score. */
   readonly soft: boolean = false;
+  /** What each unit of a soft term's value adds to the score, and whether it counts the breaches of a soft rule. */
+  readonly unitPenalty: number = 1;
+  readonly isRule: boolean = false;
   /** The value that a best-effort plan may leave. */
   tolerated = 0;
   weight = 0;

@@ -1,0 +1,12 @@
+import { expect, test } from 'vitest';
+import { seeds } from '../minizinc/comparisons.ts';
+import { compareSearchAndBounds, expectModelsFindOptimum } from './soft-comparisons.ts';
+
+test('under soft rules the bounds are sound, and the search nearly always finds the optimum', async () => {
+  const { possible, found } = await compareSearchAndBounds(100, 600);
+  expect(found).toBeGreaterThan(0.95 * possible);
+}, 900_000);
+
+test.each(seeds(100, 90))('under soft rules the models match an exhaustive search: seed %i', async (seed) => {
+  await expectModelsFindOptimum(seed);
+});
