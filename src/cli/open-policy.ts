@@ -8,7 +8,7 @@ import { siblingModule } from '../core/sibling-module.ts';
 import { locatePlugin } from '../plugin/load.ts';
 import { combine, configure } from '../plugin/policy/combine.ts';
 import type { Policy } from '../plugin/policy/policy.ts';
-import { unknown } from '../rules/fault.ts';
+import { unknown } from '../rules/input/fault.ts';
 import type { PolicyChoice } from '../rules/scenario.ts';
 
 const BUILT_IN = new Map<string, Policy>(Object.entries(policies));

@@ -7,7 +7,7 @@ import type { Backend } from '../plugin/backend/backend.ts';
 import { type HostSettings, withoutAbsent } from '../plugin/backend/capacity.ts';
 import type { BackendDefinition } from '../plugin/backend/define.ts';
 import { describeThrown, importPlugin, locatePlugin } from '../plugin/load.ts';
-import { Fault, type Path, unknown } from '../rules/fault.ts';
+import { Fault, type Path, unknown } from '../rules/input/fault.ts';
 import { guarded } from './guard.ts';
 import type { Config } from './schema.ts';
 

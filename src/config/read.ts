@@ -8,8 +8,8 @@ import { inFile, located, parseData } from '../formats/data-file.ts';
 import { MIB, readSource } from '../formats/source.ts';
 import { withMatrices } from '../formats/traffic-matrix.ts';
 import { validate } from '../formats/validate.ts';
-import { Fault, shown } from '../rules/fault.ts';
-import { Directory } from '../rules/names.ts';
+import { Fault, shown } from '../rules/input/fault.ts';
+import { Directory } from '../rules/compiler/names.ts';
 import { type BuiltInName, isBuiltIn, loadDefinition, SECTION_OF, settingsFor } from './driver.ts';
 import { type Config, configSchema } from './schema.ts';
 

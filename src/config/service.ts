@@ -5,7 +5,7 @@ import { labelsSchema, listOf, memoryMiBSchema, nameSchema, resourcesSchema } fr
 import { NAME, NOTHING } from '../formats/shapes.ts';
 import { checked, lenient } from '../formats/validate.ts';
 import { hostPath } from '../plugin/backend/setting.ts';
-import { expected } from '../rules/fault.ts';
+import { expected } from '../rules/input/fault.ts';
 import { modeSchema, ROLES } from '../service/views/schemas.ts';
 
 const DEFAULT_ADDRESS = { host: '127.0.0.1', port: 7717 };

@@ -3,7 +3,7 @@ import { InputError } from '../core/input-error.ts';
 import { partsOf, type Rule } from '../rules/catalogue.ts';
 import { compile } from '../rules/compile.ts';
 import { kindOf } from '../rules/define.ts';
-import { shown } from '../rules/fault.ts';
+import { shown } from '../rules/input/fault.ts';
 import { type Context, type Identity, type Mode, Refusal } from './context.ts';
 import { declared } from './jobs/submission.ts';
 import type { Observer } from './observe/observer.ts';

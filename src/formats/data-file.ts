@@ -1,8 +1,8 @@
 /** The one way to read a YAML or JSON file that users write. */
 import type { z } from 'zod';
 import { InputError } from '../core/input-error.ts';
-import { Fault } from '../rules/fault.ts';
-import { isMapping } from '../rules/values.ts';
+import { Fault } from '../rules/input/fault.ts';
+import { isMapping } from '../rules/input/values.ts';
 import { parseJson, TYPED_CHARACTERS } from './json.ts';
 import { readSource, type Source } from './source.ts';
 import { validate } from './validate.ts';

@@ -1,6 +1,6 @@
 import { getHeapStatistics } from 'node:v8';
 import { InputError } from '../core/input-error.ts';
-import { LIMITS } from '../rules/limits.ts';
+import { LIMITS } from '../rules/input/limits.ts';
 
 const MIB = 2 ** 20;
 /** The young generation counts as heap, and holds nothing for long. */

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { type Lending, parseWindow } from '../core/lending.ts';
-import { expected } from '../rules/fault.ts';
+import { expected } from '../rules/input/fault.ts';
 import { given, oneOrMore } from './loop-settings.ts';
 import { coresSchema, secondsSchema } from './schemas.ts';
 import { TEXT } from './shapes.ts';

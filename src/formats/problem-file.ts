@@ -1,7 +1,7 @@
 import type { Cluster } from '../core/cluster.ts';
 import type { Problem } from '../core/problem.ts';
 import type { Goal } from '../rules/goal.ts';
-import { isMapping } from '../rules/values.ts';
+import { isMapping } from '../rules/input/values.ts';
 import { parseSharingPartitions } from './btrplace/parse-instance.ts';
 import { type BtrPlaceInstance, readInstance } from './btrplace/read-instance.ts';
 import { readSource, type Source } from './source.ts';

@@ -1,11 +1,11 @@
 /** Pieces of schema for every file that users write. Quantities come out in the unit that their name gives. */
 import { z } from 'zod';
 import { formatMemory, parseMbps, parseMemoryMiB, parseSeconds } from '../core/units.ts';
-import { expected, Fault } from '../rules/fault.ts';
-import { asJobTraffic } from '../rules/job-traffic.ts';
-import { LIMITS } from '../rules/limits.ts';
-import { validateRule } from '../rules/validate.ts';
-import { asLabels, asName, asNames, asNumber, asRecord, valueOf } from '../rules/values.ts';
+import { expected, Fault } from '../rules/input/fault.ts';
+import { asJobTraffic } from '../rules/input/job-traffic.ts';
+import { LIMITS } from '../rules/input/limits.ts';
+import { validateRule } from '../rules/input/validate.ts';
+import { asLabels, asName, asNames, asNumber, asRecord, valueOf } from '../rules/input/values.ts';
 import * as shapes from './shapes.ts';
 import { checked } from './validate.ts';
 

@@ -1,7 +1,7 @@
 /** The JSON Schemas of the values that functions check. They guide an editor; the functions have the last word. */
 import { RULES } from '../rules/catalogue.ts';
 import { type FieldKind, kindOf, type RuleDefinition } from '../rules/define.ts';
-import { PATTERNS } from '../rules/flows.ts';
+import { PATTERNS } from '../rules/input/flows.ts';
 import type { Shape } from './json-schema.ts';
 
 export const anyOf = (...shapes: Shape[]): Shape => ({ anyOf: shapes });

@@ -3,9 +3,9 @@ import { dirname, isAbsolute, join } from 'node:path';
 import { sumOf } from '../core/collections.ts';
 import type { InputError } from '../core/input-error.ts';
 import { parseMbps } from '../core/units.ts';
-import { Fault, shown, under } from '../rules/fault.ts';
-import { asRate, type Flow } from '../rules/flows.ts';
-import { asName, isList, isMapping, valueOf } from '../rules/values.ts';
+import { Fault, shown, under } from '../rules/input/fault.ts';
+import { asRate, type Flow } from '../rules/input/flows.ts';
+import { asName, isList, isMapping, valueOf } from '../rules/input/values.ts';
 import { numberReader, readTable, type Row, rowError } from './csv-table.ts';
 import { MIB, readSourceSync, type Source } from './source.ts';
 

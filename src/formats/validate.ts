@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { expected, Fault, type Path, shown, unknown } from '../rules/fault.ts';
+import { expected, Fault, type Path, shown, unknown } from '../rules/input/fault.ts';
 import { describeInput, type Shape } from './json-schema.ts';
 
 type Issue = z.core.$ZodIssue;

@@ -13,7 +13,7 @@ import {
   YAMLException,
 } from 'js-yaml';
 import { InputError } from '../core/input-error.ts';
-import type { Path } from '../rules/fault.ts';
+import type { Path } from '../rules/input/fault.ts';
 import { checkHeap } from './heap.ts';
 import { MAX_DEPTH } from './json.ts';
 import { quoteNumericNames } from './numeric-names.ts';

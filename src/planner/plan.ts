@@ -5,7 +5,7 @@ import { makespanOf, type Plan } from '../core/plan.ts';
 import type { Problem } from '../core/problem.ts';
 import { compile } from '../rules/compile.ts';
 import type { Goal } from '../rules/goal.ts';
-import { validateGoal } from '../rules/validate.ts';
+import { validateGoal } from '../rules/input/validate.ts';
 import { Budget } from './budget.ts';
 import { withNeededEvictions } from './evictions.ts';
 import { inPlanOrder } from './graph.ts';

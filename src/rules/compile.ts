@@ -1,16 +1,16 @@
 import type { Cluster } from '../core/cluster.ts';
 import type { Objective } from '../core/plan.ts';
 import { NOWHERE, type Problem } from '../core/problem.ts';
-import { Draft } from './draft.ts';
-import { addRules } from './expand.ts';
-import { addFacts } from './facts.ts';
-import { brief, under } from './fault.ts';
+import { Draft } from './compiler/draft.ts';
+import { addRules } from './compiler/expand.ts';
+import { addFacts } from './implied/facts.ts';
+import { brief, under } from './input/fault.ts';
 import type { Goal } from './goal.ts';
-import { addJobs, checkJobStates } from './jobs.ts';
-import type { OnIgnored } from './names.ts';
-import { imageCapacityOf } from './places.ts';
-import { addTakenBack, evictableJobs } from './taken-back.ts';
-import { networkOf, secondsOf } from './times.ts';
+import { addJobs, checkJobStates } from './implied/jobs.ts';
+import type { OnIgnored } from './compiler/names.ts';
+import { imageCapacityOf } from './compiler/places.ts';
+import { addTakenBack, evictableJobs } from './implied/taken-back.ts';
+import { networkOf, secondsOf } from './compiler/times.ts';
 
 export interface CompileOptions {
   /**

@@ -1,8 +1,8 @@
 import type { Labels } from '../core/cluster.ts';
 import type { Partition } from '../core/primitives.ts';
 import type { Resource } from '../core/problem.ts';
-import type { Draft } from './draft.ts';
-import type { Flow, Pattern } from './flows.ts';
+import type { Draft } from './compiler/draft.ts';
+import type { Flow, Pattern } from './input/flows.ts';
 
 /** One name, several, or whatever has all of some labels. */
 export type HostSelection = string | readonly string[] | { readonly labels: Labels };

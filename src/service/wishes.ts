@@ -10,10 +10,10 @@ import type { Source } from '../formats/source.ts';
 import { withMatrices } from '../formats/traffic-matrix.ts';
 import { validate } from '../formats/validate.ts';
 import { compile } from '../rules/compile.ts';
-import { Fault, unknown } from '../rules/fault.ts';
+import { Fault, unknown } from '../rules/input/fault.ts';
 import type { Goal } from '../rules/goal.ts';
-import { trafficRulesOf } from '../rules/job-traffic.ts';
-import { Directory } from '../rules/names.ts';
+import { trafficRulesOf } from '../rules/input/job-traffic.ts';
+import { Directory } from '../rules/compiler/names.ts';
 import { withVmSettings } from '../config/settings.ts';
 
 export const wishesSchema = clusterFileSchema.extend({

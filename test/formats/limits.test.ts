@@ -2,7 +2,7 @@ import { gzipSync } from 'node:zlib';
 import { expect, it } from 'vitest';
 import { parseProblemFile, readProblemFile } from '../../src/formats/problem-file.ts';
 import { MAX_FILE_BYTES, MIB, readSource } from '../../src/formats/source.ts';
-import { LIMITS } from '../../src/rules/limits.ts';
+import { LIMITS } from '../../src/rules/input/limits.ts';
 import { runCli } from '../support/cli.ts';
 import { scratchFolder } from '../support/scratch.ts';
 

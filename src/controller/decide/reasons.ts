@@ -4,7 +4,7 @@ import { type Action, type Plan, prerequisitesOf } from '../../core/plan.ts';
 import type { PlanResult } from '../../planner/options.ts';
 import type { Decision } from '../../plugin/policy/policy.ts';
 import { partsOf, type Rule } from '../../rules/catalogue.ts';
-import { brief } from '../../rules/fault.ts';
+import { brief } from '../../rules/input/fault.ts';
 import type { TrackedJob } from '../jobs/tracked-job.ts';
 import type { Planner, Proposal } from './plan-with-fallbacks.ts';
 

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import type { Decision } from '../../plugin/policy/policy.ts';
 import { partsOf, type Rule } from '../../rules/catalogue.ts';
 import { compile } from '../../rules/compile.ts';
-import { formatPath, shown, unknown } from '../../rules/fault.ts';
+import { formatPath, shown, unknown } from '../../rules/input/fault.ts';
 import { messageOf } from '../clock.ts';
 import { jobsByName, type SchedulingSnapshot, switchesOf, taskOf } from './snapshot.ts';
 

@@ -8,7 +8,7 @@ import {
   estimateSeconds,
 } from '../../core/durations.ts';
 import type { Change } from '../../core/plan.ts';
-import { LIMITS } from '../../rules/limits.ts';
+import { LIMITS } from '../../rules/input/limits.ts';
 import type { Step } from '../state/plan-record.ts';
 import type { Moments } from '../state/records.ts';
 

@@ -4,7 +4,7 @@ import { sumOf } from '../../core/collections.ts';
 import { ANYWHERE, flatten, HOST_LEVEL, isScoped } from '../../core/groups.ts';
 import { InputError } from '../../core/input-error.ts';
 import { suits } from '../../plugin/policy/host-loads.ts';
-import { unknown } from '../../rules/fault.ts';
+import { unknown } from '../../rules/input/fault.ts';
 import type { Planner } from '../decide/plan-with-fallbacks.ts';
 import type { QueuedJob } from './queue.ts';
 import { exceeds } from '../observe/smoothing.ts';

@@ -1,7 +1,7 @@
 /** What a running application can be told: a group's size, and that a group is ready. */
 import { range } from '../../core/collections.ts';
 import { flatten } from '../../core/groups.ts';
-import { shown, unknown } from '../../rules/fault.ts';
+import { shown, unknown } from '../../rules/input/fault.ts';
 import { type Context, type Identity, Refusal } from '../context.ts';
 import type { Observer } from '../observe/observer.ts';
 import type { JobRecord, Member } from '../state/records.ts';

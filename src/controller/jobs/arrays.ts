@@ -1,6 +1,6 @@
 /** Arrays of independent jobs. Each task becomes a job when its turn comes, and the array keeps its outcome. */
 import { range } from '../../core/collections.ts';
-import { shown } from '../../rules/fault.ts';
+import { shown } from '../../rules/input/fault.ts';
 import { type Context, type Identity, Refusal } from '../context.ts';
 import type { ArrayRecord, Change, JobRecord } from '../state/records.ts';
 import type { ArraySpec } from './job-spec.ts';

@@ -1,7 +1,7 @@
 /** What a submitter asks for. Durations are in seconds. */
 import type { Labels } from '../../core/cluster.ts';
 import type { Scope, Tree } from '../../core/groups.ts';
-import type { Family } from '../../rules/job-traffic.ts';
+import type { Family } from '../../rules/input/job-traffic.ts';
 
 export interface TemplatedVms {
   readonly count: number;

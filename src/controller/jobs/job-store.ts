@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { shown } from '../../rules/fault.ts';
+import { shown } from '../../rules/input/fault.ts';
 import { type Context, type Identity, Refusal } from '../context.ts';
 import type { Observer } from '../observe/observer.ts';
 import type { Change, JobRecord } from '../state/records.ts';

@@ -1,5 +1,5 @@
 import type { Violation } from '../../core/plan.ts';
-import { unknown } from '../../rules/fault.ts';
+import { unknown } from '../../rules/input/fault.ts';
 import { coalesce, messageOf } from '../clock.ts';
 import { type Context, type Identity, Refusal } from '../context.ts';
 import type { Shortfall } from '../decide/plan-with-fallbacks.ts';

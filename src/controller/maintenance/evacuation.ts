@@ -1,7 +1,7 @@
 import type { Cluster, MigrationMethod, Vm } from '../../core/cluster.ts';
 import { InputError } from '../../core/input-error.ts';
 import type { Action } from '../../core/plan.ts';
-import { unknown } from '../../rules/fault.ts';
+import { unknown } from '../../rules/input/fault.ts';
 import type { Goal } from '../../rules/goal.ts';
 import { pinnedAsBystander } from '../decide/snapshot-builder.ts';
 import { drainExcept, type PlanningTask } from '../decide/snapshot.ts';

@@ -2,7 +2,7 @@ import type { Cluster, Host } from '../../core/cluster.ts';
 import type { PlanOptions, PlanResult } from '../../planner/options.ts';
 import type { Goal } from '../../rules/goal.ts';
 import type { Planner } from '../decide/plan-with-fallbacks.ts';
-import { coresOf } from '../../rules/resources.ts';
+import { coresOf } from '../../rules/compiler/resources.ts';
 
 const BISECTIONS = 8;
 

@@ -5,7 +5,7 @@ import type { Problem } from '../../core/problem.ts';
 import type { PlanOptions, PlanResult } from '../../planner/options.ts';
 import { compile } from '../../rules/compile.ts';
 import type { Goal } from '../../rules/goal.ts';
-import { isMapping } from '../../rules/values.ts';
+import { isMapping } from '../../rules/input/values.ts';
 import type { Authority } from '../authority.ts';
 import { serialiser } from '../clock.ts';
 import { type Context, Refusal } from '../context.ts';

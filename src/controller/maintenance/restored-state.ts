@@ -1,6 +1,6 @@
 /** A backup knows nothing of what has happened since it was taken, so nothing is done by it until an operator agrees. */
 import { counted } from '../../core/wording.ts';
-import { shown } from '../../rules/fault.ts';
+import { shown } from '../../rules/input/fault.ts';
 import { type Context, type Identity, Refusal } from '../context.ts';
 import type { JobStore } from '../jobs/job-store.ts';
 import type { SubmittedJobs } from '../jobs/submitted-jobs.ts';

@@ -1,5 +1,5 @@
 import { append } from '../../core/collections.ts';
-import { shown } from '../../rules/fault.ts';
+import { shown } from '../../rules/input/fault.ts';
 import { type Context, type Identity, Refusal } from '../context.ts';
 import type { Observation } from './observation.ts';
 import type { VmChange } from './vm-history.ts';

@@ -1,6 +1,6 @@
-import { expected, Fault, moved, type Path } from '../../rules/fault.ts';
-import { LIMITS } from '../../rules/limits.ts';
-import { asMapping, asName, asWhole, isList } from '../../rules/values.ts';
+import { expected, Fault, moved, type Path } from '../../rules/input/fault.ts';
+import { LIMITS } from '../../rules/input/limits.ts';
+import { asMapping, asName, asWhole, isList } from '../../rules/input/values.ts';
 
 export type Json = Readonly<Record<string, unknown>>;
 

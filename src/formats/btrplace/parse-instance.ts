@@ -1,6 +1,6 @@
 import { getOrCreate } from '../../core/collections.ts';
 import { InputError } from '../../core/input-error.ts';
-import { isList, isMapping } from '../../rules/values.ts';
+import { isList, isMapping } from '../../rules/input/values.ts';
 import { parseJson } from '../json.ts';
 import type { Source } from '../source.ts';
 

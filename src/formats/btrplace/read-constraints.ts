@@ -1,9 +1,9 @@
 import { getOrCreate } from '../../core/collections.ts';
 import { type Rule, RULES } from '../../rules/catalogue.ts';
 import { type FieldKind, kindOf } from '../../rules/define.ts';
-import { expected, Fault, shown } from '../../rules/fault.ts';
-import { LIMITS } from '../../rules/limits.ts';
-import { asFlag, asList, asMapping, asName, asNumber, isList } from '../../rules/values.ts';
+import { expected, Fault, shown } from '../../rules/input/fault.ts';
+import { LIMITS } from '../../rules/input/limits.ts';
+import { asFlag, asList, asMapping, asName, asNumber, isList } from '../../rules/input/values.ts';
 import { asAmount, type Elements, field, type Json, optionalField } from './elements.ts';
 
 /** `postCopy` holds the names of the VMs that have that attribute. */

@@ -1,9 +1,9 @@
 import type { Link } from '../../core/cluster.ts';
 import { append, sumOf } from '../../core/collections.ts';
 import { MEGABITS_PER_GIB } from '../../core/durations.ts';
-import { Fault, shown } from '../../rules/fault.ts';
-import { LIMITS } from '../../rules/limits.ts';
-import { asChoice, asList, asMapping, asName, asNumber, asWhole } from '../../rules/values.ts';
+import { Fault, shown } from '../../rules/input/fault.ts';
+import { LIMITS } from '../../rules/input/limits.ts';
+import { asChoice, asList, asMapping, asName, asNumber, asWhole } from '../../rules/input/values.ts';
 import { asAmount, type Elements, field, type Json, optionalField } from './elements.ts';
 
 /** Each link lists the nodes behind it, so the memory that they take grows with the depth. */

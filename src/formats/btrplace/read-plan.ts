@@ -1,7 +1,7 @@
 import type { Action, ActionGraph, Change, Violation } from '../../core/plan.ts';
 import type { Problem } from '../../core/problem.ts';
-import { Fault, shown } from '../../rules/fault.ts';
-import { asList, asMapping, asName } from '../../rules/values.ts';
+import { Fault, shown } from '../../rules/input/fault.ts';
+import { asList, asMapping, asName } from '../../rules/input/values.ts';
 import { checkResizes, type Resize } from './check-resizes.ts';
 import { asAmount, Elements, field, type Json, optionalField } from './elements.ts';
 import type { BtrPlaceInstance } from './read-instance.ts';

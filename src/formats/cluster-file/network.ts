@@ -1,9 +1,9 @@
 import { z } from 'zod';
 import type { Host, Link } from '../../core/cluster.ts';
-import { Fault, shown, under, unknown } from '../../rules/fault.ts';
-import { Directory } from '../../rules/names.ts';
-import { asHosts } from '../../rules/validate.ts';
-import { asRecord, isMapping } from '../../rules/values.ts';
+import { Fault, shown, under, unknown } from '../../rules/input/fault.ts';
+import { Directory } from '../../rules/compiler/names.ts';
+import { asHosts } from '../../rules/input/validate.ts';
+import { asRecord, isMapping } from '../../rules/input/values.ts';
 import { asMbps, mbpsSchema, nameSchema } from '../schemas.ts';
 import { anyOf, HOSTS, RATE, record } from '../shapes.ts';
 import { checked } from '../validate.ts';

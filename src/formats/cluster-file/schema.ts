@@ -1,10 +1,10 @@
 import { z } from 'zod';
 import type { Host, SharedStore, Vm, VmState } from '../../core/cluster.ts';
 import { DEFAULT_DURATIONS, type DurationFormula, type DurationKind } from '../../core/durations.ts';
-import { under } from '../../rules/fault.ts';
-import { LIMITS } from '../../rules/limits.ts';
-import { validatePreference, VM_STATES } from '../../rules/validate.ts';
-import { asMapping, asName, asRecord, isMapping } from '../../rules/values.ts';
+import { under } from '../../rules/input/fault.ts';
+import { LIMITS } from '../../rules/input/limits.ts';
+import { validatePreference, VM_STATES } from '../../rules/input/validate.ts';
+import { asMapping, asName, asRecord, isMapping } from '../../rules/input/values.ts';
 import {
   asSeconds,
   coresSchema,

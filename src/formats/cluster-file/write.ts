@@ -2,7 +2,7 @@ import { dump } from 'js-yaml';
 import type { Cluster, Host, Job, Vm, VmState } from '../../core/cluster.ts';
 import { formatMbps, formatMemory } from '../../core/units.ts';
 import type { Goal } from '../../rules/goal.ts';
-import { isList } from '../../rules/values.ts';
+import { isList } from '../../rules/input/values.ts';
 import { hostFields, impliedState, vmFields } from './schema.ts';
 
 type Entry = Record<string, unknown>;

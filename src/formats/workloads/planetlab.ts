@@ -5,7 +5,7 @@ import { parseTar } from 'nanotar';
 import type { Host, Vm } from '../../core/cluster.ts';
 import { range } from '../../core/collections.ts';
 import { InputError } from '../../core/input-error.ts';
-import { shown } from '../../rules/fault.ts';
+import { shown } from '../../rules/input/fault.ts';
 import type { Scenario } from '../../rules/scenario.ts';
 import { readBytes, readSource, type Source } from '../source.ts';
 

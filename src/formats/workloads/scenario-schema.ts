@@ -1,8 +1,8 @@
 import { z } from 'zod';
 import { GRAPH_SHAPES } from '../../core/task-graphs.ts';
-import { LIMITS } from '../../rules/limits.ts';
+import { LIMITS } from '../../rules/input/limits.ts';
 import type { Faults, Physics, VmGroup } from '../../rules/scenario.ts';
-import { isList, isMapping } from '../../rules/values.ts';
+import { isList, isMapping } from '../../rules/input/values.ts';
 import { clusterFileSchema, hostFields, vmFields } from '../cluster-file/schema.ts';
 import { groupsSchema, scopeFields } from '../groups.ts';
 import { jsonSchemaOf } from '../json-schema.ts';

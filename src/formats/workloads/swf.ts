@@ -2,8 +2,8 @@
 import type { Host } from '../../core/cluster.ts';
 import { range } from '../../core/collections.ts';
 import { InputError } from '../../core/input-error.ts';
-import { shown } from '../../rules/fault.ts';
-import { LIMITS } from '../../rules/limits.ts';
+import { shown } from '../../rules/input/fault.ts';
+import { LIMITS } from '../../rules/input/limits.ts';
 import type { Scenario, ScenarioJob } from '../../rules/scenario.ts';
 import { readSource, type Source } from '../source.ts';
 

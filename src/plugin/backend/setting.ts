@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { asSeconds, memoryMiBSchema, nameSchema, namesSchema } from '../../formats/schemas.ts';
 import { DURATION, TEXT } from '../../formats/shapes.ts';
 import { checked, lenient } from '../../formats/validate.ts';
-import { expected } from '../../rules/fault.ts';
+import { expected } from '../../rules/input/fault.ts';
 import { withoutAbsent } from './capacity.ts';
 
 export {

@@ -10,7 +10,7 @@ import { validate } from '../../formats/validate.ts';
 import type { PlanResult } from '../../planner/options.ts';
 import type { Repair } from '../../plugin/backend/backend.ts';
 import type { Rule } from '../../rules/catalogue.ts';
-import { unknown } from '../../rules/fault.ts';
+import { unknown } from '../../rules/input/fault.ts';
 import { taskOf, wishesSchema } from '../wishes.ts';
 import { type Route, route } from './route.ts';
 

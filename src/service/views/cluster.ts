@@ -5,7 +5,7 @@ import type { Engine } from '../../controller/engine.ts';
 import type { Observation } from '../../controller/observe/observation.ts';
 import type { Host, Vm } from '../../core/cluster.ts';
 import { append, memoize, sumOf } from '../../core/collections.ts';
-import { shown } from '../../rules/fault.ts';
+import { shown } from '../../rules/input/fault.ts';
 import { jobStateOf, type Page, vmViewOf } from './jobs.ts';
 import { presentPlansOf } from './plans.ts';
 import type { HostDetailView, HostListView, HostView, StatusView } from './schemas.ts';

@@ -4,7 +4,7 @@ import { compileCommand } from '../../../plugin/backend/shell/command.ts';
 import { Script } from '../../../plugin/backend/shell/quote.ts';
 import { realClock, sleep } from '../../../controller/clock.ts';
 import { InputError } from '../../../core/input-error.ts';
-import { unknown } from '../../../rules/fault.ts';
+import { unknown } from '../../../rules/input/fault.ts';
 import { CommandFailure } from '../../exit.ts';
 import { counted } from '../../terminal.ts';
 import { Maintenance } from './drain.ts';

@@ -2,7 +2,7 @@ import type { Cluster } from '../../../core/cluster.ts';
 import { writeClusterFile } from '../../../formats/cluster-file/write.ts';
 import type { Rule } from '../../../rules/catalogue.ts';
 import { compile } from '../../../rules/compile.ts';
-import { isList, isMapping } from '../../../rules/values.ts';
+import { isList, isMapping } from '../../../rules/input/values.ts';
 import type { ClusterAnswer } from '../../../service/http/command-routes.ts';
 import { CommandFailure } from '../../exit.ts';
 import { withEngine } from './connection.ts';

@@ -8,7 +8,7 @@ import { MIB, readSource } from '../../../formats/source.ts';
 import { withMatrices } from '../../../formats/traffic-matrix.ts';
 import { validate } from '../../../formats/validate.ts';
 import { arraySpecSchema, jobSpecSchema } from '../../../service/job-file.ts';
-import { isMapping } from '../../../rules/values.ts';
+import { isMapping } from '../../../rules/input/values.ts';
 import type * as views from '../../../service/views/schemas.ts';
 import { printable, table } from '../../terminal.ts';
 import { at, Client } from './client.ts';

@@ -1,6 +1,6 @@
 import { dirname } from 'node:path';
 import { InputError } from '../../../core/input-error.ts';
-import { LIMITS } from '../../../rules/limits.ts';
+import { LIMITS } from '../../../rules/input/limits.ts';
 import type { Scenario } from '../../../rules/scenario.ts';
 import type { WorkloadArguments } from './workload-options.ts';
 

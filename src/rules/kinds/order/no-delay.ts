@@ -1,0 +1,11 @@
+import { defineRule } from '../../define.ts';
+
+/** Every action of the VMs starts at once. */
+export const noDelay = defineRule({
+  fields: { vms: 'vms' },
+  shorthand: 'vms',
+  btrplace: { vms: 'vm' },
+  expand({ vms }, draft, rule) {
+    draft.add({ kind: 'timeWindow', rule, vms, latestStart: 0 });
+  },
+});

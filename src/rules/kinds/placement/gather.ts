@@ -1,0 +1,11 @@
+import { defineRule } from '../../define.ts';
+
+/** The VMs that run share one host. At the end, by default. */
+export const gather = defineRule({
+  fields: { vms: 'vms', continuous: 'flag?', soft: 'softness?' },
+  shorthand: 'vms',
+  btrplace: { vms: 'vms', continuous: 'continuous' },
+  expand({ vms, continuous = false }, draft, rule) {
+    draft.add({ kind: 'sameGroup', rule, vms, continuous });
+  },
+});

@@ -1,0 +1,11 @@
+import { defineRule } from '../../define.ts';
+
+/** The VMs end terminated. */
+export const killed = defineRule({
+  fields: { vms: 'vms' },
+  shorthand: 'vms',
+  btrplace: { vms: 'vm' },
+  expand({ vms }, draft, rule) {
+    draft.want(vms, 'terminated', `${rule} asks for it`);
+  },
+});

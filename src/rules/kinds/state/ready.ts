@@ -1,0 +1,11 @@
+import { defineRule } from '../../define.ts';
+
+/** The VMs end waiting: they are stopped, and can be started again. */
+export const ready = defineRule({
+  fields: { vms: 'vms' },
+  shorthand: 'vms',
+  btrplace: { vms: 'vm' },
+  expand({ vms }, draft, rule) {
+    draft.want(vms, 'waiting', `${rule} asks for it`);
+  },
+});

@@ -1,0 +1,11 @@
+import { defineRule } from '../../define.ts';
+
+/** The VMs end sleeping: they are suspended if need be. */
+export const sleeping = defineRule({
+  fields: { vms: 'vms' },
+  shorthand: 'vms',
+  btrplace: { vms: 'vm' },
+  expand({ vms }, draft, rule) {
+    draft.want(vms, 'sleeping', `${rule} asks for it`);
+  },
+});
