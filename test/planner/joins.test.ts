@@ -2,7 +2,8 @@ import { expect, test } from 'vitest';
 import { checkPlan } from '../../src/check/check-plan.ts';
 import { sleep } from '../../src/controller/clock.ts';
 import { parsePlanFile } from '../../src/formats/plan-file.ts';
-import { compile, execute, plan } from '../../src/index.ts';
+import { compile, plan } from '../../src/index.ts';
+import { execute } from '../support/execute.ts';
 import { failed, label, loopBed } from '../support/loop-bed.ts';
 import { host, searchOnly, vm } from './clusters.ts';
 

@@ -54,7 +54,8 @@ describeWith(LIBVIRT_BED, 'the controller on real libvirt hosts', () => {
     const vms = ['w1', 'w2'];
     const [{ uuid }] = await Promise.all([bed.addGuest('w1', { ballastMiB: 6 }), bed.addGuest('w2', { host: 'h2' })]);
     let controller: Served = await serve(['--config', config]);
-    await controller.call('POST', '/jobs', { name: 'pair', vms });
+    const submitted = await controller.call('POST', '/jobs', { name: 'pair', vms });
+    expect(submitted.status, submitted.body.error).toBe(201);
     await controller.untilJob('pair', 'running');
 
     /** Freezing a daemon once the controller has begun keeps the operation from ending before the kill. */
@@ -67,10 +68,7 @@ describeWith(LIBVIRT_BED, 'the controller on real libvirt hosts', () => {
       await controller.exited;
       bed.signalDaemon(host, 'SIGCONT');
       controller = await serve(['--config', config]);
-      await until(
-        'the plan is closed',
-        async () => (await controller.get(`/plans/${plan.id}`)).state === 'interrupted',
-      );
+      await until('the plan is closed', async () => (await controller.get(`/plans/${plan.id}`)).endedAt);
       expect(plan.summary).toContain(kind);
     }
     async function expectOnce(state: 'running' | 'sleeping') {

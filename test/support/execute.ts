@@ -36,8 +36,9 @@ export async function execute(
   return {
     status: live.record.state,
     message: live.record.message,
-    results: live.rows.map(({ action, endedAtMs }) => ({
+    results: live.rows.map(({ action, endedAtMs, permanent }) => ({
       action,
+      permanent,
       status: action.status,
       message: action.message,
       endedAtMs,

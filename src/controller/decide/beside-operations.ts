@@ -7,7 +7,7 @@ import { DEFAULT_MIGRATIONS_PER_HOST } from '../../rules/defaults.ts';
 import { brief } from '../../rules/input/fault.ts';
 import type { Goal, HostPreference } from '../../rules/goal.ts';
 import { LIMITS } from '../../rules/input/limits.ts';
-import { vmOf } from '../dispatch/operations.ts';
+import { describeStep, vmOf } from '../dispatch/operations.ts';
 import type { FixedStep } from '../dispatch/projection.ts';
 import type { Observation } from '../observe/observation.ts';
 import type { Planner } from './plan-with-fallbacks.ts';
@@ -159,6 +159,15 @@ function withoutStandIns(
   };
 }
 
+/** That a stand-in must stop is no wish of anyone's. Where it matters otherwise, it is called by its step. */
+function withoutMention(text: string, standIn: string, step: FixedStep['step']): string {
+  const wish = `${standIn} is wanted terminated`;
+  return text
+    .replace(`${wish}, `, '')
+    .replace(`, ${wish}`, '')
+    .replaceAll(standIn, () => `the room that "${describeStep(step)}" holds`);
+}
+
 /**
  * A planner for clusters that are shown as they will be after `steps`. Its actions name the rows that they wait for.
  * `after` gives the jobs that a job starts after.
@@ -196,9 +205,10 @@ export function besideOperations(
       };
     if (result.outcome === 'planned') return { ...result, plan: plan! };
     const isOwn = (text: string): boolean => ![...standIns.keys()].some((name) => text.includes(name));
-    const { vms, rules, remedies } = result.explanation;
+    const { summary, vms, rules, remedies } = result.explanation;
     const explanation = {
       ...result.explanation,
+      summary: [...standIns].reduce((text, [name, [, { step }]]) => withoutMention(text, name, step), summary),
       vms: vms.filter(isOwn),
       rules: rules.filter(isOwn),
       remedies: remedies.filter(isOwn),

@@ -147,7 +147,7 @@ export class Dispatcher {
       else for (const row of ready.flat()) row.heldUpBy = `the controller cannot act: ${obstacle}`;
       const needed = new Set<string | undefined>();
       for (const { action, phase, unit } of this.table.openRows(({ isApproved }) => isApproved)) {
-        if (action.kind === 'suspend' && phase !== 'queued') needed.add(action.vm);
+        if (phase !== 'queued') needed.add(vmOf(action));
         if (action.kind === 'resume')
           for (const mate of unit) if (mate.phase !== 'queued') needed.add(vmOf(mate.action));
       }
@@ -218,6 +218,7 @@ export class Dispatcher {
         this.end(row, 'skipped', `${describeStep(broken.action)} ${fate}`);
       } else if (misplaced !== undefined) this.end(row, action.always ? 'skipped' : 'stale', misplaced);
       else if (isBehindCheckpoint) row.heldUpBy = `it waits for the checkpoint of ${vm}`;
+      else if (this.paused.isSent(vm!)) row.heldUpBy = `it waits for: unpause ${vm}`;
       else if (action.always ? !prerequisites.some(({ rows }) => rows.some(isOpen)) : !waits.includes('waiting'))
         turns.add(row);
     }

@@ -161,8 +161,11 @@ export function withdrawableRows({ rows }: LivePlan): OperationRow[] {
 /** What a queued row waits for, in an operator's words. */
 export function whyQueued(row: OperationRow): string | undefined {
   if (row.phase !== 'queued' || !row.plan.isApproved) return undefined;
-  const awaited = row.prerequisites.flatMap(({ rows }) => rows.find(isOpen) ?? []).at(0);
-  if (!awaited) return row.heldUpBy;
+  // A job's suspends begin together.
+  const together = row.action.kind === 'suspend' ? row.unit : [row];
+  const prerequisites = together.flatMap((each) => each.prerequisites);
+  const awaited = prerequisites.flatMap(({ rows }) => rows.find(isOpen) ?? []).at(0);
+  if (!awaited) return together.find(({ heldUpBy }) => heldUpBy)?.heldUpBy;
   const { record, isApproved } = awaited.plan;
   const where = awaited.plan === row.plan ? '' : ` (plan ${record.id}${isApproved ? '' : ', which awaits approval'})`;
   return `it waits for: ${describeStep(awaited.action)}${where}`;

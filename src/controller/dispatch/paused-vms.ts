@@ -39,6 +39,11 @@ export class PausedVms {
     return this.has(vm) && (isOutOfReach || (this.unpausings.get(vm)?.failures ?? 0) >= QUICK_TRIES);
   }
 
+  /** True while an unpause of it is with the driver, which does one thing to a VM at a time. */
+  isSent(vm: string): boolean {
+    return this.unpausings.get(vm)?.afterSequence === Infinity;
+  }
+
   get isUnpausing(): boolean {
     return [...this.context.state.table('paused').keys()].some((vm) => !this.isStuck(vm));
   }
@@ -49,11 +54,13 @@ export class PausedVms {
       const vm = vms.get(name);
       const earlier = this.unpausings.get(name);
       if (isNeeded(name) || unreachable.has(vm?.host) || sequence <= (earlier?.afterSequence ?? 0)) continue;
-      if (vm?.state !== 'running' || (!vm.paused && vm.frozen === undefined)) {
+      // What freezes it may be an earlier controller's resume, which will leave it paused.
+      if (vm?.frozen !== undefined) continue;
+      if (vm?.state !== 'running' || !vm.paused) {
         state.record(['paused', name]);
         this.unpausings.delete(name);
       } else if (earlier && clock.nowMs() < earlier.atMs) this.observer.pollBy(earlier.atMs);
-      else if (mayAct && vm.frozen === undefined) void this.send(name, vm.host!, earlier?.failures ?? 0);
+      else if (mayAct) void this.send(name, vm.host!, earlier?.failures ?? 0);
     }
     const stuck = [...this.unpausings].filter(([, { failures }]) => failures >= QUICK_TRIES);
     alarms.set(

@@ -1,7 +1,7 @@
 /** What the cluster will be once some operations have ended, and what it is while they run. */
 import type { Cluster, Host, Vm } from '../../core/cluster.ts';
 import type { Step } from '../state/plan-record.ts';
-import type { OperationRow } from './operations.ts';
+import { type OperationRow, placesOf } from './operations.ts';
 
 /** An operation that a new plan takes as given. */
 export interface FixedStep {
@@ -14,16 +14,24 @@ export interface FixedStep {
 
 type Declared = (vm: string) => Vm | undefined;
 
+const offHostsOf = ({ hosts }: Cluster): Set<string | undefined> =>
+  new Set(hosts.filter(({ state }) => state === 'offline').map(({ name }) => name));
+
 /** Changes some of a cluster's VMs and hosts, and adds the VMs that it lacks. */
-function edited(cluster: Cluster, vms: Map<string, Vm>, hosts: ReadonlyMap<string, Partial<Host>>): Cluster {
+function edited(cluster: Cluster, vms: Map<string, Vm>, hosts: Map<string, Partial<Host>>): Cluster {
   const listed = cluster.vms.map((vm) => {
     const changed = vms.get(vm.name);
     if (changed) vms.delete(vm.name);
     return changed ?? vm;
   });
+  for (const added of vms.values()) listed.push(added);
+  // A host that someone has meanwhile put a VM on is not powered off.
+  for (const { state, host, migratingTo } of hosts.size > 0 ? listed : [])
+    for (const name of state === 'running' ? [host!, migratingTo!] : [])
+      if (hosts.get(name)?.state === 'offline') hosts.set(name, { powerControl: false });
   return {
     ...cluster,
-    vms: listed.concat([...vms.values()]),
+    vms: listed,
     hosts: hosts.size === 0 ? cluster.hosts : cluster.hosts.map((host) => ({ ...host, ...hosts.get(host.name) })),
   };
 }
@@ -34,15 +42,19 @@ export function afterSteps(cluster: Cluster, steps: readonly Step[], vmNamed: De
   const stores = new Set(cluster.stores?.map(({ name }) => name));
   const vms = new Map<string, Vm>();
   const hosts = new Map<string, Partial<Host>>();
+  const off = offHostsOf(cluster);
   for (const step of steps) {
     if (!('vm' in step)) {
       const state = step.kind === 'fence' ? undefined : step.kind === 'powerOn' ? 'online' : 'offline';
       hosts.set(step.host, { ...(state && { state }), powerControl: false });
+      if (state === 'online') off.delete(step.host);
       continue;
     }
     const vm = vms.get(step.vm) ?? vmNamed(step.vm);
     if (!vm || 'copy' in step) continue;
     const to = 'to' in step ? step.to : undefined;
+    // The step will go stale when its turn comes.
+    if (off.has(to) && step.kind !== 'suspend') continue;
     // Whatever freezes or pauses it now is the step's own doing, and ends with it.
     vms.set(vm.name, {
       ...vm,
@@ -63,8 +75,10 @@ export function duringSteps(cluster: Cluster, steps: readonly Step[], vmNamed: D
   const vms = new Map<string, Vm>();
   const hosts = new Map<string, Partial<Host>>();
   const stores = new Set(cluster.stores?.map(({ name }) => name));
+  const off = offHostsOf(cluster);
   for (const step of steps) {
     if (!('vm' in step)) hosts.set(step.host, { state: 'offline' });
+    else if (placesOf(step).some((host) => off.has(host))) continue;
     const vm = 'vm' in step ? vmNamed(step.vm) : undefined;
     if (!vm || !('vm' in step) || 'copy' in step || step.kind === 'stop') continue;
     const host = step.kind === 'migrate' || step.kind === 'suspend' ? step.from : step.to;

@@ -142,7 +142,8 @@ export class VmHistory {
       if (known?.last === vm && !known.attempt && isAt(vm, known.place)) continue;
       if (isBusy(vm.name) || (unreported.has(vm.name) && isLive(vm))) continue;
       const isInDoubt = unreachable.has(vm.host) || unreachable.has(known?.attempt?.to) || vm.migratingTo !== undefined;
-      if (known && isInDoubt) continue;
+      const mayBeUnderWay = known?.attempt && vm.frozen !== undefined && isLive(vm);
+      if (known && (isInDoubt || mayBeUnderWay)) continue;
       const place = placeOf(vm);
       const isSame = isAt(vm, known?.place);
       if (!isSame && (known || this.hasLooked)) report(this.describe(vm.name, vm, known));

@@ -57,8 +57,9 @@ export function jobStateOf(started: StartedJobs, { id, ended }: JobRecord): JobV
 /** What a plan is about to do to the job, if one is. */
 function plannedFor({ table }: Engine, name: string, state: JobView['state']): string | undefined {
   const found = table.switchOf(name);
-  if (!found || found.target === state) return undefined;
+  if (!found || (found.target === state && state === 'running')) return undefined;
   const { row, target } = found;
+  if (target === state && state === 'sleeping') return `${row.action.reason} (plan ${row.plan.record.id})`;
   const verb = {
     running: state === 'sleeping' ? 'resume' : 'start',
     sleeping: 'suspend',
