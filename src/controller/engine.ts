@@ -138,7 +138,17 @@ export class Engine {
     const { table, provisioning: driver } = this;
     const { constrain } = this.builder;
     const isRepaired = (): boolean => this.repairs.hasRun;
-    this.dispatcher = new Dispatcher(context, { table, observer, authority, driver, declared, constrain, isRepaired });
+    const isClearing = (): boolean => driver.isClearing;
+    this.dispatcher = new Dispatcher(context, {
+      table,
+      observer,
+      authority,
+      driver,
+      declared,
+      constrain,
+      isRepaired,
+      isClearing,
+    });
     this.approval = new Approval(context, {
       table,
       observer,

@@ -71,8 +71,7 @@ export class RuleStore {
 
   async put(name: string, rule: Rule, who: Identity): Promise<void> {
     const { observer } = this.options;
-    const seen = await observer.refresh();
-    if (!seen) throw new Refusal(503, `the cluster cannot be observed: ${observer.problem}`);
+    const seen = await observer.fresh();
     const vms = new Map<string, Vm>(seen.vms);
     for (const { spec, members } of this.context.state.table('jobs').values()) {
       for (const member of members)

@@ -60,10 +60,9 @@ export function openBackend(site: Hypervisors, clock: Clock, random: Random, wea
     const [fate, isSlow] = [random.next() / weather.failing, random.next() < weather.slow && SECONDS[kind] > 10];
     const durationMs = 1000 * SECONDS[kind] * (isSlow ? 30 : 0.5 + random.next());
     const [fails, hangs, losesAnswer] = [fate < 0.6, fate >= 0.6 && fate < 0.7, fate >= 0.7 && fate < 1];
-    const staleOn = site.holders(vm).flatMap(({ name, answers }) => (answers ? [] : name));
     own.add(vm);
     const problem = await new Promise<string | undefined>((resolve) => {
-      const task = site.begin(operation, hangs || fails ? Infinity : durationMs, resolve, staleOn);
+      const task = site.begin(operation, hangs || fails ? Infinity : durationMs, resolve);
       const end = (why: string) => site.tasks.get(vm) === task && task?.end(why);
       if (fails || hangs) clock.after(hangs ? 900_000 : durationMs / 2, () => end('it failed'));
       for (let ms = PROGRESS_MS; ms < durationMs && !hangs; ms += PROGRESS_MS)

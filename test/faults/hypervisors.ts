@@ -112,7 +112,11 @@ export class Hypervisors {
     this.alter(machine, () => Object.assign(machine, { isUp: false, off: off ?? machine.off }));
     for (const task of this.tasks.values()) if (task.machines.includes(machine)) task.end(`${machine.name} died`);
     for (const domain of machine.domains.values())
-      Object.assign(domain, { stoppedBy: undefined, paused: false }, domain.state === 'running' && { state: 'waiting' });
+      Object.assign(
+        domain,
+        { stoppedBy: undefined, paused: false },
+        domain.state === 'running' && { state: 'waiting' },
+      );
   }
 
   boot(machine: Machine, afterMs = BOOT_MS) {
@@ -121,7 +125,7 @@ export class Hypervisors {
   }
 
   /** The task goes on whatever becomes of whoever began it. `onEnd` hears of a failure, or of nothing. */
-  begin(operation: any, durationMs: number, onEnd: (failure?: string) => void = () => {}, staleOn: string[] = []) {
+  begin(operation: any, durationMs: number, onEnd: (failure?: string) => void = () => {}) {
     const { kind, vm, from, to, host } = operation;
     const machines = [...new Set([from, to, host])].flatMap((name) => this.machines.get(name) ?? []);
     const disk = this.disks.get(vm);
@@ -133,7 +137,7 @@ export class Hypervisors {
       cancel();
       this.tasks.delete(vm);
       if (this.machines.get(from ?? host)?.domains.get(vm)?.state !== before) failure ??= `${vm} has stopped`;
-      if (failure === undefined) this.apply(operation, disk, staleOn);
+      if (failure === undefined) this.apply(operation, disk);
       onEnd(failure);
     };
     const cancel = durationMs < Infinity ? this.clock.after(durationMs, () => end()) : () => {};
@@ -142,13 +146,13 @@ export class Hypervisors {
     return task;
   }
 
-  private apply({ kind, vm, from, to, host }: any, disk: Disk, staleOn: string[]) {
+  private apply({ kind, vm, from, to, host }: any, disk: Disk) {
     const source = this.machines.get(from ?? host)?.domains;
     if (kind === 'pause' || kind === 'unpause') return void (source!.get(vm)!.paused = kind === 'pause');
-    const stale = this.holders(vm).flatMap(({ domains }) => domains.get(vm)!.stale ?? []);
     const settle = (on: Machine, domain: Domain) => {
       for (const other of this.holders(vm)) if (other.answers || other.name === from) other.domains.delete(vm);
-      on.domains.set(vm, { ...domain, stale: [...stale, ...staleOn].filter((name) => name !== on.name) });
+      const stale = this.holders(vm).flatMap((other) => (other === on ? [] : other.name));
+      on.domains.set(vm, { ...domain, stale });
     };
     if (from === STORE) this.stored.delete(vm);
     if (kind === 'stop') return void (source && Object.assign(source.get(vm)!, stopped('operator')));

@@ -1,4 +1,5 @@
 /** One seeded run: faults, hands and operators act at random and at once, and then the cluster must come to rest. */
+import assert from 'node:assert/strict';
 import { policies } from '../../scheduling-policies/index.ts';
 import { Refusal } from '../../src/controller/context.ts';
 import { policyRunnerOf } from '../../src/controller/decide/policy-runner.ts';
@@ -38,7 +39,8 @@ function ask(site: Site, what: string, request: () => unknown) {
   if (!site.isLed) return;
   site.log({}, `> ${what}`);
   void (async () => request())().catch((error) => {
-    const isExpected = error instanceof Refusal || error instanceof InputError || /is full|taken over/.test(error.message);
+    const isExpected =
+      error instanceof Refusal || error instanceof InputError || /is full|taken over/.test(error.message);
     if (!isExpected) site.errors.push(`${what}: ${error.stack}`);
   });
 }
@@ -121,7 +123,9 @@ function eventsOf(site: Site, random: Random): [weight: number, happen: () => un
       onRunning('pause', (vm, _host, domain) => {
         if (domain.paused) return;
         domain.paused = true;
-        site.clock.after(100_000, () => hypervisors.holders(vm).forEach(({ domains }) => (domains.get(vm)!.paused = false)));
+        site.clock.after(100_000, () =>
+          hypervisors.holders(vm).forEach(({ domains }) => (domains.get(vm)!.paused = false)),
+        );
       }),
     ],
     [2, onRunning('change the load of', (vm) => (hypervisors.disks.get(vm)!.cpu = random.pick([0.2, 1])))],
@@ -158,14 +162,17 @@ function eventsOf(site: Site, random: Random): [weight: number, happen: () => un
 /** What a person must do after faults, each of which an alarm or a reason asks for. */
 function mend(site: Site, isOverdue: boolean) {
   const { hypervisors, engine } = site;
-  for (const machine of hypervisors.machines.values()) if (machine.off === 'fenced' || (machine.off && isOverdue)) hypervisors.boot(machine);
+  for (const machine of hypervisors.machines.values())
+    if (machine.off === 'fenced' || (machine.off && isOverdue)) hypervisors.boot(machine);
   const { state } = engine.context;
   if (engine.context.mode() !== 'auto') ask(site, 'mode auto', () => engine.rules.setMode('auto', OPERATOR));
-  for (const host of state.table('drains').keys()) ask(site, `return ${host}`, () => engine.drains.giveBack(host, OPERATOR));
+  for (const host of state.table('drains').keys())
+    ask(site, `return ${host}`, () => engine.drains.giveBack(host, OPERATOR));
   for (const { spec, held, ending } of engine.jobs.active())
     if (!ending && (held || /release/.test(site.job(spec.name).reason ?? '')))
       ask(site, `release ${spec.name}`, () => engine.jobs.amend(spec.name, OPERATOR, { held: false }));
-  for (const vm of state.table('lostVms').keys()) ask(site, `dismiss ${vm}`, () => engine.lostVms.dismiss(vm, OPERATOR));
+  for (const vm of state.table('lostVms').keys())
+    ask(site, `dismiss ${vm}`, () => engine.lostVms.dismiss(vm, OPERATOR));
 }
 
 /** Why the cluster is not at rest yet. */
@@ -175,7 +182,7 @@ function unrest(site: Site): string[] {
   return [
     ...engine.jobs.active().map(({ spec }) => `job ${spec.name} has not ended: ${site.job(spec.name).reason}`),
     ...[...engine.table.plans.keys()].map((id) => `plan ${id} has not ended`),
-    ...engine.loop.last?.unmet.map(({ message }) => message) ?? [],
+    ...(engine.loop.last?.unmet.map(({ message }) => message) ?? []),
     ...site.alarms(),
     ...disks.flatMap(({ vm, isCreated }) => {
       const holders = hypervisors.holders(vm);
@@ -214,4 +221,14 @@ export async function randomRun(seed: number) {
   });
   const { harm, trace, operations } = site;
   return { harm: [...new Set(harm)], trace, operations };
+}
+
+export async function expectCleanRuns(firstSeed: number, count: number) {
+  let operations = 0;
+  for (let seed = firstSeed; seed < firstSeed + count; seed++) {
+    const run = await randomRun(seed);
+    assert.deepEqual(run.harm, [], `seed ${seed}: ${run.harm.join('; ')}\n${run.trace.slice(-80).join('\n')}`);
+    operations += run.operations.length;
+  }
+  assert.ok(operations > 20 * count, `${operations} operations are too few to show anything`);
 }

@@ -103,7 +103,9 @@ export class Site extends Controllers {
     const unexplained = [
       ...rows.flatMap((row) => (whyQueued(row) === undefined ? `action ${row.key}` : [])),
       ...views.flatMap(({ name, state, reason }) =>
-        state !== 'running' && (reason === undefined || PLACEHOLDER.test(reason)) ? `job ${name}, ${state} (${reason}),` : [],
+        state !== 'running' && (reason === undefined || PLACEHOLDER.test(reason))
+          ? `job ${name}, ${state} (${reason}),`
+          : [],
       ),
     ];
     const nowMs = this.clock.nowMs();
@@ -141,5 +143,4 @@ export class Site extends Controllers {
     for (let at = 0; at < changesMs.length; at += 2)
       if (changesMs[at + 1] - Math.max(fromMs, changesMs[at]) > NOTICED_MS) harm.push(`${host} is fenced too soon`);
   }
-
 }

@@ -114,7 +114,7 @@ export class Approval {
     const { state, clock, history } = this.context;
     const { observer, dispatcher } = this.options;
     this.pendingPlan(id);
-    if (!(await observer.refresh())) throw new Refusal(503, `the cluster cannot be observed: ${observer.problem}`);
+    await observer.fresh();
     const plan = this.pendingPlan(id);
     const { hosts = [], choices } = plan.record.maintenance ?? {};
     // The store is tried first, so that an approval that could not be kept changes nothing.
@@ -125,7 +125,7 @@ export class Approval {
       state.record([
         'drains',
         host,
-        { ...before, by: who.name, atMs: before?.atMs ?? Math.round(clock.nowMs()), choices },
+        { ...before, by: who.name, atMs: before?.atMs ?? Math.floor(clock.nowMs()), choices },
       ]);
       if (!before)
         history.note('info', { kind: 'maintenance', host, message: `${who.name} put ${host} in maintenance` });

@@ -81,7 +81,7 @@ export class FailureBackoff {
   /** For an operator's request: nothing that has failed since it was made is tried again. */
   avoidSince(cluster: Cluster, sinceMs: number): Avoidance {
     return this.avoid(cluster, ({ vm, host, timesMs, isFinal }) => {
-      const count = timesMs.filter((timeMs) => timeMs > sinceMs).length;
+      const count = timesMs.filter((timeMs) => timeMs >= sinceMs).length;
       return count >= (vm === undefined || host !== undefined || isFinal ? 1 : FAILURES_BEFORE_PAUSE);
     });
   }

@@ -39,6 +39,8 @@ export interface DispatcherOptions extends Pick<GateInput, 'constrain'> {
   readonly declared: (vm: string) => Vm | undefined;
   /** True once the back end has finished or undone what an earlier controller left half done. */
   readonly isRepaired: () => boolean;
+  /** True while the VMs of ended jobs are being deleted. */
+  readonly isClearing: () => boolean;
 }
 
 /** Carries out the approved plans, side by side. A failure stops only what depends on it. */
@@ -218,6 +220,8 @@ export class Dispatcher {
         this.end(row, 'skipped', `${describeStep(broken.action)} ${fate}`);
       } else if (misplaced !== undefined) this.end(row, action.always ? 'skipped' : 'stale', misplaced);
       else if (isBehindCheckpoint) row.heldUpBy = `it waits for the checkpoint of ${vm}`;
+      else if (action.kind === 'powerOff' && this.options.isClearing())
+        row.heldUpBy = 'it waits for the VMs of an ended job to be deleted';
       else if (this.paused.isSent(vm!)) row.heldUpBy = `it waits for: unpause ${vm}`;
       else if (action.always ? !prerequisites.some(({ rows }) => rows.some(isOpen)) : !waits.includes('waiting'))
         turns.add(row);

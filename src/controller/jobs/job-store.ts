@@ -96,7 +96,8 @@ export class JobStore {
   async draft(spec: JobSpec, who: Identity, key?: string): Promise<JobRecord> {
     const { observer } = this.options;
     const { latest } = observer;
-    const seen = latest && isSurprising(spec, latest) ? await observer.refresh() : latest;
+    const needsReading = latest ? isSurprising(spec, latest) : Array.isArray(spec.vms);
+    const seen = needsReading ? await observer.refresh() : latest;
     const draft: JobRecord = {
       id: 0,
       spec,

@@ -7,7 +7,7 @@ import type { Context, VmTemplate } from '../context.ts';
 import type { Observer } from '../observe/observer.ts';
 import type { JobRecord, Member } from '../state/records.ts';
 import type { JobStore } from './job-store.ts';
-import { checkpointIdsOf } from './tracked-job.ts';
+import { checkpointIdsOf, type JobMemory } from './tracked-job.ts';
 
 const DELETION = { deadlineMs: 120_000, graceMs: 5000 };
 const DELETION_RETRY_MS = 10_000;
@@ -71,13 +71,13 @@ export class Provisioning implements Driver {
 
   /** Begins to delete what was created for the VMs that were given up and the jobs that have ended, which become history. */
   clearAway(): void {
-    const { clock, state, alarms } = this.context;
+    const { state, alarms } = this.context;
     if (!this.options.authority.mayAct || state.problem !== undefined) return;
     for (const job of this.options.jobs.active()) {
       const { name, groups } = job.spec;
       if (!job.ended && !(groups && job.members.some(({ leaving }) => leaving))) continue;
       if (this.clearing.size >= JOBS_AT_ONCE) return;
-      if (this.clearing.has(name) || (this.leftovers.get(name)?.retryAtMs ?? 0) > clock.nowMs()) continue;
+      if (this.clearing.has(name) || !this.isDue(name)) continue;
       const work = this.clear(job).then(() => {
         this.clearing.delete(name);
         const complaints = Array.from(
@@ -86,13 +86,26 @@ export class Provisioning implements Driver {
         );
         alarms.set('cleanUp', complaints);
         if (job.ended) this.clearAway();
+        if (this.clearing.size === 0) this.options.observer.pollBy();
       });
       this.clearing.set(name, work);
     }
   }
 
+  /** True while VMs are being deleted, or are about to be. That needs the hosts on which they are defined. */
+  get isClearing(): boolean {
+    const { state } = this.context;
+    const isOver = ([name, run]: [string, JobMemory]): boolean =>
+      run.state === 'terminated' && state.table('jobs').has(name) && this.isDue(name);
+    return this.clearing.size > 0 || [...state.table('runs')].some(isOver);
+  }
+
   async whenIdle(): Promise<void> {
     while (this.clearing.size > 0) await Promise.all(this.clearing.values());
+  }
+
+  private isDue(job: string): boolean {
+    return (this.leftovers.get(job)?.retryAtMs ?? 0) <= this.context.clock.nowMs();
   }
 
   private async create(job: JobRecord, member: Member, host: string, signal: AbortSignal): Promise<true | Outcome> {

@@ -66,9 +66,9 @@ export class Drains {
   /** Asking again has what failed or was rejected tried anew. `step` is what a roll is doing on the host. */
   async drain(host: string, who: Identity, step?: string): Promise<void> {
     const { state, clock, history } = this.context;
-    this.checkHost(host);
+    await this.checkHost(host);
     const before = state.table('drains').get(host);
-    await state.commit(['drains', host, { ...before, by: who.name, atMs: Math.round(clock.nowMs()), step }]);
+    await state.commit(['drains', host, { ...before, by: who.name, atMs: Math.floor(clock.nowMs()), step }]);
     if (!before || step !== undefined)
       history.note('info', {
         kind: 'maintenance',
@@ -86,7 +86,7 @@ export class Drains {
     const { state, history } = this.context;
     const { table, dispatcher, approval } = this.parts;
     if (!state.table('drains').has(host)) {
-      this.checkHost(host);
+      await this.checkHost(host);
       return state.commit();
     }
     await state.commit(['drains', host]);
@@ -115,9 +115,9 @@ export class Drains {
     if (staying) this.staying = staying;
   }
 
-  private checkHost(host: string): void {
-    const hosts = this.parts.observer.latest?.cluster.hosts.map(({ name }) => name);
-    if (!hosts) throw new Refusal(503, 'the cluster has not been observed yet');
+  private async checkHost(host: string): Promise<void> {
+    const { observer } = this.parts;
+    const hosts = (observer.latest ?? (await observer.fresh())).cluster.hosts.map(({ name }) => name);
     if (!hosts.includes(host)) throw new Refusal(404, unknown('host', host, hosts));
   }
 

@@ -132,7 +132,7 @@ export class Requests {
   private async attempt(request: Request, mayRetry: boolean): Promise<RequestAnswer | undefined> {
     const { observer, table, builder, approval, mayBegin } = this.parts;
     const { drain, origin, sinceMs, deadlineMs } = request;
-    if (!(await observer.refresh())) throw new Refusal(503, `the cluster cannot be observed: ${observer.problem}`);
+    await observer.fresh();
     const [observation, mode, sinceId] = [observer.latest!, this.context.mode(), table.history.newestId];
     if (drain && origin === 'command') checkNames(observation.cluster, drain);
     const fixed = table.fixedSteps(origin === 'drain' && mode === 'recommend');

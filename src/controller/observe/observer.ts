@@ -2,7 +2,7 @@ import type { Cluster, Host, MigrationMethod, Vm } from '../../core/cluster.ts';
 import type { DurationModel } from '../../core/durations.ts';
 import type { Backend } from '../../plugin/backend/backend.ts';
 import { coalesce, Wakeup, withDeadline } from '../clock.ts';
-import type { Context } from '../context.ts';
+import { type Context, Refusal } from '../context.ts';
 import { HostHealth } from './host-health.ts';
 import type { Observation } from './observation.ts';
 import { VmHistory } from './vm-history.ts';
@@ -41,6 +41,12 @@ export class Observer {
     this.hosts = new HostHealth(context);
     this.vms = new VmHistory(context);
     this.wakeup = new Wakeup(context.clock);
+  }
+
+  /** For a request, which is refused if there is no fresh reading to be had. */
+  async fresh(): Promise<Observation> {
+    if (await this.refresh()) return this.latest!;
+    throw new Refusal(503, `the cluster cannot be observed: ${this.problem}`);
   }
 
   /** Asks for a reading by then. Default: now. The wish lapses with the next reading. */

@@ -1,6 +1,5 @@
 /** The calls behind `snapshot`, `drain`, `roll` and `apply`. Without a controller, a command makes them in its own process. */
 import { z } from 'zod';
-import { Refusal } from '../../controller/context.ts';
 import type { PlanningTask } from '../../controller/decide/snapshot.ts';
 import type { Engine } from '../../controller/engine.ts';
 import type { Cluster } from '../../core/cluster.ts';
@@ -96,8 +95,7 @@ function taskOfCommand({
 }
 
 async function clusterOf({ observer, tracker, rules }: Engine): Promise<ClusterAnswer> {
-  const seen = await observer.refresh();
-  if (!seen) throw new Refusal(503, `the cluster cannot be observed: ${observer.problem}`);
+  const seen = await observer.fresh();
   const { durations, ...cluster } = seen.cluster;
   const hasDurations = Object.keys(durations ?? {}).length > 0;
   return {

@@ -247,8 +247,7 @@ export const ROUTES: readonly Route[] = [
   route('GET /restore', 'reader', 'How a restored backup differs from the hosts', {
     answer: views.restoreView,
     async handle({ service: { engine } }) {
-      if (!(await engine.observer.refresh()))
-        throw new Refusal(503, `the cluster cannot be observed: ${engine.observer.problem}`);
+      await engine.observer.fresh();
       return { awaited: engine.restored.isAwaited, differences: engine.restored.differences() };
     },
   }),

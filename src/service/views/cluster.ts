@@ -75,6 +75,7 @@ export function hostOf(engine: Engine, name: string): HostView {
 }
 
 export async function hostDetailOf(engine: Engine, name: string, keepImages?: boolean): Promise<HostDetailView> {
+  if (!engine.observer.latest) await engine.observer.fresh();
   hostOf(engine, name);
   const { contents, safety } = await engine.drains.safetyOf(name, keepImages);
   return { contents, reboot: safety, ...hostOf(engine, name) } as HostDetailView;

@@ -1,0 +1,53 @@
+import { afterEach, describe, expect, it, vi } from 'vitest';
+import { Provisioning } from '../../src/controller/jobs/provisioning.ts';
+import { HostHealth } from '../../src/controller/observe/host-health.ts';
+import { VmHistory } from '../../src/controller/observe/vm-history.ts';
+import { expectCleanRuns, randomRun } from './random-run.ts';
+
+it('random faults, hands and commands do no harm, and the cluster comes to rest after them', () =>
+  expectCleanRuns(1, 60));
+
+describe('the random runs find it out if the engine', () => {
+  afterEach(() => void vi.restoreAllMocks());
+  /** Puts `replacement` in a method's place. It gets the method itself, bound, before the arguments. */
+  const replace = ({ prototype }: any, name: string, replacement: (...args: any[]) => unknown) => {
+    const original = prototype[name];
+    vi.spyOn(prototype, name).mockImplementation(function (this: unknown, ...args) {
+      return replacement.call(this, original.bind(this), ...args);
+    });
+  };
+  async function expectFound(harm: RegExp) {
+    let seed = 1;
+    while (seed < 100 && !harm.test((await randomRun(seed)).harm.join('\n'))) seed++;
+    expect(seed).toBeLessThan(100);
+  }
+
+  it('takes a stop of unknown cause for a deliberate one', () => {
+    replace(VmHistory, 'describe', (describe, name, vm, known) =>
+      describe(name, vm && { ...vm, stoppedBy: vm.stoppedBy ?? 'operator' }, known),
+    );
+    return expectFound(/though its work is not done/);
+  });
+
+  it('forgets what a dead host held', () => {
+    replace(HostHealth, 'brief', () => {});
+    replace(VmHistory, 'recall', () => []);
+    replace(VmHistory, 'set', (set, name, known) => set(name, { ...known, ran: undefined }));
+    return expectFound(/is made anew/);
+  });
+
+  it('adds up separate silences', () => {
+    replace(HostHealth, 'update', function (this: any, update, ...args) {
+      this.silentSinceMs.delete = () => {};
+      return update(...args);
+    });
+    return expectFound(/is fenced too soon/);
+  });
+
+  it('stops a sleeping domain in a way that drivers refuse', () => {
+    replace(Provisioning, 'execute', (execute, operation, context) =>
+      execute(operation.vm?.startsWith('old') ? { ...operation, leaves: 'waiting' } : operation, context),
+    );
+    return expectFound(/has not ended.*cannot stop/);
+  });
+});
