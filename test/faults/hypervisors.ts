@@ -129,7 +129,7 @@ export class Hypervisors {
     const { kind, vm, from, to, host } = operation;
     const machines = [...new Set([from, to, host])].flatMap((name) => this.machines.get(name) ?? []);
     const disk = this.disks.get(vm);
-    if (!disk) return void onEnd(`the disk of ${vm} is gone`);
+    if (!disk) return (onEnd(`the disk of ${vm} is gone`), undefined);
     if (kind === 'start' && this.isLive(vm)) this.harm.push(`${vm} is started on ${to} while it runs or sleeps`);
     if (kind === 'resume' && this.holders(vm, 'running').length > 0) this.harm.push(`${vm} is resumed while it runs`);
     const before = this.machines.get(from ?? host)?.domains.get(vm)?.state;
@@ -155,7 +155,7 @@ export class Hypervisors {
       on.domains.set(vm, { ...domain, stale });
     };
     if (from === STORE) this.stored.delete(vm);
-    if (kind === 'stop') return void (source && Object.assign(source.get(vm)!, stopped('operator')));
+    if (kind === 'stop') return void Object.assign(source?.get(vm) ?? {}, stopped('operator'));
     if (to === STORE) return void (this.stored.add(vm), Object.assign(source!.get(vm)!, stopped()));
     if (kind === 'start') Object.assign(disk, { leftMs: disk.workMs, isFinished: false, hasRun: true });
     const paused = kind === 'resume' || (kind === 'migrate' && source!.get(vm)!.paused);

@@ -90,7 +90,7 @@ export class Site extends Controllers {
     const { harm, disks } = this.hypervisors;
     for (const vm of disks.keys())
       if (this.hypervisors.holders(vm, 'running').length > 1) harm.push(`${vm} runs twice`);
-    if (!this.isLed) return void this.unexplainedSinceMs.clear();
+    if (!this.isLed) return this.unexplainedSinceMs.clear();
 
     const { jobs, table } = this.engine;
     for (const { spec, ending } of [...jobs.active(), ...jobs.history()]) {

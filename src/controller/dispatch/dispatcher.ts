@@ -43,6 +43,11 @@ export interface DispatcherOptions extends Pick<GateInput, 'constrain'> {
   readonly isClearing: () => boolean;
 }
 
+/** True if it waits for an earlier plan's action on its own VM. That plan may still await approval. */
+const followsOwnVm = ({ action, prerequisites }: OperationRow): boolean =>
+  action.waitsFor !== undefined &&
+  prerequisites.at(-1)?.rows.some((row) => isOpen(row) && vmOf(row.action) === vmOf(action)) === true;
+
 /** Carries out the approved plans, side by side. A failure stops only what depends on it. */
 export class Dispatcher {
   readonly paused: PausedVms;
@@ -212,7 +217,7 @@ export class Dispatcher {
       const waits = prerequisites.map(stateOf);
       const broken = action.always ? undefined : waits.find((wait) => typeof wait !== 'string');
       const isBehindCheckpoint = checkpointed.has(vm) && plan.record.origin !== 'checkpoint';
-      const isFirst = vm !== undefined && !touched.has(vm) && !isBehindCheckpoint && !action.waitsFor;
+      const isFirst = vm !== undefined && !touched.has(vm) && !isBehindCheckpoint && !followsOwnVm(row);
       const misplaced = observation && isFirst ? whyMisplaced(action, this.vmNamed(vm)) : undefined;
       touched.add(vm);
       if (broken) {
