@@ -1,4 +1,5 @@
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { everydayCluster } from '../../experiments/bench/everyday/families.ts';
 import { shapedCluster } from '../../experiments/bench/everyday/shapes.ts';
 import { checkPlan } from '../../src/check/check-plan.ts';
 import { costOf } from '../../src/core/plan.ts';
@@ -177,4 +178,10 @@ describe('with no stated limit', () => {
     expect([{}, { maxTimeMs: 500 }, { timeLimitMs: 500 }, searchOnly()].map(stops)).toEqual([true, true, false, false]);
     expect(new Budget({ maxTimeMs: 500 }).remainingMs).toBeLessThanOrEqual(500);
   });
+});
+
+test('a small plan is kicked out of a rut in which annealing alone stays at 1,620', async () => {
+  const text = JSON.stringify(everydayCluster('hotspots', 12, 10));
+  const { cluster, goal } = await parseProblemFile({ path: 'cluster.json', text } as any);
+  expect((await plan(cluster, goal, searchOnly(300_000))).plan.cost).toBeLessThan(1550);
 });

@@ -6,6 +6,8 @@ import { Annealer } from './annealer.ts';
 import { Candidate, routesOf, type Route } from './candidate.ts';
 import { needsExactTiming } from './timing/exact-timing.ts';
 import { placeGreedily } from './greedy.ts';
+import { kick } from './kicks.ts';
+import { wholeOf } from './parallel/parts.ts';
 import { ACTIONS_PER_PART, Team } from './parallel/team.ts';
 
 /** The search offers to pause after this many tries, or fewer where each looks at the whole plan or cluster. */
@@ -17,6 +19,11 @@ const ROUND_GROWTH = 3;
 const LONGEST_ROUND = 30_000;
 /** Exact timing costs time in proportion to the plan, so larger plans use it only at the end of a round. */
 const MOST_EXACT_ACTIONS = 24;
+/** A plan of up to so many actions is kicked after a round that gains nothing, with a round of this length for each kick. */
+const MOST_ACTIONS_TO_KICK = 60;
+const KICK_ROUND = 300;
+/** The kicks together get this many times the tries of that fruitless round. */
+const KICK_EFFORT = 2;
 const POLISH_SHARE = 0.25;
 /** The point of the cooling schedule from which a good plan is polished, not melted. */
 const NEARLY_COLD = 0.8;
@@ -127,7 +134,7 @@ export class LocalSearch {
     let longestTries = 0;
     for (let length = FIRST_ROUND; this.mayGoOn(budget); length = Math.min(LONGEST_ROUND, length * ROUND_GROWTH)) {
       this.takeHint('local-search');
-      const [begunMs, begunTries] = [performance.now(), this.tries];
+      const [begunMs, begunTries, before] = [performance.now(), this.tries, this.judge.best];
       const wanted = length * this.actions;
       const left = Math.min(budget.iterationsLeft, budget.work ? Infinity : budget.remainingMs * triesPerMs);
       // The last round takes all that is left, since a round that is cut short while hot gains nothing.
@@ -137,7 +144,30 @@ export class LocalSearch {
       yield* this.round(budget, isLast ? Math.min(budget.iterationsLeft, 2 * left) : wanted, from);
       longestTries = Math.max(longestTries, this.tries - begunTries);
       triesPerMs = (this.tries - begunTries) / (performance.now() - begunMs);
+      if (this.judge.best === before) yield* this.kicks(budget, KICK_EFFORT * (this.tries - begunTries));
     }
+  }
+
+  /** Knocks the best plan out of its rut again and again, for about so many tries. */
+  private *kicks(budget: Budget, tries: number): Search {
+    const { candidate, annealer, random, judge } = this;
+    const whole = wholeOf(candidate.assignment);
+    for (const last = this.tries + tries; this.tries < last && judge.best && !this.hint && this.mayGoOn(budget);) {
+      if (judge.best.steps.length > MOST_ACTIONS_TO_KICK) return;
+      this.adoptBest(this.nextIsExact());
+      const hasVm = whole.hasVm.slice();
+      for (const vm of kick(candidate, random)) hasVm[vm] = 0;
+      annealer.resetWeights();
+      annealer.confine({ ...whole, hasVm });
+      yield* this.cool(budget, KICK_ROUND * this.actions, 0);
+      annealer.confine(whole);
+    }
+  }
+
+  /** Small plans take turns with both timings, since each finds orders of migrations that the other misses. */
+  private nextIsExact(): boolean {
+    const prefersExact = this.needsExact || (this.candidate.space.slotsPerHost < Infinity && this.rounds++ % 2 === 1);
+    return this.mustBeExact || (prefersExact && this.actions <= MOST_EXACT_ACTIONS);
   }
 
   private get actions(): number {
@@ -161,9 +191,7 @@ export class LocalSearch {
 
   private *round(budget: Budget, tries: number, from: number): Search {
     const { candidate, annealer, problem, judge } = this;
-    // Small plans take turns with both timings, since each finds orders of migrations that the other misses.
-    const prefersExact = this.needsExact || (candidate.space.slotsPerHost < Infinity && this.rounds++ % 2 === 1);
-    const exact = this.mustBeExact || (prefersExact && this.actions <= MOST_EXACT_ACTIONS);
+    const exact = this.nextIsExact();
     const polishes = this.needsExact && !exact;
     if (judge.best) {
       if (problem.objective === 'makespan') {

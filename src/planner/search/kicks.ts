@@ -1,0 +1,47 @@
+/**
+ * A kick forces one change on a plan, however dear, and holds it while the search rebuilds the plan around it. Annealing alone
+ * seldom gets from one long migration to many short ones, or back, since every state between them is far dearer.
+ */
+import { sumOf } from '../../core/collections.ts';
+import { NOWHERE } from '../../core/problem.ts';
+import type { Random } from '../../core/random.ts';
+import type { Candidate, Route } from './candidate.ts';
+
+/** The share of the kicks that call a migration off, where one may be. */
+const RECALL_SHARE = 0.6;
+
+/** Calls off a migration, most often a long one. Half the time, no VM as slow may leave that host in its place. */
+function recall(candidate: Candidate, routes: readonly Route[], optional: readonly Route[], random: Random): number[] {
+  const { space, assignment } = candidate;
+  const { origin, seconds } = space.problem;
+  let drawn = random.next() * sumOf(optional, ({ vm }) => seconds.migrate[vm]);
+  const { vm } = optional.find((route) => (drawn -= seconds.migrate[route.vm]) < 0) ?? optional[0];
+  candidate.adopt(routes.filter((route) => route.vm !== vm));
+  if (random.next() < 0.5) return [vm];
+  const isAsSlow = (other: number): boolean => seconds.migrate[other] >= seconds.migrate[vm];
+  return space.natives[origin[vm]].filter((other) => assignment.to[other] === origin[vm] && isAsSlow(other));
+}
+
+/** Sends a VM that acts, or one on a host that it touches, to any host. */
+function divert(candidate: Candidate, routes: readonly Route[], random: Random): number[] {
+  const { space } = candidate;
+  const { origin, seconds } = space.problem;
+  const route = random.pick(routes);
+  const neighbours = space.natives[random.pick([route.to, origin[route.vm]])] ?? [];
+  const vm = neighbours.length > 0 && random.next() < 0.5 ? random.pick(neighbours) : route.vm;
+  const to = random.below(space.hostCount);
+  if (!space.isChooser[vm] || !space.mayEnd(vm, to)) return [];
+  const others = routes.filter((each) => each.vm !== vm);
+  const stays = space.keepsRunning[vm] && to === origin[vm];
+  candidate.adopt(stays ? others : [...others, { vm, to, via: NOWHERE, rank: seconds.migrate[vm], start: 0 }]);
+  return [vm];
+}
+
+/** Returns the VMs to hold where they now are. */
+export function kick(candidate: Candidate, random: Random): number[] {
+  const { space } = candidate;
+  const routes = candidate.routes();
+  const optional = routes.filter(({ vm }) => space.keepsRunning[vm] && space.mayEnd(vm, space.problem.origin[vm]));
+  if (optional.length > 0 && random.next() < RECALL_SHARE) return recall(candidate, routes, optional, random);
+  return routes.length > 0 ? divert(candidate, routes, random) : [];
+}
