@@ -10,6 +10,8 @@ const FIRST_SPELL_MS = 1000;
 const LONGEST_FIRST_SPELL_MS = 2200;
 /** A spell that is twice as long as the last is expected to gain this share of what the last one's second half did. */
 const NEXT_GAIN = 0.4;
+/** If the first spell kept nothing before its second half, its gain says little. The next is then expected to save this share. */
+const USUAL_GAIN = 0.01;
 /** A gap below this share of the score is not worth even the first spell, if the delay would cost more. */
 const NEGLIGIBLE_GAP = 0.005;
 /** The models may go this long without a better plan. With few VMs their proof is near, and they get longer. */
@@ -40,13 +42,16 @@ export function* improveWhileItPays(search: LocalSearch, incumbent: Incumbent, b
   if (gap() < Math.min(NEGLIGIBLE_GAP * incumbent.best!.score, delayPrice(problem, incumbent.best!, spellMs))) return;
   while (!budget.expired) {
     const spell = budget.portion(Math.min(1, spellMs / budget.remainingMs));
-    let halfway = incumbent.best!.score;
+    const atStart = incumbent.best!;
+    let halfway = atStart.score;
     for (const _ of search.improve(spell)) {
       if (spell.remainingMs > spellMs / 2) halfway = incumbent.best!.score;
       yield;
     }
     spellMs *= 2;
-    const expected = Math.min(gap(), NEXT_GAIN * (halfway - incumbent.best!.score));
+    const { score } = incumbent.best!;
+    const isBlind = atStart.foundBy === 'first-plan' && halfway === atStart.score;
+    const expected = Math.min(gap(), NEXT_GAIN * (halfway - score), isBlind ? USUAL_GAIN * score : Infinity);
     if (expected <= delayPrice(problem, incumbent.best!, spellMs)) return;
   }
 }
