@@ -34,28 +34,25 @@ function var int: held_by_residents(DepartureTime: time, Measure: measure) =
   sum(stay in departure_slow[time], vm in {candidate_vm[stay]} where amount_now[measure, vm] > amount_next[measure, vm])(
     (amount_now[measure, vm] - amount_next[measure, vm]) * (candidate_size[stay] - taken[stay]));
 
-constraint forall(time in DepartureTime)(
+function int: arrival_amount(Measure: measure, Arrival: arrival) = candidate_amount[measure, min(arrival_candidates[arrival])];
+
+constraint forall(time in DepartureTime, measure in Measure where departure_room[time, measure] < unlimited)(
   let {
-    set of Measure: scarce = {measure | measure in Measure where departure_room[time, measure] < unlimited};
-    array[Measure] of var int: held =
-      [if measure in scarce then held_by_residents(time, measure) else 0 endif | measure in Measure];
-    array[Measure] of int: excess = [max(0, ub(held[measure]) - departure_room[time, measure]) | measure in Measure];
-    % A host may stay overloaded for as long as nothing arrives.
+    set of Arrival: needy = {arrival | arrival in departure_arrivals[time] where arrival_amount(measure, arrival) > 0};
+    var int: held = held_by_residents(time, measure);
+    int: excess = max(0, ub(held) - departure_room[time, measure]);
+    % A host may stay overloaded for as long as nothing arrives that needs what it lacks.
     var int: admits =
-      if sum(excess) = 0 then 1
+      if excess = 0 then 1
       else
         let {
           var 0..1: any_arrival;
-          constraint forall(arrival in departure_arrivals[time])(
-            on_time[departure_offset[time] + arrival] <= arrival_size[arrival] * any_arrival);
+          constraint forall(arrival in needy)(on_time[departure_offset[time] + arrival] <= arrival_size[arrival] * any_arrival);
         } in any_arrival
       endif;
   } in
-  forall(measure in scarce)(
-    held[measure] +
-      sum(arrival in departure_arrivals[time])(
-        candidate_amount[measure, min(arrival_candidates[arrival])] * on_time[departure_offset[time] + arrival])
-      <= departure_room[time, measure] + excess[measure] * (1 - admits)));
+  held + sum(arrival in needy)(arrival_amount(measure, arrival) * on_time[departure_offset[time] + arrival])
+    <= departure_room[time, measure] + excess * (1 - admits));
 
 function var int: wait_for_room(array[int] of var int: early, array[int] of var int: all, bool: of_migrations) =
   sum(time in DepartureTime, arrival in departure_arrivals[time]

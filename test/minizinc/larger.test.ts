@@ -68,7 +68,7 @@ async function improved(limits, isDone: (incumbent: Incumbent) => boolean = () =
 test('neighbourhoods improve a plan, and prove nothing', async () => {
   const { best, lowerBound } = await improved(AMPLE, (incumbent) => incumbent.best!.score < 150);
   expect(best!.score).toBeLessThan(150);
-  expect([best!.foundBy, lowerBound]).toEqual(['schedule-model', 0]);
+  expect([best!.foundBy, lowerBound]).toEqual([expect.stringMatching(/-model$/), 0]);
 });
 
 test('a work budget gives the same plan every time', async () => {

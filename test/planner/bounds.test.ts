@@ -6,7 +6,13 @@ import { lowerBoundOf } from '../../src/planner/bounds/lower-bound.ts';
 import { leastWaitAndSpan } from '../../src/planner/bounds/queues.ts';
 import { refute } from '../../src/planner/bounds/refute.ts';
 import { Random } from '../../src/core/random.ts';
-import { bestBound, boundByHost, expectNoPlanBelowBounds, expectSoundBounds } from './bound-checks.ts';
+import {
+  bestBound,
+  boundByHost,
+  expectNoPlanBelowBounds,
+  expectNoSearchBelowBounds,
+  expectSoundBounds,
+} from './bound-checks.ts';
 import { host, searchOnly, vm } from './clusters.ts';
 
 const hostsOf = (...sizes) => sizes.map((size, at) => host(`h${at}`, size));
@@ -17,6 +23,10 @@ test('no bound exceeds the optimum of a tiny cluster, and many meet it', () => {
 });
 
 test('no random plan beats a bound under the rarer rules', () => expectNoPlanBelowBounds(0, 60));
+
+test('with any features together, the search beats no bound and meets many', () => {
+  expect(expectNoSearchBelowBounds(0, 150)).toBeGreaterThan(20);
+});
 
 test('the least wait and span of a queue is that of the best of all orders', () => {
   const random = new Random(1);

@@ -109,3 +109,30 @@ export function mixedCluster(seed: number) {
     objective: random.pick(['cost', 'cost', 'makespan', 'migrations']),
   };
 }
+
+/** The same with little room to spare, a few more VMs and durations of any proportions, so that actions wait. */
+export function crampedCluster(seed: number) {
+  const random = new Random(~seed);
+  const { cluster, goal, objective } = mixedCluster(seed);
+  const seconds = (most) => ({ seconds: 1 + random.below(most), secondsPerGiB: random.below(most) });
+  const kinds = 'start stop migrate suspendLocal suspendRemote resumeLocal resumeRemote powerOn powerOff'.split(' ');
+  const durations = Object.fromEntries(kinds.map((kind) => [kind, seconds(random.pick([2, 4, 9]))]));
+  for (const host of cluster.hosts.filter(({ state }) => state === 'online')) {
+    for (let count = random.below(3); count > 0; count--) {
+      const size = { vcpus: 2, cpu: random.below(3), memoryMiB: (1 + random.below(4)) * GiB };
+      cluster.vms.push({ name: `v${cluster.vms.length}`, state: 'running', host: host.name, ...size });
+    }
+    const guests = cluster.vms.filter((vm) => vm.host === host.name && vm.state === 'running');
+    const total = (field) => guests.reduce((sum, vm) => sum + vm[field], 0);
+    host.memoryMiB = Math.max(2 * GiB, total('memoryMiB') + random.pick([0, 1, 2, 3, 4, 6]) * GiB);
+    host.cpu = Math.max(2, total('cpu') + random.pick([-2, 0, 2, 3, 4, 6]));
+  }
+  const someVms = (count) => random.shuffled(names(cluster.vms)).slice(0, count);
+  const common = [{ gather: someVms(2) }, { gather: someVms(3) }, { spread: someVms(3) }, { spread: someVms(4) }];
+  const rules = [
+    ...goal.rules.slice(random.below(2)),
+    ...random.shuffled(common).slice(0, random.below(3)),
+    { maxMigrations: { perHost: 1 + random.below(2) } },
+  ];
+  return { cluster: { ...cluster, durations }, goal: { ...goal, rules }, objective };
+}

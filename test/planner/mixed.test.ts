@@ -9,12 +9,13 @@ import { Annealer } from '../../src/planner/search/annealer.ts';
 import { Candidate } from '../../src/planner/search/candidate.ts';
 import { placeGreedily } from '../../src/planner/search/greedy.ts';
 import { relaxCpu } from '../../src/planner/subproblems.ts';
+import { expectModelsAdmitSearch, expectModelsBelowSearch } from './bound-checks.ts';
 import { searchOnly } from './clusters.ts';
 import { mixedCluster } from './mixed-clusters.ts';
 
 const seeds = (count, first = 0) => Array.from({ length: count }, (_, index) => first + index);
 
-test('with any features together, a plan is valid and above its bound, and a partial one is safe', async () => {
+test('with any features together, a plan is valid, and a partial one is safe', async () => {
   let planned = 0;
   for (const seed of seeds(300)) {
     const { cluster, goal, objective } = mixedCluster(seed);
@@ -27,22 +28,19 @@ test('with any features together, a plan is valid and above its bound, and a par
       faults.filter(({ when }) => when === 'during' || result.outcome === 'planned'),
       `seed ${seed}`,
     ).toEqual([]);
-    if (result.outcome !== 'planned') continue;
-    expect(result.plan.lowerBound, `seed ${seed}`).toBeLessThanOrEqual(result.plan.score);
-    planned++;
+    if (result.outcome === 'planned') planned++;
   }
   expect(planned).toBeGreaterThan(150);
 });
 
-test.each(seeds(6))('the models take mixed cluster %i, and refute or outbid no plan of the search', async (seed) => {
-  const { cluster, goal, objective } = mixedCluster(seed);
-  const searched = await plan(cluster, goal, { ...searchOnly(5000), objective });
+// In 3, a VM that needs no GPU arrives on a host that has too few.
+test.each([0, 3, 5])('both models admit the plan of the search, on mixed cluster %i', (seed) =>
+  expectModelsAdmitSearch(seed),
+);
+
+test('no use of the models proves a bound that the search beats', async () => {
   const work = { iterations: 0, solves: 3, failsPerSolve: 200 };
-  const bounds = [0];
-  const onProgress = ({ lowerBound }) => bounds.push(lowerBound);
-  await plan(cluster, goal, { engine: 'minizinc', work, objective, onProgress });
-  const score = searched.outcome === 'planned' && !searched.plan.cpuExceededInPassing ? searched.plan.score : Infinity;
-  expect(Math.max(...bounds)).toBeLessThanOrEqual(score);
+  for (const seed of seeds(8)) await expectModelsBelowSearch(seed, { work });
 });
 
 test('every step that the exact timing lets start is safe', () => {
