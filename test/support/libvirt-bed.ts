@@ -8,13 +8,35 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 import { element, formatXml } from '../../drivers/libvirt/documents/xml.ts';
+import {
+  configureHost,
+  daemonEnvironment,
+  daemonScript,
+  makeDirectory,
+  NOBODY,
+  uriOf,
+  writeFile,
+  type HostOptions,
+} from './libvirt-host.ts';
 import { guestDisk, readCounter, type GuestBehaviour } from './libvirt-guest.ts';
 
 /** For `describeWith`. */
 export const LIBVIRT_BED = {
-  programs: ['libvirtd', 'virsh', 'qemu-system-x86_64', 'qemu-img', 'unshare', 'setpriv', 'genisoimage'],
+  programs: [
+    'libvirtd',
+    'virsh',
+    'qemu-system-x86_64',
+    'qemu-img',
+    'unshare',
+    'setpriv',
+    'genisoimage',
+    'swtpm_setup',
+    'bindfs',
+    'saslpasswd2',
+    'ip',
+  ],
   install:
-    'apt install --no-install-recommends libvirt-daemon libvirt-daemon-driver-qemu libvirt-clients qemu-system-x86 qemu-utils genisoimage',
+    'apt install --no-install-recommends libvirt-daemon libvirt-daemon-driver-qemu libvirt-clients qemu-system-x86 qemu-utils genisoimage swtpm-tools ovmf bindfs sasl2-bin libsasl2-modules libvirt-l10n iproute2',
   root: true,
 };
 
@@ -39,7 +61,6 @@ export interface GuestOptions extends GuestBehaviour {
   devicesXml?: string;
 }
 
-const NOBODY = 65534;
 /** The BIOS, through which a guest uses its disks, knows only those that it may boot from. */
 const SECOND = "<boot order='2'/>";
 const run = promisify(execFile);
@@ -54,7 +75,7 @@ export async function until<T>(what: string, probe: () => T | Promise<T>, timeou
 }
 
 /**
- * Real libvirt hosts on this machine: unprivileged daemons, each with its own host name, loopback address and files.
+ * Real libvirt hosts on this machine: daemons, each with its own host name, loopback address and files.
  * Beds do not disturb each other, and one whose owner is killed cleans up by itself.
  */
 export class LibvirtBed {
@@ -63,35 +84,44 @@ export class LibvirtBed {
   readonly shared = join(this.root, 'shared');
   /** One path that names a different directory on each host. */
   readonly local = join(this.root, 'local');
+  /** With `networkFs`, the hosts see the files of `exported` at `mounted`. */
+  readonly exported = join(this.root, 'exported');
+  readonly mounted = join(this.root, 'mounted');
   /** Ready for `createLibvirtBackend`. No host sees another's image directory. */
   readonly hosts: { name: string; uri: string; imageDirectory: string }[];
   readonly #network = `127.${randomInt(1, 255)}.${randomInt(0, 255)}`;
   readonly #daemons = new Map<string, ChildProcess>();
   readonly #counters = new Map<string, string>();
   readonly #janitor: ChildProcess;
+  readonly #options: HostOptions;
   #servedDisks = 0;
 
-  private constructor(hostCount: number) {
+  private constructor(hostCount: number, options: HostOptions) {
+    this.#options = options;
     this.hosts = Array.from({ length: hostCount }, (_, index) => ({
       name: `h${index + 1}`,
-      uri: `qemu+unix:///session?socket=${this.root}/h${index + 1}/run/libvirt/libvirt-sock`,
+      uri: uriOf(join(this.root, `h${index + 1}`), options),
       imageDirectory: join(this.local, 'images'),
     }));
     const janitor = fileURLToPath(new URL('libvirt-janitor.mjs', import.meta.url));
-    this.#janitor = spawn(process.execPath, [janitor, this.root], {
-      detached: true,
-      stdio: ['pipe', 'ignore', 'inherit'],
-    });
+    // System daemons share a network of their own, which the janitor holds.
+    const apart = options.system ? ['unshare', '-n', 'sh', '-c', 'ip link set lo up && exec "$@" apart', 'sh'] : [];
+    const [command, ...words] = [...apart, process.execPath, janitor, this.root];
+    this.#janitor = spawn(command, words, { detached: true, stdio: ['pipe', 'pipe', 'inherit'] });
   }
 
-  static async start({ hosts = 3 } = {}) {
-    const bed = new LibvirtBed(hosts);
+  static async start({ hosts = 3, ...options }: HostOptions & { hosts?: number } = {}) {
+    const bed = new LibvirtBed(hosts, options);
     try {
+      await once(bed.#janitor.stdout!, 'data');
       fs.chmodSync(bed.root, 0o755);
-      for (const directory of [bed.shared, bed.local, join(bed.root, 'serial')]) makeDirectory(directory);
+      for (const directory of [bed.shared, bed.local, bed.exported, bed.mounted, join(bed.root, 'serial')])
+        makeDirectory(directory);
       const names = bed.hosts.map(({ name }, index) => `${bed.#network}.${index + 1} ${name}\n`);
       fs.writeFileSync(join(bed.root, 'hosts'), `127.0.0.1 localhost\n${names.join('')}`);
-      bed.hosts.forEach(({ name }, index) => bed.#configure(name, index));
+      bed.hosts.forEach(({ name }, index) =>
+        configureHost(join(bed.root, name), name, `${bed.#network}.${index + 1}`, options),
+      );
       await Promise.all(bed.hosts.map(({ name }) => bed.startDaemon(name)));
       return bed;
     } catch (error) {
@@ -145,24 +175,21 @@ export class LibvirtBed {
   async addGuest(name: string, options: GuestOptions = {}) {
     const { host = this.hosts[0].name, running = true, autostart, disk, ballastMiB } = options;
     const uuid = randomUUID();
-    const bootDisk = this.#write(
-      join(this.shared, `${uuid}.boot`),
-      guestDisk({ ...options, checksDisk: Boolean(disk) }),
-    );
+    const bootDisk = writeFile(join(this.shared, `${uuid}.boot`), guestDisk({ ...options, checksDisk: Boolean(disk) }));
     let { devicesXml = '', extraXml = '' } = options;
     const dataDisk = disk && join(disk === 'local' ? this.local : this.shared, `${uuid}.data`);
     if (dataDisk) {
-      this.#write(disk === 'local' ? this.localOf(host, `${uuid}.data`) : dataDisk, Buffer.alloc(1024 * 1024));
+      writeFile(disk === 'local' ? this.localOf(host, `${uuid}.data`) : dataDisk, Buffer.alloc(1024 * 1024));
       devicesXml += disk === 'network' ? await this.#serveDisk(dataDisk) : diskXml(dataDisk, 'vdb', SECOND);
     }
     if (ballastMiB) {
-      const ballast = this.#write(join(this.shared, `${uuid}.ballast`), randomBytes(ballastMiB * 1024 * 1024));
+      const ballast = writeFile(join(this.shared, `${uuid}.ballast`), randomBytes(ballastMiB * 1024 * 1024));
       const words = ['-device', `loader,file=${ballast},addr=0x400000,force-raw=on`];
       const namespace = { xmlns: 'http://libvirt.org/schemas/domain/qemu/1.0' };
       extraXml += formatXml(element('commandline', namespace, ...words.map((value) => element('arg', { value }))));
     }
     devicesXml = diskXml(bootDisk, 'vda', "<readonly/><boot order='1'/>") + devicesXml;
-    const xmlFile = this.#write(
+    const xmlFile = writeFile(
       join(this.root, `${uuid}.xml`),
       this.#domainXml(name, uuid, { ...options, devicesXml, extraXml }),
     );
@@ -176,21 +203,28 @@ export class LibvirtBed {
     return { name, uuid, xmlFile, bootDisk, dataDisk };
   }
 
-  /** Destroys and undefines every guest, so that the next test finds empty hosts. */
+  async addPool(host: string, name: string, directory: string) {
+    await this.virsh(host, 'pool-create-as', name, 'dir', '--target', directory);
+  }
+
+  /** Removes every guest and pool, so that the next test finds empty hosts. */
   async clear() {
     await Promise.all(
       this.hosts.map(async ({ name }) => {
         const uuids = async (...options: string[]) =>
           (await this.virsh(name, 'list', '--uuid', ...options)).match(/\S+/g) ?? [];
         for (const uuid of await uuids()) await this.virsh(name, 'destroy', uuid).catch(() => {});
-        for (const uuid of await uuids('--all')) await this.virsh(name, 'undefine', uuid, '--managed-save');
+        for (const uuid of await uuids('--all'))
+          await this.virsh(name, 'undefine', uuid, '--managed-save', '--snapshots-metadata', '--nvram');
+        const pools = (await this.virsh(name, 'pool-list', '--name')).match(/\S+/g) ?? [];
+        for (const pool of pools) await this.virsh(name, 'pool-destroy', pool).catch(() => {});
       }),
     );
   }
 
   /** A template for the provisioner. Call `watch` to follow the counter of a VM made from it. */
   template(options: GuestOptions = {}) {
-    const baseDisk = this.#write(join(this.shared, `${randomUUID()}.base`), guestDisk(options));
+    const baseDisk = writeFile(join(this.shared, `${randomUUID()}.base`), guestDisk(options));
     // A guest that checks its disk boots from the base itself, and writes to its overlay.
     const disks = diskXml(baseDisk, 'vda', "<readonly/><boot order='1'/>") + diskXml('/overlay', 'vdb', SECOND);
     const devicesXml = options.checksDisk ? disks : options.devicesXml;
@@ -243,52 +277,17 @@ export class LibvirtBed {
     const earlier = this.#daemons.get(host);
     if (earlier && earlier.exitCode === null && earlier.signalCode === null) return;
     const home = join(this.root, host);
-    const script = `hostname "$1" && mount --bind "$2/hosts" /etc/hosts && mount --bind "$HOME/local" "$2/local" &&
-      exec setpriv --reuid ${NOBODY} --regid ${NOBODY} --clear-groups libvirtd`;
     const log = fs.openSync(join(home, 'daemon.log'), 'a');
-    const daemon = spawn('unshare', ['-u', '-m', 'sh', '-c', script, 'sh', host, this.root], {
-      detached: true,
-      cwd: home,
-      stdio: ['ignore', log, log],
-      env: {
-        PATH: '/usr/sbin:/usr/bin:/sbin:/bin',
-        HOME: home,
-        XDG_CONFIG_HOME: join(home, 'config'),
-        XDG_CACHE_HOME: join(home, 'cache'),
-        XDG_RUNTIME_DIR: join(home, 'run'),
-      },
-    });
+    const network = this.#options.system ? ['nsenter', '-n', '-t', String(this.#janitor.pid)] : [];
+    const script = daemonScript(this.#options);
+    const [command, ...words] = [...network, 'unshare', '-u', '-m', 'sh', '-c', script, 'sh', host, this.root];
+    const env = daemonEnvironment(home, this.#options);
+    const daemon = spawn(command, words, { detached: true, cwd: home, stdio: ['ignore', log, log], env });
     fs.closeSync(log);
     this.#daemons.set(host, daemon);
     await until(`${host} answers`, () => {
       if (daemon.exitCode !== null) throw new Error(`${host}: ${fs.readFileSync(join(home, 'daemon.log'), 'utf8')}`);
       return this.virsh(host, 'domcapabilities', '--virttype', 'qemu').catch(() => false);
-    });
-  }
-
-  #configure(host: string, index: number) {
-    const home = join(this.root, host);
-    for (const part of ['', 'config', 'config/libvirt', 'cache', 'run', 'local']) makeDirectory(join(home, part));
-    const address = `${this.#network}.${index + 1}`;
-    const port = randomInt(20_000, 32_000);
-    const settings = (file: string, values: object) =>
-      this.#write(
-        join(home, 'config/libvirt', file),
-        Object.entries(values)
-          .map(([key, value]) => `${key} = ${JSON.stringify(value)}\n`)
-          .join(''),
-      );
-    settings('libvirtd.conf', { host_uuid: randomUUID(), listen_tcp: 0, listen_tls: 0, auth_unix_rw: 'none' });
-    settings('qemu.conf', {
-      security_driver: 'none',
-      stdio_handler: 'file',
-      cgroup_controllers: [],
-      namespaces: [],
-      max_core: 0,
-      migration_address: address,
-      migration_host: address,
-      migration_port_min: port,
-      migration_port_max: port + 63,
     });
   }
 
@@ -298,12 +297,6 @@ export class LibvirtBed {
     await run('qemu-nbd', ['--fork', '--persistent', '--shared=8', '--format=raw', `--bind=${address}`, path], options);
     return `<disk type='network'><driver type='raw' cache='none'/><target dev='vdb' bus='virtio'/>
       <source protocol='nbd'><host name='${address}' port='10809'/></source>${SECOND}</disk>`;
-  }
-
-  #write(path: string, content: string | Buffer) {
-    fs.writeFileSync(path, content);
-    fs.chownSync(path, NOBODY, NOBODY);
-    return path;
   }
 
   #domainXml(name: string, uuid: string, { memoryMiB = 32, vcpus = 1, devicesXml = '', extraXml = '' }: GuestOptions) {
@@ -318,11 +311,6 @@ export class LibvirtBed {
       </devices>${extraXml}
     </domain>`;
   }
-}
-
-function makeDirectory(path: string) {
-  fs.mkdirSync(path);
-  fs.chownSync(path, NOBODY, NOBODY);
 }
 
 function diskXml(path: string, target: string, extra = '') {

@@ -16,10 +16,10 @@ export interface GuestBehaviour {
 }
 
 type Item = number | string | { to: string };
-const word = (value: number) => [value & 0xff, (value >> 8) & 0xff];
+export const word = (value: number) => [value & 0xff, (value >> 8) & 0xff];
 
 /** Strings are labels, and `{ to }` is the one-byte distance to a label. */
-function assemble(items: Item[]) {
+export function assemble(items: Item[]) {
   const labels = new Map<string, number>();
   const code = items.filter((item, index) => {
     if (typeof item === 'string') labels.set(item, index - labels.size);

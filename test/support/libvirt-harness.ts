@@ -53,10 +53,10 @@ export function operate(backend: LibvirtBackend) {
 }
 
 /** One bed for a suite. After each test its daemons are revived, and its guests and back ends removed. */
-export function useLibvirtBed() {
+export function useLibvirtBed(options?: Parameters<typeof LibvirtBed.start>[0]) {
   let bed: LibvirtBed;
   const backends: LibvirtBackend[] = [];
-  beforeAll(async () => void (bed = await LibvirtBed.start()));
+  beforeAll(async () => void (bed = await LibvirtBed.start(options)));
   afterAll(() => bed?.stop());
   afterEach(async () => {
     await Promise.all(backends.splice(0).map((backend) => backend.close()));
