@@ -1,10 +1,23 @@
-/** A call to a host that failed. `code` is one of `ERROR`, or another of libvirt's. */
+import { ERROR } from './constants.ts';
+
+const ENOENT = 2;
+
+export interface ErrorDetail {
+  /** The part of libvirt that raised it. */
+  readonly origin?: number;
+  /** The host's own number for a system error. */
+  readonly errno?: number;
+}
+
+/** A call to a host that failed. Its message is in the daemon's language, so logic goes by `code`, mostly one of `ERROR`. */
 export class LibvirtError extends Error {
   readonly code: number;
+  readonly detail: ErrorDetail;
 
-  constructor(message: string, code = 0) {
+  constructor(message: string, code = 0, detail: ErrorDetail = {}) {
     super(message);
     this.code = code;
+    this.detail = detail;
   }
 }
 
@@ -20,6 +33,10 @@ export class Refusal extends Error {
 
 export function hasCode(error: unknown, ...codes: number[]): error is LibvirtError {
   return error instanceof LibvirtError && codes.includes(error.code);
+}
+
+export function isMissingFile(error: unknown): boolean {
+  return hasCode(error, ERROR.system) && error.detail.errno === ENOENT;
 }
 
 /** The call's result, or its error as a value. Bugs still throw. */

@@ -3,7 +3,7 @@ import { createCheckpointer } from './operations/checkpointer.ts';
 import { claim } from './hosts/claim.ts';
 import { diagnose } from './doctor/diagnose.ts';
 import { createDriver } from './operations/driver.ts';
-import { recover } from './operations/recover.ts';
+import { recover } from './settle/recover.ts';
 import { contentsOf, createReader } from './monitor/monitor.ts';
 import type { LibvirtOptions } from './options.ts';
 import { createProvisioner } from './operations/provisioner.ts';
@@ -12,7 +12,9 @@ import { Site } from './site.ts';
 export type * from './options.ts';
 
 export type LibvirtBackend = Backend &
-  Required<Pick<Backend, 'claim' | 'recover' | 'setPoweredOff' | 'provisioner' | 'hostRecords'>>;
+  Required<
+    Pick<Backend, 'claim' | 'recover' | 'setPoweredOff' | 'provisioner' | 'hostRecords' | 'chooseMigrationMethods'>
+  >;
 
 /** Hosts that run libvirt, at any URI. It connects when it is first used. */
 export function createLibvirtBackend(options: LibvirtOptions): LibvirtBackend {
@@ -28,6 +30,9 @@ export function createLibvirtBackend(options: LibvirtOptions): LibvirtBackend {
     contents: (host) => contentsOf(site, host),
     recover: (signal) => recover(site, signal),
     setPoweredOff: (host, off) => site.inventory.setPoweredOff(host, off),
+    chooseMigrationMethods(chosen) {
+      site.chosenMethods = new Map(chosen);
+    },
     hostRecords: { read: () => site.inventory.readRecords(), restore: (records) => site.records.inherit(records) },
     close: () => site.bridge.close(),
   };

@@ -1,4 +1,4 @@
-import { checkHostNames, InputError } from '../../src/plugin/backend/index.ts';
+import { checkHostNames, InputError, type MigrationMethod } from '../../src/plugin/backend/index.ts';
 import { Bridge } from './hosts/bridge.ts';
 import { DemandMeter } from './monitor/demand.ts';
 import { HostClient, type Copy } from './hosts/host.ts';
@@ -24,6 +24,9 @@ export class Site {
   readonly refusedMigrations = new Map<string, (copy: Copy) => string | undefined>();
   /** The names of the VMs that this back end has paused, and that its caller has yet to unpause. */
   readonly holding = new Set<string>();
+
+  /** By VM name, how the operator wants it moved for a drain. */
+  chosenMethods: ReadonlyMap<string, MigrationMethod> = new Map();
 
   /** The hosts on which `recover` has closed the storage pools that a killed controller left open. */
   readonly swept = new Set<HostClient>();

@@ -5,12 +5,23 @@ import { attempt } from '../errors.ts';
 import type { HostClient } from '../hosts/host.ts';
 import { answeringHosts } from '../monitor/monitor.ts';
 import { probeMigration } from './probe.ts';
-import { isUnsettled } from '../operations/settle.ts';
-import { MAX_COMPARISONS } from '../monitor/sharing.ts';
+import { isUnsettled } from '../settle/settle.ts';
+import { filesInUse } from '../monitor/files-in-use.ts';
+import { MAX_COMPARISONS, stampOf } from '../monitor/sharing.ts';
 import type { Site } from '../site.ts';
 import { isSuperseded } from '../monitor/vm-status.ts';
 
 type Subject = Pick<Finding, 'host' | 'vm'>;
+
+/** By the kind of thing that a host lacks. */
+const FIXES: Record<string, string> = {
+  network: 'Define the network on every host.',
+  bridge: 'Make the bridge on every host.',
+  machine: "Upgrade that host's QEMU, or give the VM an older machine type.",
+  'host-cpu': 'Pin the VM to CPUs that every host has.',
+  'numa-node': 'Bind the VM to NUMA nodes that every host has.',
+  'free-cpu': 'Pin the VMs to different CPUs.',
+};
 
 function reporter(check: Finding['check'], subject: Subject = {}) {
   const fault =
@@ -109,7 +120,7 @@ async function migration(site: Site, from: HostClient, to: HostClient): Promise<
 }
 
 function definitions(site: Site, description: Description, { vm, main, copies, frozen }: Described): Finding[] {
-  const findings = [];
+  const findings: Finding[] = [];
   const say = reporter('definitions', { vm: vm.name });
   if (frozen !== undefined && main.seen === 'now') {
     const passing = copies.some((copy) => copy.activity);
@@ -146,15 +157,34 @@ function definitions(site: Site, description: Description, { vm, main, copies, f
         : say.warning(message, fix),
     );
   }
-  for (const { host, path } of main.notes.leftBehind ?? []) {
-    findings.push(
-      reporter('storage', { vm: vm.name, host }).warning(
-        `${host} keeps ${path}, a former disk of ${vm.name}`,
-        'Delete it when you no longer want it.',
-      ),
-    );
-  }
   return findings;
+}
+
+/** A former disk may have been deleted, written to or taken into use since a storage copy left it. */
+async function formerDisks(site: Site, host: HostClient, { vms, survey }: Description): Promise<Finding[]> {
+  const left = vms.flatMap(({ vm, main }) =>
+    (main.notes.leftBehind ?? []).filter((file) => file.host === host.name).map((file) => ({ ...file, vm: vm.name })),
+  );
+  if (left.length === 0) return [];
+  const files = await attempt(
+    host.ask(
+      'statFiles',
+      left.map(({ path }) => path),
+      true,
+    ),
+  );
+  const users = await attempt(filesInUse(site, host, [...survey.vms.values()].flat()));
+  if (files instanceof Error || users instanceof Error) return [];
+  return left.flatMap(({ vm, path, stamp }) => {
+    const say = reporter('storage', { vm, host: host.name });
+    const file = files.get(path);
+    const message = `${host.name} keeps ${path}, a former disk of ${vm}`;
+    if (!file) return [];
+    if (users.has(path)) return say.ok(`${message}, which ${users.get(path)} uses`);
+    if (stamp !== undefined && stamp !== stampOf(file))
+      return say.warning(`${message}, which has been written to since`, 'Find out what has used it.');
+    return say.warning(message, 'Delete it when you no longer want it.');
+  });
 }
 
 function mobility({ vm }: Described, { cluster }: Description): Finding[] {
@@ -178,8 +208,7 @@ function mobility({ vm }: Described, { cluster }: Description): Finding[] {
     if (lacking.length === 0) return [];
     const missing = vm[need]!.filter((name) => !lacking[0][need]?.includes(name));
     const others = lacking.length > 1 ? `, nor to ${lacking.length - 1} more` : '';
-    const fix =
-      need === 'networks' ? 'Define the network on every host.' : 'Give the VM a CPU model that every host offers.';
+    const fix = FIXES[missing[0].split(':')[0]] ?? 'Give the VM a CPU model that every host offers.';
     return [
       reporter('migration', { vm: vm.name }).warning(
         `${vm.name} cannot go to ${lacking[0].name}, which lacks ${missing.slice(0, 5).join(', ')}${others}`,
@@ -212,7 +241,7 @@ async function declaredStorage(site: Site, host: HostClient, { vms }: Descriptio
 export async function diagnose(site: Site, description: Description, signal?: AbortSignal): Promise<Finding[]> {
   const hosts = answeringHosts(site, description.survey);
   const findings = [...site.inventory.hosts.values()].map((host) => connection(host, description, hosts));
-  for (const check of [declaredStorage, images]) {
+  for (const check of [declaredStorage, formerDisks, images]) {
     findings.push(...(await Promise.all(hosts.map((host) => check(site, host, description)))).flat());
   }
   if (site.sharing.overLimit) {

@@ -1,5 +1,6 @@
 import { posix } from 'node:path';
 import { OWN_ADDRESS } from '../constants.ts';
+import { tuningOf, type Tuning } from './tuning.ts';
 import { all, formatXml, one, textOf, type Element } from './xml.ts';
 
 export interface Disk {
@@ -8,8 +9,11 @@ export interface Disk {
   /** Only a `file` can be compared, stamped and copied. A `server` is a network disk, which every host reaches. */
   readonly kind: 'file' | 'device' | 'server';
   readonly path: string;
-  /** For a disk given as a volume, `path` is relative to this pool. */
+  /** For a disk that is given as a pool's volume. Its host knows the path. */
   readonly pool?: string;
+  readonly volume?: string;
+  /** A read-only CD-ROM, for which a copy at the same path on another host will do. */
+  readonly replaceable?: boolean;
   readonly format: string;
   readonly writable: boolean;
 }
@@ -21,6 +25,8 @@ export interface Definition {
   readonly vcpus: number;
   /** Such as `kvm/x86_64`. */
   readonly guestType: string;
+  readonly machine?: string;
+  readonly tuning: Tuning;
   /** The `<cpu>` element of a fixed model. A running guest's `host-model` has become one. */
   readonly cpuXml?: string;
   readonly usesHostCpu: boolean;
@@ -30,8 +36,9 @@ export interface Definition {
   readonly boundBy?: string;
   /** What prevents only a live migration. */
   readonly pinnedBy?: string;
-  /** An emulated TPM's state travels with the VM's memory, and in no other way. */
   readonly emulatesTpm: boolean;
+  /** What libvirt keeps for the VM at a path of its own choosing. It travels with the VM's memory, and in no other way. */
+  readonly hiddenState?: string;
 }
 
 function disksOf(disk: Element): Disk[] {
@@ -41,9 +48,10 @@ function disksOf(disk: Element): Disk[] {
     target: one(disk, 'target')?.attributes.dev ?? '',
     format: one(disk, 'driver')?.attributes.type ?? 'raw',
     writable: !one(disk, 'readonly'),
+    replaceable: disk.attributes.device === 'cdrom' && Boolean(one(disk, 'readonly')),
   };
   if (file) return [{ ...common, kind: 'file', path: posix.normalize(file) }];
-  if (pool) return [{ ...common, kind: 'file', pool, path: volume }];
+  if (pool) return [{ ...common, kind: 'file', pool, volume, path: volume }];
   if (protocol) {
     const server = one(source, 'host')?.attributes ?? {};
     const isOwn = server.socket !== undefined || OWN_ADDRESS.test(server.name ?? '');
@@ -93,16 +101,23 @@ function whatPins(domain: Element): string | undefined {
 export function definitionOf(domain: Element): Definition {
   const cpu = one(domain, 'cpu');
   const vcpu = one(domain, 'vcpu');
+  const vcpus = Number(vcpu?.attributes.current ?? textOf(vcpu) ?? 1);
   const mode = cpu?.attributes.mode ?? 'custom';
   const nvram = one(domain, 'os/nvram/source')?.attributes.file ?? textOf(one(domain, 'os/nvram'))?.trim();
   const firmware: Disk[] = nvram ? [{ target: 'nvram', kind: 'file', path: nvram, format: 'raw', writable: true }] : [];
   const networks = all(domain, 'devices/interface/source').flatMap(({ attributes: { network, bridge } }) =>
     network ? [`network:${network}`] : bridge ? [`bridge:${bridge}`] : [],
   );
+  const emulatesTpm = all(domain, 'devices/tpm/backend').some(({ attributes }) => attributes.type === 'emulator');
+  // With firmware that libvirt selects, only a running domain's XML names the file.
+  const isUefi = one(domain, 'os')?.attributes.firmware === 'efi' || one(domain, 'os/nvram') !== undefined;
+  const hidesNvram = isUefi && !nvram && one(domain, 'os/loader')?.attributes.stateless !== 'yes';
   return {
     name: textOf(one(domain, 'name'))!,
     memoryMiB: Math.ceil(Number(textOf(one(domain, 'memory'))) / 1024),
-    vcpus: Number(vcpu?.attributes.current ?? textOf(vcpu) ?? 1),
+    vcpus,
+    machine: one(domain, 'os/type')?.attributes.machine,
+    tuning: tuningOf(domain, vcpus),
     guestType: `${domain.attributes.type}/${one(domain, 'os/type')?.attributes.arch}`,
     cpuXml: cpu && mode === 'custom' && one(cpu, 'model') ? formatXml(cpu) : undefined,
     usesHostCpu: mode === 'host-passthrough' || mode === 'maximum',
@@ -110,6 +125,7 @@ export function definitionOf(domain: Element): Definition {
     networks: [...new Set(networks)],
     boundBy: whatBinds(domain),
     pinnedBy: whatPins(domain),
-    emulatesTpm: all(domain, 'devices/tpm/backend').some(({ attributes }) => attributes.type === 'emulator'),
+    emulatesTpm,
+    hiddenState: emulatesTpm ? "its TPM's state" : hidesNvram ? "its firmware's variables" : undefined,
   };
 }

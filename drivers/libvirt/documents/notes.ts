@@ -17,6 +17,8 @@ const notesSchema = z
     job: z.string(),
     /** What the provisioner made. `ready` is false until all of it exists. */
     created: z.object({ job: z.string().optional(), files: z.array(z.string()), ready: z.boolean() }),
+    /** It was created and has yet to boot, so no host has its TPM's state or its firmware's variables. */
+    unbooted: z.boolean(),
     sleep: z.object({
       /** `discarded`: the image is gone, and the definition is yet to return to its `home`. */
       phase: z.enum(['saving', 'saved', 'restoring', 'discarded']),
@@ -43,6 +45,8 @@ const notesSchema = z
     litter: z.array(hostFile),
     /** The VM's former disks, which a storage copy left where they were. */
     leftBehind: z.array(hostFile.extend({ stamp: z.string().optional() })),
+    /** libvirt's records of the VM's snapshots, packed, while it migrates. */
+    snapshots: z.string(),
     /** The autostart flag is off only until the VM is awake and has stopped moving. */
     autostart: z.boolean(),
     /** The VM was transient, and is defined only to hold these notes. */
@@ -96,11 +100,15 @@ export function withNotes(xml: string, notes: Notes): string {
   return formatXml(domain);
 }
 
-/** Tells a pause of vmshift's, which must end, from one by hand, which is respected. */
-export function pauseMark(on: boolean): { prefix: string; namespace: string; xml: string | null } {
-  return { prefix: 'vmshiftpause', namespace: PAUSE_NAMESPACE, xml: on ? '<paused/>' : null };
+/**
+ * Tells a pause of vmshift's, which must end, from one by hand, which is respected. `run` names the process that was
+ * paused, since the mark travels on with the VM's memory. Without one, the mark is removed.
+ */
+export function pauseMark(run?: string): { prefix: string; namespace: string; xml: string | null } {
+  const xml = run === undefined ? null : formatXml(element('paused', { run }));
+  return { prefix: 'vmshiftpause', namespace: PAUSE_NAMESPACE, xml };
 }
 
-export function hasPauseMark(liveDomain: Element): boolean {
-  return childrenOf(one(liveDomain, 'metadata')).some(inNamespace(PAUSE_NAMESPACE));
+export function pauseMarkOf(liveDomain: Element): { readonly run?: string } | undefined {
+  return childrenOf(one(liveDomain, 'metadata')).find(inNamespace(PAUSE_NAMESPACE))?.attributes;
 }

@@ -95,7 +95,7 @@ export class Bridge {
         if ('alive' in answer) return rewind();
         if ('progress' in answer) return onProgress?.(answer.progress);
         finish();
-        if ('error' in answer) reject(new LibvirtError(answer.error.message, answer.error.code));
+        if ('error' in answer) reject(new LibvirtError(answer.error.message, answer.error.code, answer.error.detail));
         else resolve(answer.value as ResultOf<N>);
       });
       this.#review(child);

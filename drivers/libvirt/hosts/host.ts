@@ -4,8 +4,9 @@ import type { Bridge, CallName, CallOptions, ParametersOf, ResultOf } from './br
 import { ERROR, STATE } from '../constants.ts';
 import { definitionOf, type Definition, type Disk } from '../documents/definition.ts';
 import { attempt, hasCode, LibvirtError } from '../errors.ts';
-import type { HostFacts, RawDomain } from '../native/read-calls.ts';
-import { hasPauseMark, isGuarded, notesOf, withNotes, type Notes } from '../documents/notes.ts';
+import type { HostFacts } from '../native/host-calls.ts';
+import type { RawDomain } from '../native/read-calls.ts';
+import { isGuarded, notesOf, pauseMark, pauseMarkOf, withNotes, type Notes } from '../documents/notes.ts';
 import type { LibvirtHost, LibvirtSettings } from '../options.ts';
 import { parseXml } from '../documents/xml.ts';
 
@@ -13,6 +14,7 @@ import { parseXml } from '../documents/xml.ts';
 export interface Copy extends RawDomain, Definition {
   readonly host: HostClient;
   readonly active: boolean;
+  /** Its processors are stopped, by a pause or because the guest has suspended itself to RAM. */
   readonly paused: boolean;
   readonly notes: Notes;
   readonly guarded: boolean;
@@ -30,6 +32,9 @@ export interface Selection {
 
 const DEFAULT_TIMEOUT_MS = 10_000;
 const FACTS_LAST_MS = 60_000;
+/** A pool that a domain names may have been started since. */
+const UNKNOWN_POOL_LASTS_MS = 5000;
+const NO_FEATURES: readonly string[] = [];
 const PING = { patienceMs: 60_000, promptMs: 1000, lastChanceMs: 150 };
 
 /** One libvirt daemon. */
@@ -60,6 +65,11 @@ export class HostClient {
     return isSession ? `/var/tmp/vmshift-images-${this.facts?.uuid}` : '/var/lib/libvirt/vmshift';
   }
 
+  /** What the operator states, or else what the host says. */
+  get cpuFeatures(): readonly string[] {
+    return this.settings.cpuFeatures ?? this.facts?.cpuFeatures ?? NO_FEATURES;
+  }
+
   /** A call that a healthy host answers at once. */
   ask<N extends CallName>(name: N, ...parameters: ParametersOf<N>): Promise<ResultOf<N>> {
     return this.run({ timeoutMs: this.timeoutMs }, name, ...parameters);
@@ -67,7 +77,8 @@ export class HostClient {
 
   async run<N extends CallName>(options: CallOptions, name: N, ...parameters: ParametersOf<N>): Promise<ResultOf<N>> {
     const result = await attempt(this.#bridge.call(this.settings.uri, name, parameters, options));
-    if (result instanceof LibvirtError) throw new LibvirtError(`${this.name}: ${result.message}`, result.code);
+    if (result instanceof LibvirtError)
+      throw new LibvirtError(`${this.name}: ${result.message}`, result.code, result.detail);
     return result as ResultOf<N>;
   }
 
@@ -77,19 +88,46 @@ export class HostClient {
     await this.ask('define', withNotes(copy.storedXml ?? copy.liveXml!, notes));
   }
 
+  markPaused(copy: Copy): Promise<void> {
+    return this.ask('setLiveMetadata', copy.uuid, pauseMark(this.#runOf(copy)));
+  }
+
+  unpause({ uuid, state }: Copy): Promise<void> {
+    return state === STATE.suspendedToRam ? this.ask('wake', uuid) : this.ask('tell', uuid, 'unpause');
+  }
+
+  /** A domain cannot start on a volume that its host's pool has not listed yet. */
+  async noticeVolumes({ disks }: Copy): Promise<void> {
+    for (const { pool, volume } of disks) if (pool !== undefined) await this.ask('noticeVolume', pool, volume!);
+  }
+
+  poolNamed(name: string | undefined): HostFacts['pools'][number] | undefined {
+    return this.facts?.pools.find((pool) => pool.name === name);
+  }
+
+  /** Reads the facts again if they are older than this. True if it did. */
+  async refreshFacts(ageMs: number): Promise<boolean> {
+    if (performance.now() - this.#factsAtMs <= ageMs) return false;
+    this.facts = await this.#probe('hostFacts');
+    this.#factsAtMs = performance.now();
+    return true;
+  }
+
+  #runOf({ id }: RawDomain): string {
+    return `${this.facts!.uuid}/${id}`;
+  }
+
   /** Throws, without the host's name in the message, if the host cannot be read. */
   async read(only?: Selection): Promise<Copy[]> {
-    const domains = await this.#probe('domains', only);
-    if (performance.now() - this.#factsAtMs > FACTS_LAST_MS) {
-      this.facts = await this.#probe('hostFacts');
-      this.#factsAtMs = performance.now();
-    }
-    const copies = [];
     // Under Xen, domain 0 is the host itself.
-    for (const domain of domains.filter(({ id }) => id !== 0)) {
-      const copy = this.copyOf(domain);
-      copies.push({ ...copy, cpuFeatures: await this.featuresOf(copy, copy.active) });
-    }
+    const domains = (await this.#probe('domains', only)).filter(({ id }) => id !== 0);
+    await this.refreshFacts(FACTS_LAST_MS);
+    let known = domains.map((domain) => this.copyOf(domain));
+    const lacksPool = known.some(({ disks }) => disks.some(({ pool }) => pool !== undefined && !this.poolNamed(pool)));
+    if (lacksPool && (await this.refreshFacts(UNKNOWN_POOL_LASTS_MS)))
+      known = domains.map((domain) => this.copyOf(domain));
+    const copies = [];
+    for (const copy of known) copies.push({ ...copy, cpuFeatures: await this.featuresOf(copy, copy.active) });
     return copies;
   }
 
@@ -123,23 +161,28 @@ export class HostClient {
   copyOf(domain: RawDomain): Omit<Copy, 'cpuFeatures'> {
     const [live, stored] = [domain.liveXml, domain.storedXml].map((xml) => (xml ? parseXml(xml) : undefined));
     const definition = definitionOf((live ?? stored)!);
+    const notes = stored ? notesOf(stored) : {};
+    const mark = live && pauseMarkOf(live);
     return {
       ...domain,
       ...definition,
       disks: definition.disks.map((disk) => this.#locate(disk)),
+      boundBy: definition.boundBy ?? (domain.checkpoints ? 'its backup checkpoints' : undefined),
+      hiddenState: notes.unbooted && !live ? undefined : definition.hiddenState,
+      neverRan: domain.neverRan && mark?.run !== this.#runOf(domain),
       host: this,
       active: domain.state !== STATE.shutOff,
-      paused: domain.state === STATE.paused,
-      notes: stored ? notesOf(stored) : {},
+      paused: domain.state === STATE.paused || domain.state === STATE.suspendedToRam,
+      notes,
       guarded: stored !== undefined && isGuarded(stored),
-      pauseMarked: live !== undefined && hasPauseMark(live),
+      pauseMarked: mark !== undefined,
       seen: 'now',
     };
   }
 
   #locate(disk: Disk): Disk {
     if (disk.pool === undefined) return disk;
-    const pool = this.facts!.pools.find(({ name }) => name === disk.pool);
+    const pool = this.poolNamed(disk.pool);
     if (pool?.path === undefined)
       return { ...disk, kind: pool?.remote ? 'server' : 'device', path: `${disk.pool}/${disk.path}` };
     return { ...disk, kind: pool.path.startsWith('/dev/') ? 'device' : 'file', path: posix.join(pool.path, disk.path) };
@@ -147,14 +190,13 @@ export class HostClient {
 
   /** A feature that this host does not list is one that the hypervisor adds anywhere, so it is no need. */
   async featuresOf({ cpuXml, usesHostCpu, guestType }: Definition, active: boolean): Promise<readonly string[]> {
-    const offered = this.facts!.cpuFeatures;
-    if (usesHostCpu && active) return offered;
+    if (usesHostCpu && active) return this.cpuFeatures;
     if (cpuXml === undefined) return [];
     if (!this.#expandedCpus.has(cpuXml)) {
       const features = await this.#probe('cpuFeatures', cpuXml, guestType.split('/')[1]);
       this.#expandedCpus.set(
         cpuXml,
-        offered.filter((name) => features.includes(name)),
+        this.facts!.cpuFeatures.filter((name) => features.includes(name)),
       );
     }
     return this.#expandedCpus.get(cpuXml)!;

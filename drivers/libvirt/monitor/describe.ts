@@ -5,7 +5,9 @@ import {
   append,
   type Cluster,
   cpuDemand,
+  DEFAULT_DURATIONS,
   describeHost,
+  MEGABITS_PER_GIB,
   type Host,
   type Vm,
   withoutAbsent,
@@ -18,7 +20,8 @@ import type { Survey } from './inventory.ts';
 import type { LibvirtStore } from '../options.ts';
 import type { OwnedDisk } from './sharing.ts';
 import type { Site } from '../site.ts';
-import { statusOf, type VmStatus } from './vm-status.ts';
+import { Hardware } from './hardware.ts';
+import { statusOf, whyMemoryStays, type VmStatus } from './vm-status.ts';
 
 /** The domain that `diagnose` migrates is no part of the cluster. */
 export const PROBE_PREFIX = 'vmshift-probe-';
@@ -45,9 +48,14 @@ export function homeOf(site: Site, copy: Copy): HostClient {
 
 /** Firmware variables travel with a VM's memory, so they matter only for a boot. */
 export function disksOf(site: Site, copy: Copy, boots: boolean): (OwnedDisk & { disk: Disk })[] {
+  // A file that vmshift made for the VM is followed wherever it is copied, so that all of it goes with the VM.
+  const made = copy.notes.created?.files ?? [];
   return copy.disks
-    .filter((disk) => boots || disk.target !== 'nvram')
-    .map((disk) => ({ owner: homeOf(site, copy), disk }));
+    .filter((disk) => disk.target !== 'nvram' || (boots && !copy.notes.unbooted))
+    .map((disk) => ({
+      owner: homeOf(site, copy),
+      disk: made.includes(disk.path) ? { ...disk, replaceable: false } : disk,
+    }));
 }
 
 /** Storage is named by the hosts that reach it. */
@@ -86,15 +94,30 @@ function mobilityOf(site: Site, copy: Copy): Pick<Vm, 'migratable' | 'pinnedBy' 
       .filter((owned) => site.sharing.hostsWith(owned).length === 1)
       .map(({ disk }) => disk);
   const localDisks = local(false);
-  const bound = copy.boundBy ?? (copy.snapshots ? 'its snapshots' : undefined);
+  const bound = copy.boundBy;
   const notLive = copy.pinnedBy ?? site.refusedMigrations.get(copy.uuid)?.(copy);
-  const obstacle = bound ?? notLive ?? (localDisks[0] && `a local disk, ${localDisks[0].path}`);
-  const method = site.options.vms?.[copy.name]?.migrationMethod ?? (obstacle && site.options.unmovable);
-  if (!bound && method === 'restart' && local(true).length === 0 && !copy.emulatesTpm)
+  const onDisk = localDisks[0] && `a local disk, ${localDisks[0].path}${copy.snapshots ? ', with snapshots' : ''}`;
+  const obstacle = bound ?? notLive ?? onDisk;
+  const chosen = site.chosenMethods.get(copy.name) ?? site.options.vms?.[copy.name]?.migrationMethod;
+  const method = chosen ?? (obstacle && site.options.unmovable);
+  if (!bound && method === 'restart' && local(true).length === 0 && !copy.hiddenState)
     return { migrationMethod: method };
-  const copiable = localDisks.every((disk) => disk.kind === 'file');
+  // This passes by itself, so it is no ground for the `unmovable` setting to restart a VM.
+  const passing = whyMemoryStays(copy);
+  if (passing && !bound) return { migratable: false, pinnedBy: passing };
+  // A mirror holds only what the guest sees now, so it would lose snapshots.
+  const copiable = onDisk && localDisks.every((disk) => disk.kind === 'file' && !(disk.writable && copy.snapshots));
   if (!bound && !notLive && method === 'copyStorage' && copiable) return { migrationMethod: method };
   return obstacle ? { migratable: false, pinnedBy: obstacle } : {};
+}
+
+const bootsToMove = (vm: Pick<Vm, 'state' | 'migrationMethod'>): boolean =>
+  vm.state === 'waiting' || vm.migrationMethod === 'restart';
+
+/** A paused VM that was never measured demands nothing, unless vmshift paused it and is about to let it run. */
+function demandOf(site: Site, { main, state }: VmStatus): number {
+  if (state === 'waiting') return main.vcpus;
+  return cpuDemand(site.demand.coresOf(main.uuid) ?? (main.paused && !main.pauseMarked ? 0 : undefined), main.vcpus);
 }
 
 function describeVm(
@@ -104,9 +127,11 @@ function describeVm(
 ): Vm {
   const settings = site.options.vms?.[main.name];
   const mobility = state === 'running' ? mobilityOf(site, main) : {};
-  const boots = state === 'waiting' || mobility.migrationMethod === 'restart';
-  const reaches = disksOf(site, main, boots).map((owned) => site.sharing.hostsWith(owned));
-  if (main.boundBy || main.snapshots || (boots && main.emulatesTpm)) reaches.push([homeOf(site, main).name]);
+  const boots = bootsToMove({ state, ...mobility });
+  const reaches = disksOf(site, main, boots)
+    .flatMap((owned) => [site.sharing.hostsWith(owned), site.sharing.hostsWithPool(owned)])
+    .filter((hosts) => hosts !== undefined);
+  if (main.boundBy || (boots && main.hiddenState)) reaches.push([homeOf(site, main).name]);
   const storage = reaches.map((hosts) => {
     const name = storageName(hosts, site.inventory.hosts.size);
     storages.set(name, hosts);
@@ -124,7 +149,7 @@ function describeVm(
     host: state === 'waiting' || store !== undefined ? undefined : main.host.name,
     store,
     vcpus: main.vcpus,
-    cpu: cpuDemand(state === 'waiting' ? undefined : site.demand.coresOf(main.uuid), main.vcpus),
+    cpu: demandOf(site, { main, state }),
     memoryMiB: main.memoryMiB,
     resources: settings?.resources,
     labels: settings?.labels,
@@ -157,6 +182,7 @@ function describeHosts(
   survey: Survey,
   vms: readonly Vm[],
   storages: Map<string, readonly string[]>,
+  hardware: Hardware,
 ): Host[] {
   const needed = [...new Set(vms.flatMap((vm) => vm.networks ?? []))];
   return [...site.inventory.hosts.values()].map((host) => {
@@ -167,7 +193,7 @@ function describeHosts(
     const described = describeHost(
       {
         ...settings,
-        cpuFeatures: [...(facts?.guestTypes ?? []), ...(settings.cpuFeatures ?? facts?.cpuFeatures ?? [])],
+        cpuFeatures: [...(facts?.guestTypes ?? []), ...host.cpuFeatures],
         storage: [...new Set([...(settings.storage ?? []), ...storage])],
         networks: networks.length > 0 ? [...new Set(networks)] : undefined,
         imageCapacityMiB: settings.imageCapacityMiB ?? site.imageRoom.get(name)?.capacityMiB,
@@ -175,8 +201,15 @@ function describeHosts(
       facts ?? {},
       off ? undefined : survey.problems.get(name),
     );
-    return off ? { ...described, state: 'offline' } : described;
+    return hardware.withOffers(host, off ? { ...described, state: 'offline' } : described);
   });
+}
+
+/** A limit on bandwidth makes migrations slower than the usual estimate, and never faster. */
+function durationsOf({ options: { bandwidthMbps = Infinity } }: Site): Cluster['durations'] {
+  const usual = DEFAULT_DURATIONS.migrate;
+  const secondsPerGiB = Math.ceil(MEGABITS_PER_GIB / bandwidthMbps);
+  return secondsPerGiB > usual.secondsPerGiB ? { migrate: { ...usual, secondsPerGiB } } : undefined;
 }
 
 export function describe(site: Site, survey: Survey): Description {
@@ -187,12 +220,20 @@ export function describe(site: Site, survey: Survey): Description {
     const status = statusOf(copies, survey.silentHost);
     append(byName, status.main.name, { ...status, copies, vm: describeVm(site, status, storages) });
   }
-  const described = [...byName.values()].flatMap(tellApart).sort((a, b) => a.vm.name.localeCompare(b.vm.name, 'en'));
+  const named = [...byName.values()].flatMap(tellApart).sort((a, b) => a.vm.name.localeCompare(b.vm.name, 'en'));
+  const tenants = named.map(({ vm, main }) => ({ vm, copy: main, home: homeOf(site, main), boots: bootsToMove(vm) }));
+  const hardware = new Hardware([...site.inventory.hosts.values()], tenants);
+  const described = named.map((each, index) => ({ ...each, vm: hardware.withNeeds(tenants[index]) }));
   const vms = described.map(({ vm }) => vm);
   const stores = site.options.stores?.map(({ name, capacityMiB }) => withoutAbsent({ name, capacityMiB }));
   return {
     survey,
     vms: described,
-    cluster: withoutAbsent({ hosts: describeHosts(site, survey, vms, storages), vms, stores }),
+    cluster: withoutAbsent({
+      hosts: describeHosts(site, survey, vms, storages, hardware),
+      vms,
+      stores,
+      durations: durationsOf(site),
+    }),
   };
 }

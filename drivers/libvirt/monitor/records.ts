@@ -5,7 +5,8 @@ import { z } from 'zod';
 import { pack, unpack } from '../documents/packing.ts';
 import { hasPasswords, withoutPasswords, withPasswords } from '../documents/passwords.ts';
 import type { Copy, HostClient } from '../hosts/host.ts';
-import type { HostFacts, RawDomain } from '../native/read-calls.ts';
+import type { HostFacts } from '../native/host-calls.ts';
+import type { RawDomain } from '../native/read-calls.ts';
 import type { SharedFiles, Sharing } from './sharing.ts';
 
 const recordSchema = z.object({ format: z.literal(1), packed: z.string() });
@@ -21,6 +22,7 @@ const FIELDS = [
   'autostart',
   'managedSave',
   'snapshots',
+  'checkpoints',
   'guarded',
 ] as const;
 

@@ -1,33 +1,32 @@
-import { randomUUID } from 'node:crypto';
 import { posix } from 'node:path';
 import { getOrCreate } from '../../../src/plugin/backend/index.ts';
 import { ERROR } from '../constants.ts';
 import type { Disk } from '../documents/definition.ts';
-import { attempt, hasCode, orElse } from '../errors.ts';
+import { attempt, hasCode } from '../errors.ts';
 import type { HostClient } from '../hosts/host.ts';
 import type { FileInfo } from '../native/file-calls.ts';
 import type { SharedPath } from '../options.ts';
+import { holdSameData, looksLikeACopy, looksTheSame, shareDirectory, type Files } from './likeness.ts';
 
 /** A disk as the host that uses it sees it. */
 export interface OwnedDisk {
   readonly owner: HostClient;
-  readonly disk: Pick<Disk, 'kind' | 'path' | 'pool'>;
+  readonly disk: Pick<Disk, 'kind' | 'path' | 'pool' | 'replaceable'>;
 }
 
-/** Files of one host that were seen on these others too. */
+/** Files of one host that were seen on `hosts` too, and of which `copyHosts` have what looks like a copy. */
 export interface SharedFiles {
   readonly hosts: readonly string[];
+  readonly copyHosts: readonly string[];
   readonly paths: string[];
 }
 
 interface Evidence {
-  readonly owned: OwnedDisk;
   readonly hosts: ReadonlySet<string>;
+  readonly copyHosts: ReadonlySet<string>;
   readonly asked: ReadonlySet<HostClient>;
   readonly atMs: number;
 }
-
-type Files = ReadonlyMap<string, FileInfo>;
 
 /** Hosts times directories. Past this, comparing files would load the hosts, and only declarations count. */
 export const MAX_COMPARISONS = 2000;
@@ -40,16 +39,8 @@ export const stampOf = (file: FileInfo): string => `${file.modified} ${file.byte
 
 const isUnder = (path: string, directory: string): boolean => `${path}/`.startsWith(posix.join(directory, '/'));
 
-/** True if `other`, read between two readings of the owner's file, can be that file, with the same files behind it. */
-function looksTheSame(path: string, before: Files, other: Files, after: Files, depth = 0): boolean {
-  const [first, seen, last] = [before, other, after].map((files) => files.get(path));
-  if (!first || !seen || !last || depth > 200) return false;
-  const between = (time: 'modified' | 'changed') =>
-    Number(first[time]) <= Number(seen[time]) && Number(seen[time]) <= Number(last[time]);
-  if (!seen.changed || !between('modified') || !between('changed') || seen.capacityBytes !== last.capacityBytes)
-    return false;
-  return !last.backing?.path.startsWith('/') || looksTheSame(last.backing.path, before, other, after, depth + 1);
-}
+const differ = (some: ReadonlySet<string>, others?: ReadonlySet<string>): boolean =>
+  some.size !== others?.size || [...some].some((name) => !others.has(name));
 
 /** Knows which hosts reach a disk. Storage that is neither declared nor seen to be shared is local. */
 export class Sharing {
@@ -57,7 +48,7 @@ export class Sharing {
   readonly #declared: readonly SharedPath[];
   readonly #evidence = new Map<HostClient, Map<string, Evidence>>();
   readonly #revisions = new Map<HostClient, number>();
-  /** Directories that looked the same on two hosts, and failed the test of `confirm`. */
+  /** Directories and CD-ROM images that looked the same on two hosts, and failed the test of `confirm`. */
   readonly #disproved = new Map<string, number>();
   readonly #hungAtMs = new Map<HostClient, number>();
   /** True when the cluster was too large for files to be compared. */
@@ -70,9 +61,14 @@ export class Sharing {
 
   /** In the cluster's order, the owner included. */
   hostsWith(owned: OwnedDisk): string[] {
-    const stated = this.#stated(owned);
-    if (stated) return stated;
-    return this.#seenWith(owned);
+    return this.#stated(owned) ?? this.#seenWith(owned);
+  }
+
+  /** For a disk that is a pool's volume, the hosts on which a pool of that name stands for the same place. */
+  hostsWithPool({ owner, disk }: OwnedDisk): string[] | undefined {
+    const pool = owner.poolNamed(disk.pool);
+    const isSame = (other?: typeof pool) => other !== undefined && other.path === pool?.path;
+    return pool && this.#hosts.filter((host) => isSame(host.poolNamed(pool.name))).map(({ name }) => name);
   }
 
   /** Changes whenever `sharedBy` does. */
@@ -83,19 +79,19 @@ export class Sharing {
   /** What only a look at this host can show, and would be lost with it. */
   sharedBy(owner: HostClient): SharedFiles[] {
     const groups = new Map<string, SharedFiles>();
-    for (const [path, { owned }] of [...this.#filesOf(owner)].sort(([a], [b]) => (a < b ? -1 : 1))) {
-      const hosts = this.#seenWith(owned);
-      getOrCreate(groups, hosts.join('\0'), () => ({ hosts, paths: [] })).paths.push(path);
+    for (const path of [...this.#filesOf(owner).keys()].sort()) {
+      const [hosts, copyHosts] = [false, true].map((replaceable) =>
+        this.#seenWith({ owner, disk: { kind: 'file', path, replaceable } }),
+      );
+      getOrCreate(groups, JSON.stringify([hosts, copyHosts]), () => ({ hosts, copyHosts, paths: [] })).paths.push(path);
     }
     return [...groups.values()];
   }
 
   recall(owner: HostClient, shared: readonly SharedFiles[]): void {
-    for (const { hosts, paths } of shared) {
-      for (const path of paths) {
-        const owned = { owner, disk: { kind: 'file', path } } as const;
-        this.#filesOf(owner).set(path, { owned, hosts: new Set(hosts), asked: new Set(), atMs: performance.now() });
-      }
+    for (const { hosts, copyHosts, paths } of shared) {
+      const evidence = { hosts: new Set(hosts), copyHosts: new Set(copyHosts), asked: new Set<HostClient>() };
+      for (const path of paths) this.#filesOf(owner).set(path, { ...evidence, atMs: performance.now() });
     }
   }
 
@@ -112,7 +108,7 @@ export class Sharing {
   }
 
   #seenWith(owned: OwnedDisk): string[] {
-    const seen = this.#evidenceOf(owned)?.hosts;
+    const seen = this.#evidenceOf(owned)?.[owned.disk.replaceable ? 'copyHosts' : 'hosts'];
     const isDisproved = (host: HostClient) =>
       performance.now() - (this.#disproved.get(pairKey(owned, host)) ?? -Infinity) < LEAVE_ALONE_MS;
     return this.#hosts
@@ -158,33 +154,26 @@ export class Sharing {
     for (const owned of wanted) {
       const [first, last] = [before.get(owned.owner), after.get(owned.owner)];
       if (!first || !last) continue;
-      const known = this.#evidenceOf(owned)?.hosts;
-      const sharers = new Set(known);
-      for (const [host, files] of during) {
-        if (looksTheSame(owned.disk.path, first, files, last)) sharers.add(host.name);
-        else sharers.delete(host.name);
+      const { path } = owned.disk;
+      const known = this.#evidenceOf(owned);
+      const [sharers, copyHosts] = [new Set(known?.hosts), new Set(known?.copyHosts)];
+      for (const [{ name }, files] of during) {
+        const isSame = looksTheSame(path, first, files, last);
+        sharers[isSame ? 'add' : 'delete'](name);
+        copyHosts[isSame || looksLikeACopy(last.get(path), files.get(path)) ? 'add' : 'delete'](name);
       }
-      if (sharers.size !== known?.size || [...known].some((name) => !sharers.has(name))) this.#revise(owned.owner);
-      this.#filesOf(owned.owner).set(owned.disk.path, { owned, hosts: sharers, asked, atMs: performance.now() });
+      if (differ(sharers, known?.hosts) || differ(copyHosts, known?.copyHosts)) this.#revise(owned.owner);
+      this.#filesOf(owned.owner).set(path, { hosts: sharers, copyHosts, asked, atMs: performance.now() });
     }
   }
 
-  /**
-   * Two files can look the same by chance, as on cloned hosts. So before a VM relies on the likeness, the owner makes
-   * an empty file beside the disk, which `other` must see. A directory that cannot be written to is not tested.
-   */
+  /** Two files can look the same by chance, as on cloned hosts. So the likeness is tested before a VM relies on it. */
   async confirm(owned: OwnedDisk, other: HostClient): Promise<void> {
     if (!this.#needsEvidence(owned) || !this.hostsWith(owned).includes(other.name)) return;
-    const path = posix.join(posix.dirname(owned.disk.path), `vmshift-probe-${randomUUID()}`);
-    if ((await attempt(owned.owner.ask('createFile', path, { capacityBytes: 0, format: 'raw' }))) instanceof Error)
-      return;
-    try {
-      if ((await other.ask('statFiles', [path])).has(path)) return;
-      this.#disproved.set(pairKey(owned, other), performance.now());
-      for (const host of [owned.owner, other]) this.#revise(host);
-    } finally {
-      await orElse(owned.owner.ask('deleteFile', path), undefined);
-    }
+    const test = owned.disk.replaceable ? holdSameData : shareDirectory;
+    if (await test(owned.owner, other, owned.disk.path)) return;
+    this.#disproved.set(pairKey(owned, other), performance.now());
+    for (const host of [owned.owner, other]) this.#revise(host);
   }
 
   #needsEvidence(owned: OwnedDisk): boolean {
@@ -224,5 +213,5 @@ export class Sharing {
 }
 
 function pairKey({ owner, disk }: OwnedDisk, other: HostClient): string {
-  return [...[owner.name, other.name].sort(), posix.dirname(disk.path)].join('\0');
+  return [...[owner.name, other.name].sort(), disk.replaceable ? disk.path : posix.dirname(disk.path)].join('\0');
 }

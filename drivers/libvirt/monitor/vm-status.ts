@@ -33,6 +33,15 @@ export const hasHandedOver = (copy: Copy): boolean => copy.paused && copy.reason
 export const imageOf = ({ notes: { sleep } }: Copy): string | undefined =>
   sleep?.phase === 'discarded' ? undefined : sleep?.image;
 
+/** What keeps a running VM's memory from being migrated or saved, until its guest runs again. */
+export function whyMemoryStays({ state, neverRan, disks, guestType, host }: Copy): string | undefined {
+  // QEMU wakes such a guest as it sends it, and it arrives without the state that it would wake to.
+  if (state === STATE.suspendedToRam) return 'its guest having suspended itself to RAM ("virsh dompmwakeup" wakes it)';
+  // QEMU takes over an arrival's disks only once it runs, and aborts if it must hand them on before that.
+  if (!neverRan || disks.length === 0 || !/^(kvm|qemu)\//.test(guestType)) return undefined;
+  return `its not having run since it came to ${host.name} paused, which QEMU needs ("virsh resume" lets it run)`;
+}
+
 export const rankOf = (copy: Copy): number => copy.notes.supersedes?.rank ?? 0;
 
 export function isSuperseded(copy: Copy, copies: readonly Copy[]): boolean {

@@ -1,5 +1,6 @@
 import { promisify } from 'node:util';
 import koffi from 'koffi';
+import { LibvirtError, type ErrorDetail } from '../errors.ts';
 
 export type Pointer = bigint;
 
@@ -14,7 +15,7 @@ const declare = (name: string, prototype: string) => library.func(prototype.repl
 /** Functions that may wait for a host. Each call runs on a thread of its own. */
 const REMOTE = {
   virEventRunDefaultImpl: 'int()',
-  virConnectOpen: 'void*(str)',
+  virConnectOpenAuth: 'void*(str, void*, uint)',
   virConnectClose: 'int(void*)',
   virConnectIsAlive: 'int(void*)',
   virConnectSetKeepAlive: 'int(void*, int, uint)',
@@ -47,11 +48,20 @@ const REMOTE = {
   virDomainDestroy: 'int(void*)',
   virDomainSuspend: 'int(void*)',
   virDomainResume: 'int(void*)',
+  virDomainPMWakeup: 'int(void*, uint)',
   virDomainAbortJob: 'int(void*)',
   virDomainSave: 'int(void*, str)',
   virDomainRestoreFlags: 'int(void*, str, str, uint)',
   virDomainSaveImageGetXMLDesc: 'void*(void*, str, uint)',
   virDomainMigrate3: 'void*(void*, void*, void*, uint, uint)',
+  virDomainListGetStats: 'int(void**, uint, _Out_ void**, uint)',
+  virDomainListAllSnapshots: 'int(void*, _Out_ void**, uint)',
+  virDomainSnapshotGetXMLDesc: 'void*(void*, uint)',
+  virDomainSnapshotIsCurrent: 'int(void*, uint)',
+  virDomainSnapshotCreateXML: 'void*(void*, str, uint)',
+  virDomainSnapshotDelete: 'int(void*, uint)',
+  virStoragePoolLookupByName: 'void*(void*, str)',
+  virStoragePoolRefresh: 'int(void*, uint)',
   virStoragePoolCreateXML: 'void*(void*, str, uint)',
   virStoragePoolDestroy: 'int(void*)',
   virStoragePoolGetXMLDesc: 'void*(void*, uint)',
@@ -88,6 +98,8 @@ const LOCAL = {
   virInterfaceGetName: 'str(void*)',
   virStoragePoolGetName: 'str(void*)',
   virDomainFree: 'int(void*)',
+  virDomainSnapshotGetName: 'str(void*)',
+  virDomainSnapshotFree: 'int(void*)',
   virNetworkFree: 'int(void*)',
   virInterfaceFree: 'int(void*)',
   virStoragePoolFree: 'int(void*)',
@@ -114,7 +126,14 @@ export const local = Object.fromEntries(
 /** A native function that ignores its arguments and changes nothing, to stand as an error handler. */
 export const SILENT_HANDLER: unknown = library.symbol('virGetLastErrorCode');
 
-const ERROR_HEAD = koffi.struct({ code: 'int', domain: 'int', message: 'str' });
+const ERROR_HEAD = koffi.struct({
+  code: 'int',
+  origin: 'int',
+  message: 'str',
+  level: 'int',
+  unused: koffi.array('void*', 5),
+  errno: 'int',
+});
 const STATS_RECORD = koffi.struct({ domain: 'void*', parameters: 'void*', count: 'int' });
 const NODE_INFO = koffi.struct({ model: koffi.array('char', 32), memoryKiB: 'ulong', cpus: 'uint' });
 const DOMAIN_INFO = koffi.struct({
@@ -127,9 +146,24 @@ const DOMAIN_INFO = koffi.struct({
 const PARAMETER = { bytes: 96, nameBytes: 80, valueOffset: 88 };
 const NUMBER_TYPES: Record<number, string> = { 1: 'int', 2: 'uint', 3: 'int64', 4: 'uint64', 5: 'double' };
 
-export function readError(error: Pointer): { code: number; message: string } {
-  return koffi.decode(error, ERROR_HEAD) as { code: number; message: string };
+export function readError(error: Pointer): LibvirtError {
+  const { code, message, origin, errno } = koffi.decode(error, ERROR_HEAD) as LibvirtError & ErrorDetail;
+  return new LibvirtError(message, code, { origin, errno });
 }
+
+/**
+ * The kinds of credential that virsh offers, without which SASL finds no mechanism to use. There is no function to
+ * ask for them, so libvirt takes them from its authentication file or fails.
+ */
+export const LOGIN: unknown = (() => {
+  const kinds = Object.values({ name: 2, passphrase: 5, prompt: 6, silentPrompt: 7, realm: 8, external: 9 });
+  const list: unknown = koffi.alloc('int', kinds.length);
+  koffi.encode(list, 'int', kinds, kinds.length);
+  const type = koffi.struct({ kinds: 'void*', count: 'uint', ask: 'void*', data: 'void*' });
+  const login: unknown = koffi.alloc(type, 1);
+  koffi.encode(login, type, { kinds: list, count: kinds.length, ask: null, data: null });
+  return login;
+})();
 
 /** Takes the errors that belong to no connection. */
 export function onStrayError(handle: (error: Pointer) => void): void {

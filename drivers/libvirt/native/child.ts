@@ -1,10 +1,13 @@
 // The process that holds libvirt's client library. It decides nothing, so it can be killed at any moment.
-import { LibvirtError } from '../errors.ts';
+import { LibvirtError, type ErrorDetail } from '../errors.ts';
 import type { Link, Request } from './link.ts';
 
 export type Question = { id: number; uri: string; name: string; parameters: unknown[] } | { id: number; cancel: true };
 export type Answer = { id: number } & (
-  { value: unknown } | { progress: number } | { alive: true } | { error: { message: string; code: number } }
+  | { value: unknown }
+  | { progress: number }
+  | { alive: true }
+  | { error: { message: string; code: number; detail?: ErrorDetail } }
 );
 
 // A signal meant for the parent must not end its operations. When the parent goes, so does this process group,
@@ -52,7 +55,9 @@ async function serve({ id, uri, name, parameters }: Extract<Question, { uri: str
     const call = calls[name as keyof typeof calls] as (link: Link, ...rest: unknown[]) => Promise<unknown>;
     answer({ id, value: await links.Link.use(uri, request, (link) => call(link, ...parameters)) });
   } catch (error) {
-    answer({ id, error: { message: (error as Error).message, code: error instanceof LibvirtError ? error.code : 0 } });
+    const { message, code, detail } =
+      error instanceof LibvirtError ? error : new LibvirtError((error as Error).message);
+    answer({ id, error: { message, code, detail } });
   } finally {
     requests.delete(id);
   }

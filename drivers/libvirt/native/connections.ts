@@ -1,5 +1,5 @@
 import { LibvirtError } from '../errors.ts';
-import { local, onStrayError, readError, remote, SILENT_HANDLER, type Pointer } from './bindings.ts';
+import { local, LOGIN, onStrayError, readError, remote, SILENT_HANDLER, type Pointer } from './bindings.ts';
 
 const KEEPALIVE = { seconds: 3, misses: 4 };
 const SPARE_CONNECTION_MS = 30_000;
@@ -24,7 +24,7 @@ void (async () => {
 async function tryOpen(uri: string): Promise<Pointer | string[]> {
   const heard = new Set<string>();
   listeners.add(heard);
-  const connection = (await remote.virConnectOpen(uri)) as Pointer | null;
+  const connection = (await remote.virConnectOpenAuth(uri, LOGIN, 0)) as Pointer | null;
   listeners.delete(heard);
   return connection ?? [...heard];
 }

@@ -19,6 +19,11 @@ export async function tell(link: Link, uuid: string, verb: keyof typeof VERBS): 
   await link.call(VERBS[verb], await link.domain(uuid));
 }
 
+/** Wakes a guest that has suspended itself to RAM. */
+export async function wake(link: Link, uuid: string): Promise<void> {
+  await link.call('virDomainPMWakeup', await link.domain(uuid), 0);
+}
+
 export async function define(link: Link, xml: string): Promise<void> {
   await link.object('virDomainFree', 'virDomainDefineXML', link.connection, xml);
 }

@@ -3,7 +3,7 @@
 import { createHash, randomBytes } from 'node:crypto';
 import { posix } from 'node:path';
 import { ERROR, OWN_POOL } from '../constants.ts';
-import { attempt, hasCode, LibvirtError, orElse } from '../errors.ts';
+import { attempt, hasCode, isMissingFile, LibvirtError, orElse } from '../errors.ts';
 import { element, formatXml, one, parseXml, textOf } from '../documents/xml.ts';
 import { local, remote, type Pointer } from './bindings.ts';
 import { Link } from './link.ts';
@@ -34,6 +34,8 @@ const PACKET_BYTES = 256 * 1024 - 24;
 /** libvirt buffers a download without limit, so a file is asked for in pieces. */
 const PIECE_BYTES = 32 * 1024 * 1024;
 const PROGRESS_MS = 250;
+/** An ISO image's label and time of making lie in its first 64 KiB. */
+const SAMPLE_BYTES = 64 * 1024;
 
 async function createPool(link: Link, directory: string, flags: number): Promise<Pointer> {
   const digest = createHash('sha256').update(directory).digest('hex').slice(0, 12);
@@ -50,20 +52,18 @@ async function createPool(link: Link, directory: string, flags: number): Promise
       link.defer(() => remote.virStoragePoolDestroy(pool));
       return pool;
     }
-    const taken = /already|conflict/.test(pool.message);
-    // Listing a directory fails if a file in it is deleted at that moment.
-    const raced = !taken && !isMissing(pool) && races++ < 2;
+    const taken = hasCode(pool, ERROR.operationFailed, ERROR.operationInvalid);
+    // Listing a directory fails if a file in it is deleted at that moment, with the error of a missing directory.
+    const raced = !taken && races++ < 2;
     if (!(taken || raced) || slot === MAX_POOLS_PER_DIRECTORY) throw pool;
   }
 }
-
-const isMissing = (error: Error): boolean => /cannot open directory.*No such file/.test(error.message);
 
 /** Undefined if there is no such directory. */
 async function openDirectory(link: Link, directory: string): Promise<Pointer | undefined> {
   const pool = await attempt(createPool(link, directory, 0));
   if (!(pool instanceof Error)) return pool;
-  if (isMissing(pool)) return undefined;
+  if (isMissingFile(pool)) return undefined;
   throw pool;
 }
 
@@ -182,27 +182,56 @@ export async function writeFile(link: Link, path: string, content: Uint8Array): 
   await upload(link, path, (send) => send(content));
 }
 
-/** Copies a file of this host to a new file on another, through this process. */
-export async function copyFile(link: Link, path: string, to: { uri: string; path: string }): Promise<void> {
+async function download(
+  link: Link,
+  volume: Pointer,
+  [offset, length]: readonly [number, number],
+  take: (data: Uint8Array) => unknown,
+): Promise<void> {
+  const packet = Buffer.alloc(PACKET_BYTES);
+  await withStream(link, async (stream) => {
+    await link.call('virStorageVolDownload', volume, stream, offset, length, 0);
+    for (let got; (got = await link.call('virStreamRecv', stream, packet, packet.length)) > 0;)
+      await take(packet.subarray(0, got));
+  });
+}
+
+async function openFile(link: Link, path: string): Promise<{ volume: Pointer; bytes: number }> {
   const volume = await findVolume(link, await openDirectory(link, posix.dirname(path)), path);
   if (!volume) throw new LibvirtError(`${path} does not exist`, ERROR.noVolume);
-  const { bytes } = await describe(link, volume);
-  const packet = Buffer.alloc(PACKET_BYTES);
+  return { volume, bytes: (await describe(link, volume)).bytes };
+}
+
+/** A digest of the file's beginning and end. */
+export async function sampleFile(link: Link, path: string): Promise<string> {
+  const { volume, bytes } = await openFile(link, path);
+  const hash = createHash('sha256');
+  const length = Math.min(SAMPLE_BYTES, bytes);
+  for (const offset of [0, bytes - length]) await download(link, volume, [offset, length], (data) => hash.update(data));
+  return hash.digest('hex');
+}
+
+/** Has one of the operator's pools list its files again, if it has not noticed this one. */
+export async function noticeVolume(link: Link, poolName: string, volume: string): Promise<void> {
+  const pool = await link.object('virStoragePoolFree', 'virStoragePoolLookupByName', link.connection, poolName);
+  if (!(await findVolume(link, pool, volume))) await link.call('virStoragePoolRefresh', pool, 0);
+}
+
+/** Copies a file of this host to a new file on another, through this process. */
+export async function copyFile(link: Link, path: string, to: { uri: string; path: string }): Promise<void> {
+  const { volume, bytes } = await openFile(link, path);
   let [copied, toldAtMs] = [0, -Infinity];
   await Link.use(to.uri, link.request, async (peer) => {
     await upload(peer, to.path, async (send) => {
-      for (let offset = 0; offset < bytes; offset += PIECE_BYTES) {
-        await withStream(link, async (stream) => {
-          await link.call('virStorageVolDownload', volume, stream, offset, Math.min(PIECE_BYTES, bytes - offset), 0);
-          for (let length; (length = await link.call('virStreamRecv', stream, packet, packet.length)) > 0;) {
-            await send(packet.subarray(0, length));
-            copied += length;
-            if (performance.now() - toldAtMs < PROGRESS_MS) continue;
-            toldAtMs = performance.now();
-            link.request.onProgress?.(copied / bytes);
-          }
-        });
-      }
+      const pass = async (data: Uint8Array) => {
+        await send(data);
+        copied += data.length;
+        if (performance.now() - toldAtMs < PROGRESS_MS) return;
+        toldAtMs = performance.now();
+        link.request.onProgress?.(copied / bytes);
+      };
+      for (let offset = 0; offset < bytes; offset += PIECE_BYTES)
+        await download(link, volume, [offset, Math.min(PIECE_BYTES, bytes - offset)], pass);
     });
     const written = (await statFiles(peer, [to.path])).get(to.path)?.bytes ?? 0;
     if (written !== bytes) throw new LibvirtError(`only ${written} of ${bytes} bytes reached ${to.path}`);

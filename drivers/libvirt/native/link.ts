@@ -58,9 +58,14 @@ export class Link {
     return object;
   }
 
-  async list(free: FreeFunction, name: RemoteFunction, flags: number): Promise<Pointer[]> {
+  async list(
+    free: FreeFunction,
+    name: RemoteFunction,
+    flags: number,
+    owner: Pointer = this.connection,
+  ): Promise<Pointer[]> {
     const array: [Pointer | null] = [null];
-    const count = await this.call(name, this.connection, array, flags);
+    const count = await this.call(name, owner, array, flags);
     const objects = c.readPointers(array[0], count);
     c.free(array[0]);
     this.defer(() => objects.forEach((object) => c.local[free](object)));
@@ -78,7 +83,6 @@ export class Link {
     this.request.onExchange?.();
     if (result !== null && result >= 0) return result;
     const error = c.local.virConnGetLastError(this.connection) as Pointer | null;
-    const { message, code } = error ? c.readError(error) : { message: `${name} failed`, code: 0 };
-    throw new LibvirtError(message, code);
+    throw error ? c.readError(error) : new LibvirtError(`${name} failed`);
   }
 }

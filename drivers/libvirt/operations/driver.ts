@@ -9,15 +9,16 @@ import {
   type Outcome,
   type Perform,
   restart,
+  type Vm,
   vmDriver,
   type VmOperation,
 } from '../../../src/plugin/backend/index.ts';
-import { ERROR } from '../constants.ts';
+import { ERROR, FROM_CPU_DRIVER } from '../constants.ts';
 import { attempt, hasCode, Refusal } from '../errors.ts';
 import { migrate } from './migrate.ts';
 import { pause, start, stop, unpause } from './power.ts';
 import { rising } from './progress.ts';
-import { settle } from './settle.ts';
+import { settle } from '../settle/settle.ts';
 import type { Site } from '../site.ts';
 import { resume, suspend } from './suspend.ts';
 import { checkDestination, type Task } from './task.ts';
@@ -25,7 +26,7 @@ import { checkDestination, type Task } from './task.ts';
 export function failureOf(error: Error): Failure {
   const hopeless =
     hasCode(error, ERROR.migrationUnsafe, ERROR.cpuIncompatible, ERROR.configUnsupported, ERROR.noSupport) ||
-    /guest CPU doesn't match|cannot migrate domain|to the same host/.test(error.message);
+    (hasCode(error, ERROR.operationFailed) && error.detail.origin === FROM_CPU_DRIVER);
   return failure(error.message, error instanceof Refusal ? error.permanent : hopeless);
 }
 
@@ -49,6 +50,12 @@ function carryOut(operation: VmOperation, task: Task): Promise<void> {
   }
 }
 
+/** For a VM that was to keep its running state, and has lost it. */
+function describeEnd({ vm, kind }: VmOperation, now: Vm | undefined, said: Outcome): string {
+  const end = { guest: 'powered itself off', operator: 'was stopped', crash: 'died' }[now?.stoppedBy ?? 'crash'];
+  return `${vm} ${end} during its ${kind === 'migrate' ? 'migration' : kind}${said.ok ? '' : `: ${said.message}`}`;
+}
+
 /** Every operation looks before it acts, and afterwards believes the hosts rather than the call. */
 async function perform(site: Site, operation: VmOperation, context: OperationContext): Promise<Outcome> {
   const { cluster, vms, survey } = await settle(site, operation.vm);
@@ -67,6 +74,9 @@ async function perform(site: Site, operation: VmOperation, context: OperationCon
   const result = await attempt(carryOut(operation, task));
   const after = await settle(site, operation.vm);
   const said = result instanceof Error ? failureOf(result) : DONE;
+  const now = after.vms.find(({ main }) => main.uuid === task.main.uuid);
+  if (task.state === 'running' && operation.kind !== 'stop' && (now?.state ?? 'waiting') === 'waiting')
+    return failure(describeEnd(operation, now?.vm, said));
   return judge(
     operation,
     after.cluster,

@@ -5,9 +5,19 @@ import { disksOf } from '../monitor/describe.ts';
 import { attempt, hasCode, Refusal } from '../errors.ts';
 import type { HostClient } from '../hosts/host.ts';
 import type { MigrationRequest } from '../native/domain-calls.ts';
+import { filesInUse } from '../monitor/files-in-use.ts';
+import { packSnapshots } from '../settle/snapshots.ts';
 import { stampOf } from '../monitor/sharing.ts';
 import type { Site } from '../site.ts';
-import { announce, checkDestination, gatherDefinition, part, superviseJob, type Task } from './task.ts';
+import {
+  announce,
+  checkDestination,
+  checkMemoryCanLeave,
+  gatherDefinition,
+  part,
+  superviseJob,
+  type Task,
+} from './task.ts';
 import { stage } from './progress.ts';
 
 const MBPS_PER_MIB_PER_SECOND = 8.388608;
@@ -40,9 +50,10 @@ async function planCopies(
   const device = disks.find(({ kind }) => kind !== 'file');
   if (device) throw refuse(`${device.path} is not a file, so it cannot be copied`);
   const [here, there] = await Promise.all([main.host.ask('statFiles', paths), to.ask('statFiles', paths)]);
-  const inUse = new Set(
-    (await to.read()).flatMap((copy) => (copy.uuid === main.uuid ? [] : copy.disks.map(({ path }) => path))),
-  );
+  const written = disks.find(({ writable }) => writable);
+  if (main.snapshots && written) throw refuse(`a copy of ${written.path} would lose its snapshots`);
+  const others = (await to.read()).filter(({ uuid }) => uuid !== main.uuid);
+  const inUse = await filesInUse(site, to, others);
   for (const disk of disks) {
     const { path } = disk;
     const former = main.notes.leftBehind?.find((file) => file.host === to.name && file.path === path);
@@ -50,7 +61,7 @@ async function planCopies(
       throw refuse(`${to.name} already has a file ${path}`);
     const backing = here.get(path)?.backing;
     if (!backing) continue;
-    const base = { owner: main.host, disk: { ...disk, path: backing.path } };
+    const base = { owner: main.host, disk: { kind: disk.kind, path: backing.path } };
     await site.sharing.compare([base], [main.host, to]);
     if (!site.sharing.hostsWith(base).includes(to.name))
       throw refuse(`${to.name} is not known to share ${backing.path}, on which ${path} is based`);
@@ -71,6 +82,9 @@ async function planCopies(
 }
 
 export async function migrate(asked: Task, to: HostClient, copiesDisks: boolean): Promise<void> {
+  checkMemoryCanLeave(asked);
+  if (to.facts!.uuid === asked.main.host.facts!.uuid)
+    throw new Refusal(`${to.name} has the same host UUID as ${asked.main.host.name}`, { permanent: true });
   await checkDestination(asked, to, { copiesDisks });
   if (asked.main.pinnedBy)
     throw new Refusal(`it cannot migrate live because of ${asked.main.pinnedBy}`, { permanent: true });
@@ -85,18 +99,19 @@ export async function migrate(asked: Task, to: HostClient, copiesDisks: boolean)
 
   await announce(main, {
     move: { from: host.name, to: to.name, live: true, paused, files: disks.map(({ path }) => path) },
+    ...(main.snapshots && { snapshots: await packSnapshots(main) }),
   });
+  if (main.snapshots) await host.ask('forgetSnapshots', uuid);
   await makeFiles?.();
+  await to.noticeVolumes(main);
   const base = migrationTo(site, to);
   const mirrored = disks.filter((disk) => disk.writable).map(({ target }) => ['migrate_disks', target] as const);
+  // libvirt looks for a volume in its pool only when it copies whole disks. Otherwise it takes the volume for missing.
+  const copy = disks.some(({ writable, pool }) => writable && pool) ? MIGRATE.copyWholeDisks : MIGRATE.copyTopImages;
   const request = {
     ...base,
     unpause: !paused,
-    flags:
-      base.flags |
-      MIGRATE.persistDestination |
-      MIGRATE.undefineSource |
-      (mirrored.length > 0 ? MIGRATE.copyTopImages : 0),
+    flags: base.flags | MIGRATE.persistDestination | MIGRATE.undefineSource | (mirrored.length > 0 ? copy : 0),
     parameters: [...base.parameters, ...mirrored],
   };
   const result = await attempt(

@@ -2,9 +2,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { attempt, Refusal } from '../errors.ts';
 import type { HostClient } from '../hosts/host.ts';
-import { pauseMark, STOPPED } from '../documents/notes.ts';
+import { STOPPED } from '../documents/notes.ts';
 import { answeringHosts } from '../monitor/monitor.ts';
-import { discardImage, withoutImage } from './settle.ts';
+import { discardImage, withoutImage } from '../settle/sleep.ts';
 import { isSuperseded } from '../monitor/vm-status.ts';
 import { checkDestination, gatherDefinition, moveDefinition, type Task } from './task.ts';
 
@@ -23,9 +23,10 @@ export async function start(task: Task, to: HostClient): Promise<void> {
   if (rival)
     throw new Refusal(`a second definition on ${rival.host.name} would autostart it there too`, { permanent: true });
   await checkDestination(task, to, { boots: true });
-  const notes = { transient: undefined, sleep: undefined, stopped: undefined };
+  const notes = { transient: undefined, sleep: undefined, stopped: undefined, unbooted: undefined };
   if (!definedThere) await moveDefinition(task, main, to, { notes });
-  else if (definedThere.notes.sleep || definedThere.notes.stopped !== undefined) await to.note(definedThere, notes);
+  else if (Object.keys(notes).some((key) => key in definedThere.notes)) await to.note(definedThere, notes);
+  await to.noticeVolumes(main);
   await to.run({ signal }, 'tell', main.uuid, 'start');
 }
 
@@ -49,7 +50,7 @@ export async function stop(asked: Task): Promise<void> {
   const { stopGraceMs = DEFAULT_GRACE_MS, forceStop } = site.options;
   // A transient VM keeps the definition that this gives it, or it could not start again.
   await host.note(main, { stopped: main.id, transient: undefined });
-  if (main.paused) await host.ask('tell', uuid, 'unpause');
+  if (main.paused) await host.unpause(main);
   const look = async () => (await host.read({ name, uuid })).find((copy) => copy.uuid === uuid);
   const startedMs = performance.now();
   let [copy, pressedMs] = [await look(), -Infinity];
@@ -71,13 +72,13 @@ export async function stop(asked: Task): Promise<void> {
   if (copy) await host.note(copy, { stopped: STOPPED });
 }
 
-export async function pause({ main: { host, uuid, paused } }: Task): Promise<void> {
-  if (paused) return;
-  await host.ask('setLiveMetadata', uuid, pauseMark(true));
-  await host.ask('tell', uuid, 'pause');
+export async function pause({ main }: Task): Promise<void> {
+  if (main.paused) return;
+  await main.host.markPaused(main);
+  await main.host.ask('tell', main.uuid, 'pause');
 }
 
-export async function unpause({ main: { host, uuid, paused, notes } }: Task): Promise<void> {
-  if (notes.sleep) throw new Refusal('its image could not be marked as spent');
-  if (paused) await host.ask('tell', uuid, 'unpause');
+export async function unpause({ main }: Task): Promise<void> {
+  if (main.notes.sleep) throw new Refusal('its image could not be marked as spent');
+  if (main.paused) await main.host.unpause(main);
 }

@@ -16,7 +16,8 @@ import type { Survey } from '../monitor/inventory.ts';
 import { answeringHosts } from '../monitor/monitor.ts';
 import type { FileInfo } from '../native/file-calls.ts';
 import { withNotes } from '../documents/notes.ts';
-import { settle } from './settle.ts';
+import { settle } from '../settle/settle.ts';
+import { filesInUse } from '../monitor/files-in-use.ts';
 import { stampOf } from '../monitor/sharing.ts';
 import type { Site } from '../site.ts';
 import { instantiate, seedImage } from '../documents/template.ts';
@@ -82,7 +83,7 @@ async function create(site: Site, request: CreateRequest, turn: number, signal?:
     if (overlay) await host.ask('createFile', overlay, { capacityBytes: capacityBytes!, format: 'qcow2', backing });
     if (seed) await host.ask('writeFile', seed, seedContent!);
     const [copy] = await host.read({ name: vm, uuid });
-    await host.note(copy, { created: { job, files, ready: true } });
+    await host.note(copy, { created: { job, files, ready: true }, unbooted: true });
   } catch (error) {
     await attempt(remove(site, vm));
     throw error;
@@ -98,7 +99,8 @@ async function remove(site: Site, name: string): Promise<void> {
   if (!created) throw refuse(`vmshift did not create ${name}, and leaves it as it is`);
   if (state === 'running') throw new Refusal(`${name} is running on ${main.host.name}`);
   if (frozen !== undefined) throw new Refusal(`${name} is left alone: ${frozen}`);
-  if (main.snapshots) throw refuse(`${name} has snapshots, which vmshift did not create`);
+  if (main.snapshots || main.checkpoints || main.notes.snapshots)
+    throw refuse(`${name} has snapshots, which vmshift did not create`);
   const home = sleep?.home ?? main.host.name;
   const doomed = [
     ...(sleep && sleep.phase !== 'discarded' ? [{ host: main.host.name, path: sleep.image }] : []),
@@ -116,8 +118,11 @@ async function remove(site: Site, name: string): Promise<void> {
 
   await main.host.note(main, { created: { ...created, ready: false } });
   for (const { host, path, stamp } of leftBehind.filter((file) => created.files.includes(file.path))) {
-    const file = (await site.inventory.hosts.get(host)?.ask('statFiles', [path]))?.get(path);
-    if (file && (stamp === undefined || stampOf(file) === stamp)) doomed.push({ host, path });
+    const holder = site.inventory.hosts.get(host);
+    const file = (await holder?.ask('statFiles', [path]))?.get(path);
+    if (!holder || !file || (stamp !== undefined && stampOf(file) !== stamp)) continue;
+    const others = (await holder.read()).filter(({ uuid }) => uuid !== main.uuid);
+    if (!(await filesInUse(site, holder, others)).has(path)) doomed.push({ host, path });
   }
   for (const { host, path } of doomed) await site.inventory.hosts.get(host)?.ask('deleteFile', path);
   for (const copy of copies) if (copy.seen === 'now') await copy.host.ask('undefine', copy.uuid, UNDEFINE.nvram);

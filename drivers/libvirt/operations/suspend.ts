@@ -6,12 +6,14 @@ import { homeOf, storeOf } from '../monitor/describe.ts';
 import { attempt, orElse, Refusal } from '../errors.ts';
 import type { HostClient } from '../hosts/host.ts';
 import { restoreProgress } from './progress.ts';
-import { discardImage, withLitter } from './settle.ts';
+import { discardImage } from '../settle/sleep.ts';
+import { withLitter } from '../settle/step.ts';
 import { stampOf } from '../monitor/sharing.ts';
 import { isSuperseded } from '../monitor/vm-status.ts';
 import {
   announce,
   checkDestination,
+  checkMemoryCanLeave,
   gatherDefinition,
   moveDefinition,
   part,
@@ -45,6 +47,7 @@ async function moveSleeper(task: Task, to: HostClient): Promise<Task> {
 
 /** `to` is a host or a shared store. */
 export async function suspend(asked: Task, to: string): Promise<void> {
+  checkMemoryCanLeave(asked);
   const task = await gatherDefinition(asked);
   const { site, main, copies } = task;
   const { host, uuid } = main;
@@ -105,6 +108,7 @@ export async function resume(asked: Task, to: HostClient): Promise<void> {
   const moves = asked.main.host !== to;
   const { main, state } = moves ? await moveSleeper(part(asked, 0, 0.5), to) : asked;
   if (state !== 'sleeping' || main.host !== to) throw new Refusal('its image is no longer current');
+  await to.noticeVolumes(main);
   await to.note(main, { sleep: { ...main.notes.sleep!, phase: 'restoring' } });
   await restore({ ...part(asked, moves ? 0.5 : 0, 1), main });
 }

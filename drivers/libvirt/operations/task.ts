@@ -6,9 +6,11 @@ import { describe, disksOf, homeOf, type Described } from '../monitor/describe.t
 import { attempt, orElse, Refusal } from '../errors.ts';
 import type { Copy, HostClient } from '../hosts/host.ts';
 import type { Survey } from '../monitor/inventory.ts';
+import { whyMemoryStays } from '../monitor/vm-status.ts';
 import { withNotes, type Notes } from '../documents/notes.ts';
 import { stage, TransferProgress } from './progress.ts';
-import { settle, superseding } from './settle.ts';
+import { settle } from '../settle/settle.ts';
+import { superseding } from '../settle/step.ts';
 import type { Site } from '../site.ts';
 
 /** A VM at rest, on which an operation has been admitted. */
@@ -46,6 +48,7 @@ export async function checkDestination(
   const home = homeOf(site, main);
   if (home !== to && !survey.problems.has(home.name)) {
     const disks = disksOf(site, main, boots);
+    if (disks.some(({ disk }) => disk.pool !== undefined && !to.poolNamed(disk.pool))) await to.refreshFacts(0);
     await site.sharing.compare(disks, [home, to]);
     await Promise.all(disks.map((owned) => site.sharing.confirm(owned, to)));
   }
@@ -62,11 +65,19 @@ export async function checkDestination(
     const missing = vm[need]?.filter((name) => !host[need]?.includes(name)) ?? [];
     if (missing.length > 0) throw refuse(`lacks the ${needs[need]} ${missing.join(', ')}`);
   }
-  const bound = main.boundBy ?? (main.snapshots && 'its snapshots');
-  if (bound || (boots && main.emulatesTpm))
-    throw refuse(`cannot take it: it is tied to ${home.name} by ${bound || "its TPM's state"}`);
-  const apart = disksOf(site, main, boots).find((owned) => !site.sharing.hostsWith(owned).includes(to.name));
+  const bound = main.boundBy ?? (boots ? main.hiddenState : undefined);
+  if (bound) throw refuse(`cannot take it: it is tied to ${home.name} by ${bound}`);
+  const disks = disksOf(site, main, boots);
+  const unpooled = disks.find((owned) => site.sharing.hostsWithPool(owned)?.includes(to.name) === false);
+  if (unpooled) throw refuse(`has no active pool ${unpooled.disk.pool} at the same path as ${home.name}`);
+  const apart = disks.find((owned) => !site.sharing.hostsWith(owned).includes(to.name));
   if (apart && !copiesDisks) throw refuse(`is not known to share ${apart.disk.path} with ${home.name}`);
+}
+
+/** Refuses to migrate or save a VM that would not survive it. */
+export function checkMemoryCanLeave({ main }: Task): void {
+  const why = whyMemoryStays(main);
+  if (why !== undefined) throw new Refusal(`it stays on ${main.host.name} because of ${why}`);
 }
 
 /** Notes what is about to happen, and keeps the VM from booting with its host meanwhile. */
@@ -86,7 +97,7 @@ export async function moveDefinition(
   cargo: { readonly notes?: Notes; readonly files?: string[]; readonly prepare?: () => Promise<void> } = {},
 ): Promise<Task> {
   const from = copy.host.name;
-  if (copy.snapshots) throw new Refusal(`its snapshots tie its definition to ${from}`, { permanent: true });
+  if (copy.checkpoints) throw new Refusal(`its backup checkpoints tie its definition to ${from}`, { permanent: true });
   if (copy.seen === 'now')
     await announce(copy, { move: { from, to: to.name, live: false, paused: false, files: cargo.files ?? [] } });
   await cargo.prepare?.();
@@ -104,7 +115,7 @@ export async function moveDefinition(
 /** A migration by hand leaves a VM transient, and its definition behind. This brings the two together. */
 export function gatherDefinition(task: Task): Promise<Task> | Task {
   const { main, copies } = task;
-  const stray = !main.storedXml && copies.find((copy) => copy.seen === 'now' && !copy.active && !copy.snapshots);
+  const stray = !main.storedXml && copies.find((copy) => copy.seen === 'now' && !copy.active && !copy.checkpoints);
   return stray ? moveDefinition(task, stray, main.host) : task;
 }
 

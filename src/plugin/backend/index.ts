@@ -2,6 +2,7 @@
 export { z } from 'zod';
 export type * from '../../core/cluster.ts';
 export { append, getOrCreate, sumOf } from '../../core/collections.ts';
+export { DEFAULT_DURATIONS, MEGABITS_PER_GIB } from '../../core/durations.ts';
 export { InputError } from '../../core/input-error.ts';
 export { siblingModule } from '../../core/sibling-module.ts';
 export { formatMemory } from '../../core/units.ts';
