@@ -95,6 +95,18 @@ export class Sharing {
     }
   }
 
+  /** Gives a VM's new host what was seen from its old one, since the new one may die before it is next polled. */
+  follow(disks: readonly OwnedDisk[], to: HostClient): void {
+    for (const owned of disks) {
+      const known = this.#evidenceOf(owned);
+      if (!known || owned.owner === to || !this.#seenWith(owned).includes(to.name)) continue;
+      const seen = new Set(this.#seenWith(owned));
+      const hosts = owned.disk.replaceable ? new Set([to.name]) : seen;
+      this.#filesOf(to).set(owned.disk.path, { ...known, hosts, copyHosts: seen, asked: new Set() });
+      this.#revise(to);
+    }
+  }
+
   #filesOf(owner: HostClient): Map<string, Evidence> {
     return getOrCreate(this.#evidence, owner, () => new Map<string, Evidence>());
   }

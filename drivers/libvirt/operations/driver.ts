@@ -15,6 +15,7 @@ import {
 } from '../../../src/plugin/backend/index.ts';
 import { ERROR, FROM_CPU_DRIVER } from '../constants.ts';
 import { attempt, hasCode, Refusal } from '../errors.ts';
+import { disksOf, homeOf } from '../monitor/describe.ts';
 import { migrate } from './migrate.ts';
 import { pause, start, stop, unpause } from './power.ts';
 import { rising } from './progress.ts';
@@ -75,6 +76,7 @@ async function perform(site: Site, operation: VmOperation, context: OperationCon
   const after = await settle(site, operation.vm);
   const said = result instanceof Error ? failureOf(result) : DONE;
   const now = after.vms.find(({ main }) => main.uuid === task.main.uuid);
+  if (now) site.sharing.follow(disksOf(site, task.main, true), homeOf(site, now.main));
   if (task.state === 'running' && operation.kind !== 'stop' && (now?.state ?? 'waiting') === 'waiting')
     return failure(describeEnd(operation, now?.vm, said));
   return judge(
