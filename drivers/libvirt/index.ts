@@ -1,7 +1,9 @@
 import type { Backend } from '../../src/plugin/backend/index.ts';
+import { createAutostart } from './operations/autostart.ts';
 import { createCheckpointer } from './operations/checkpointer.ts';
 import { claim } from './hosts/claim.ts';
 import { diagnose } from './doctor/diagnose.ts';
+import { diagnoseRestarts } from './doctor/restarts.ts';
 import { createDriver } from './operations/driver.ts';
 import { recover } from './settle/recover.ts';
 import { contentsOf, createReader } from './monitor/monitor.ts';
@@ -11,10 +13,7 @@ import { Site } from './site.ts';
 
 export type * from './options.ts';
 
-export type LibvirtBackend = Backend &
-  Required<
-    Pick<Backend, 'claim' | 'recover' | 'setPoweredOff' | 'provisioner' | 'hostRecords' | 'chooseMigrationMethods'>
-  >;
+export type LibvirtBackend = Backend & Required<Omit<Backend, 'checkpointer'>>;
 
 /** Hosts that run libvirt, at any URI. It connects when it is first used. */
 export function createLibvirtBackend(options: LibvirtOptions): LibvirtBackend {
@@ -26,6 +25,8 @@ export function createLibvirtBackend(options: LibvirtOptions): LibvirtBackend {
     provisioner: createProvisioner(site),
     checkpointer: createCheckpointer(site),
     diagnose: async (signal) => diagnose(site, await read(), signal),
+    diagnoseRestarts: async (vms) => diagnoseRestarts(site, await read(), vms),
+    autostart: createAutostart(site),
     claim: (holder) => claim(site, holder),
     contents: (host) => contentsOf(site, host),
     recover: (signal) => recover(site, signal),

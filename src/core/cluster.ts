@@ -85,6 +85,10 @@ export interface Vm {
    * cause counts as a crash.
    */
   readonly stoppedBy?: 'guest' | 'operator' | 'crash';
+  /** `on`: it boots with its host. `takenOver`: it used to, and is now started by vmshift alone. */
+  readonly autostart?: 'on' | 'takenOver';
+  /** What keeps a running VM from booting on any other host, even if it can migrate, such as "its TPM's state". */
+  readonly restartBlockedBy?: string;
   /** Seconds that replace the duration model's for this VM, wherever it goes. */
   readonly durations?: Readonly<Partial<Record<'start' | 'stop' | 'kill' | 'migrate' | 'suspend' | 'resume', number>>>;
 }

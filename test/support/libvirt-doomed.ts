@@ -5,7 +5,7 @@ import type { Operation } from '../../src/plugin/backend/driver.ts';
 
 export interface Doom {
   options: LibvirtOptions;
-  operations: Operation[];
+  operations: (Operation | { kind: 'takeOver' | 'handBack'; vm: string })[];
   /** At the first progress that is reported, once a call of this name has returned, or once so many changes have been made. */
   at: 'progress' | { after: string } | { changes: number } | { during: string; ms: number };
 }
@@ -30,7 +30,9 @@ Object.assign(Bridge.prototype, {
 const backend = createLibvirtBackend(options);
 for (const operation of operations) {
   const onProgress = () => at === 'progress' && die();
-  const outcome = await backend.driver.execute(operation, { signal: new AbortController().signal, onProgress });
+  const outcome = await (operation.kind === 'takeOver' || operation.kind === 'handBack'
+    ? backend.autostart[operation.kind](operation.vm)
+    : backend.driver.execute(operation as Operation, { signal: new AbortController().signal, onProgress }));
   if (!outcome.ok) throw new Error(outcome.message);
 }
 await backend.close();

@@ -5,34 +5,12 @@ import { attempt } from '../errors.ts';
 import type { HostClient } from '../hosts/host.ts';
 import { answeringHosts } from '../monitor/monitor.ts';
 import { probeMigration } from './probe.ts';
+import { fixForLacking, reporter } from './reporter.ts';
 import { isUnsettled } from '../settle/settle.ts';
 import { filesInUse } from '../monitor/files-in-use.ts';
 import { MAX_COMPARISONS, stampOf } from '../monitor/sharing.ts';
 import type { Site } from '../site.ts';
 import { isSuperseded } from '../monitor/vm-status.ts';
-
-type Subject = Pick<Finding, 'host' | 'vm'>;
-
-/** By the kind of thing that a host lacks. */
-const FIXES: Record<string, string> = {
-  network: 'Define the network on every host.',
-  bridge: 'Make the bridge on every host.',
-  machine: "Upgrade that host's QEMU, or give the VM an older machine type.",
-  'host-cpu': 'Pin the VM to CPUs that every host has.',
-  'numa-node': 'Bind the VM to NUMA nodes that every host has.',
-  'free-cpu': 'Pin the VMs to different CPUs.',
-};
-
-function reporter(check: Finding['check'], subject: Subject = {}) {
-  const fault =
-    (severity: Finding['severity']) =>
-    (message: string, fix: string): Finding => ({ severity, check, ...subject, message, fix });
-  return {
-    ok: (message: string): Finding => ({ severity: 'ok', check, ...subject, message }),
-    warning: fault('warning'),
-    error: fault('error'),
-  };
-}
 
 function connection(host: HostClient, { survey }: Description, others: readonly HostClient[]): Finding {
   const { name, facts, settings } = host;
@@ -208,7 +186,7 @@ function mobility({ vm }: Described, { cluster }: Description): Finding[] {
     if (lacking.length === 0) return [];
     const missing = vm[need]!.filter((name) => !lacking[0][need]?.includes(name));
     const others = lacking.length > 1 ? `, nor to ${lacking.length - 1} more` : '';
-    const fix = FIXES[missing[0].split(':')[0]] ?? 'Give the VM a CPU model that every host offers.';
+    const fix = fixForLacking(missing[0]);
     return [
       reporter('migration', { vm: vm.name }).warning(
         `${vm.name} cannot go to ${lacking[0].name}, which lacks ${missing.slice(0, 5).join(', ')}${others}`,

@@ -49,6 +49,8 @@ const notesSchema = z
     snapshots: z.string(),
     /** The autostart flag is off only until the VM is awake and has stopped moving. */
     autostart: z.boolean(),
+    /** The autostart flag is off until it is handed back, because vmshift starts the VM. */
+    takenOver: z.boolean(),
     /** The VM was transient, and is defined only to hold these notes. */
     transient: z.boolean(),
     /** The domain id of the run that vmshift asked to shut down, or `STOPPED` once vmshift has seen it end. */

@@ -21,7 +21,7 @@ import type { LibvirtStore } from '../options.ts';
 import type { OwnedDisk } from './sharing.ts';
 import type { Site } from '../site.ts';
 import { Hardware } from './hardware.ts';
-import { statusOf, whyMemoryStays, type VmStatus } from './vm-status.ts';
+import { autostartOf, statusOf, whyMemoryStays, type VmStatus } from './vm-status.ts';
 
 /** The domain that `diagnose` migrates is no part of the cluster. */
 export const PROBE_PREFIX = 'vmshift-probe-';
@@ -58,6 +58,18 @@ export function disksOf(site: Site, copy: Copy, boots: boolean): (OwnedDisk & { 
     }));
 }
 
+export function localDisksOf(site: Site, copy: Copy, boots: boolean): Disk[] {
+  return disksOf(site, copy, boots)
+    .filter((owned) => site.sharing.hostsWith(owned).length === 1)
+    .map(({ disk }) => disk);
+}
+
+function whatBlocksRestart(site: Site, copy: Copy): string | undefined {
+  const [disk] = localDisksOf(site, copy, true);
+  const local = disk && (disk.target === 'nvram' ? "its firmware's variables" : `a local disk, ${disk.path}`);
+  return copy.boundBy ?? copy.hiddenState ?? local;
+}
+
 /** Storage is named by the hosts that reach it. */
 function storageName(hosts: readonly string[], hostCount: number): string {
   if (hosts.length === 1) return `local:${hosts[0]}`;
@@ -89,19 +101,14 @@ function stoppedBy({ reason, endedBy, notes, guestType }: Copy): Vm['stoppedBy']
 
 /** How a running VM moves, or why it does not. */
 function mobilityOf(site: Site, copy: Copy): Pick<Vm, 'migratable' | 'pinnedBy' | 'migrationMethod'> {
-  const local = (boots: boolean): Disk[] =>
-    disksOf(site, copy, boots)
-      .filter((owned) => site.sharing.hostsWith(owned).length === 1)
-      .map(({ disk }) => disk);
-  const localDisks = local(false);
+  const localDisks = localDisksOf(site, copy, false);
   const bound = copy.boundBy;
   const notLive = copy.pinnedBy ?? site.refusedMigrations.get(copy.uuid)?.(copy);
   const onDisk = localDisks[0] && `a local disk, ${localDisks[0].path}${copy.snapshots ? ', with snapshots' : ''}`;
   const obstacle = bound ?? notLive ?? onDisk;
   const chosen = site.chosenMethods.get(copy.name) ?? site.options.vms?.[copy.name]?.migrationMethod;
   const method = chosen ?? (obstacle && site.options.unmovable);
-  if (!bound && method === 'restart' && local(true).length === 0 && !copy.hiddenState)
-    return { migrationMethod: method };
+  if (method === 'restart' && whatBlocksRestart(site, copy) === undefined) return { migrationMethod: method };
   // This passes by itself, so it is no ground for the `unmovable` setting to restart a VM.
   const passing = whyMemoryStays(copy);
   if (passing && !bound) return { migratable: false, pinnedBy: passing };
@@ -123,6 +130,7 @@ function demandOf(site: Site, { main, state }: VmStatus): number {
 function describeVm(
   site: Site,
   { main, state, frozen, alsoOn }: VmStatus,
+  copies: readonly Copy[],
   storages: Map<string, readonly string[]>,
 ): Vm {
   const settings = site.options.vms?.[main.name];
@@ -161,6 +169,8 @@ function describeVm(
     migratingTo: alsoOn !== undefined && site.inventory.hosts.has(alsoOn) ? alsoOn : undefined,
     paused: main.paused || undefined,
     stoppedBy: state === 'waiting' ? stoppedBy(main) : undefined,
+    autostart: autostartOf(copies),
+    restartBlockedBy: state === 'running' ? whatBlocksRestart(site, main) : undefined,
   });
 }
 
@@ -218,7 +228,7 @@ export function describe(site: Site, survey: Survey): Description {
   for (const copies of survey.vms.values()) {
     if (copies[0].name.startsWith(PROBE_PREFIX)) continue;
     const status = statusOf(copies, survey.silentHost);
-    append(byName, status.main.name, { ...status, copies, vm: describeVm(site, status, storages) });
+    append(byName, status.main.name, { ...status, copies, vm: describeVm(site, status, copies, storages) });
   }
   const named = [...byName.values()].flatMap(tellApart).sort((a, b) => a.vm.name.localeCompare(b.vm.name, 'en'));
   const tenants = named.map(({ vm, main }) => ({ vm, copy: main, home: homeOf(site, main), boots: bootsToMove(vm) }));

@@ -17,7 +17,7 @@ export interface Survey {
   readonly vms: ReadonlyMap<string, readonly Copy[]>;
 }
 
-function afterPowerLoss(copy: Copy): Copy {
+export function afterPowerLoss(copy: Copy): Copy {
   const stopped = { active: false, paused: false, activity: undefined, state: STATE.shutOff, reason: SHUT_OFF.crashed };
   return copy.active ? { ...copy, ...stopped } : copy;
 }

@@ -1,4 +1,5 @@
 // Reads the copies that hosts have of one VM as one VM. It is pure, and both the monitor and repairs go by it.
+import type { Vm } from '../../../src/plugin/backend/index.ts';
 import { PAUSED, SHUT_OFF, STATE } from '../constants.ts';
 import type { Copy } from '../hosts/host.ts';
 import type { Activity } from '../native/job-calls.ts';
@@ -40,6 +41,16 @@ export function whyMemoryStays({ state, neverRan, disks, guestType, host }: Copy
   // QEMU takes over an arrival's disks only once it runs, and aborts if it must hand them on before that.
   if (!neverRan || disks.length === 0 || !/^(kvm|qemu)\//.test(guestType)) return undefined;
   return `its not having run since it came to ${host.name} paused, which QEMU needs ("virsh resume" lets it run)`;
+}
+
+/** It boots with its host, or will again once it is awake and has stopped moving. */
+export const autostarts = ({ autostart, notes }: Copy): boolean =>
+  autostart || Boolean(notes.autostart && !notes.takenOver);
+
+export function autostartOf(copies: readonly Copy[]): Vm['autostart'] {
+  const current = copies.filter((copy) => !isSuperseded(copy, copies));
+  if (current.some(autostarts)) return 'on';
+  return current.some(({ notes }) => notes.takenOver) ? 'takenOver' : undefined;
 }
 
 export const rankOf = (copy: Copy): number => copy.notes.supersedes?.rank ?? 0;

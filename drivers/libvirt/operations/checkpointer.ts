@@ -102,13 +102,14 @@ async function revert(site: Site, name: string, files: Files, signal: AbortSigna
   await replaceFile(host, files.memory, image, signal);
   const stamps =
     overlay === undefined ? [] : [[overlay, stampOf((await host.ask('statFiles', [overlay])).get(overlay)!)]];
-  const { job, created, litter } = notesOf(domain);
+  const { job, created, litter, takenOver } = notesOf(domain);
   const absent = [...survey.problems.keys()];
   await host.ask(
     'define',
     withNotes(xml, {
       job,
       created,
+      takenOver,
       litter: found && litter,
       supersedes: absent.length > 0 ? { rank: Math.max(0, ...copies.map(rankOf)) + LEAD, hosts: absent } : undefined,
       sleep: {

@@ -30,6 +30,10 @@ function tidyNotes({ site, copies, present, answers }: Scene): Step | undefined 
       const hosts = supersedes.hosts.filter((name) => !isClear(name));
       return { act: () => host.note(copy, { supersedes: hosts.length > 0 ? { ...supersedes, hosts } : undefined }) };
     }
+    if (notes.takenOver && (copy.autostart || notes.autostart)) {
+      const act = () => host.ask('setAutostart', uuid, false).then(() => host.note(copy, { autostart: undefined }));
+      return { report: finished('its autostart flag was cleared, because vmshift starts it'), act };
+    }
     if (notes.autostart && !notes.sleep) {
       const act = () => host.ask('setAutostart', uuid, true).then(() => host.note(copy, { autostart: undefined }));
       return { report: finished('its autostart flag was put back'), act };

@@ -76,6 +76,8 @@ export const vmFields = z.strictObject({
   migratingTo: nameSchema.optional(),
   paused: z.boolean().optional(),
   stoppedBy: z.enum(['guest', 'operator', 'crash']).optional(),
+  autostart: z.enum(['on', 'takenOver']).optional(),
+  restartBlockedBy: reason,
   durations: z
     .strictObject({
       start: actionSeconds,

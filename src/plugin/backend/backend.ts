@@ -1,4 +1,5 @@
 import type { MigrationMethod } from '../../core/cluster.ts';
+import type { Autostart } from './autostart.ts';
 import type { Checkpointer } from './checkpointer.ts';
 import type { Driver } from './driver.ts';
 import type { Monitor } from './monitor.ts';
@@ -8,7 +9,8 @@ import type { Provisioner } from './provisioner.ts';
 export interface Finding {
   /** `error`: something will fail or is unsafe. `warning`: something is limited. `ok`: the check passed. */
   readonly severity: 'ok' | 'warning' | 'error';
-  readonly check: 'connection' | 'storage' | 'images' | 'migration' | 'definitions' | 'autostart' | 'metrics';
+  readonly check:
+    'connection' | 'storage' | 'images' | 'migration' | 'definitions' | 'autostart' | 'restart' | 'metrics';
   readonly host?: string;
   readonly vm?: string;
   readonly message: string;
@@ -61,6 +63,8 @@ export interface Backend {
   readonly driver: Driver;
   /** Checks the set-up and changes nothing. A host that fails is a finding, never an exception. */
   diagnose(signal?: AbortSignal): Promise<Finding[]>;
+  /** What would keep each of these VMs from booting on another host if its own were lost, room and rules aside. */
+  diagnoseRestarts?(vms: readonly string[]): Promise<Finding[]>;
   /** Read afresh. Undefined when the host cannot be read, so that nothing can be said about rebooting it. */
   contents(host: string, signal?: AbortSignal): Promise<HostContents | undefined>;
   /** Refused while anyone else, on any machine, has a claim on one of the hosts. They are told who `holder` is. */
@@ -81,6 +85,7 @@ export interface Backend {
    * configuration, a pin made there included. Later observations show each VM as it can move by that method.
    */
   chooseMigrationMethods?(chosen: ReadonlyMap<string, MigrationMethod>): void;
+  readonly autostart?: Autostart;
   readonly hostRecords?: HostRecords;
   readonly provisioner?: Provisioner;
   readonly checkpointer?: Checkpointer;

@@ -6,6 +6,7 @@ export { DEFAULT_DURATIONS, MEGABITS_PER_GIB } from '../../core/durations.ts';
 export { InputError } from '../../core/input-error.ts';
 export { siblingModule } from '../../core/sibling-module.ts';
 export { formatMemory } from '../../core/units.ts';
+export type * from './autostart.ts';
 export type * from './backend.ts';
 export * from './capacity.ts';
 export * from './census.ts';
