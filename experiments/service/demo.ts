@@ -8,7 +8,7 @@ import { createInterface } from 'node:readline';
 import { fileURLToPath } from 'node:url';
 
 const MAIN = fileURLToPath(new URL('../../src/cli/main.js', import.meta.url));
-const TOKEN = 'benchmark';
+const TOKEN = 'a-token-for-the-benchmark';
 /** Loaded into the controller: on SIGUSR2 it collects garbage and prints its memory. */
 const PROBE =
   'data:text/javascript,process.on("SIGUSR2",()=>{gc();console.log(JSON.stringify(process.memoryUsage()))})';

@@ -1,4 +1,4 @@
-/** npm run bench:service -- [latency|memory] [--hosts N] [--jobs N] [--seconds N] [--rounds N] */
+/** npm run bench:service -- [latency|reaction|memory] [--hosts N] [--jobs N] [--seconds N] [--rounds N] */
 import { cpus, loadavg } from 'node:os';
 import { setTimeout as delay } from 'node:timers/promises';
 import { parseArgs } from 'node:util';
@@ -6,6 +6,8 @@ import { Random } from '../../src/index.ts';
 import { type Demo, startDemo } from './demo.ts';
 
 const REQUESTS_PER_SECOND = 100;
+const DRAINS = 5;
+const LONGEST_DRAIN_WAIT_MS = 60_000;
 const MIB = 2 ** 20;
 
 const number = { type: 'string' } as const;
@@ -34,13 +36,52 @@ function percentiles(times: number[]): object {
   return { requests: times.length, 'p50 ms': at(0.5), 'p99 ms': at(0.99), 'max ms': at(1) };
 }
 
-async function latency(hosts: number, jobs: number, seconds: number): Promise<void> {
+async function startBusy(hosts: number, jobs: number): Promise<Demo> {
   const demo = await startDemo(hosts, 1);
   await fill(demo, jobs);
   // The first plans take jobs out of the queue until the cluster is full.
   for (const { rounds } = await demo.status(); (await demo.status()).rounds < rounds + 3; await delay(500))
     await fill(demo, jobs);
   await fill(demo, jobs);
+  return demo;
+}
+
+/** Seconds from asking for a drain until the first of its actions has begun. */
+async function timeDrain(demo: Demo, host: string): Promise<number> {
+  const get = async <T>(path: string): Promise<T> => JSON.parse(String(await demo.call('GET', path))) as T;
+  const askedMs = Date.now();
+  await demo.call('POST', `/hosts/${host}/drain`);
+  for (; Date.now() < askedMs + LONGEST_DRAIN_WAIT_MS; await delay(200)) {
+    const { plans } = await get<{ plans: { id: number; origin: string; proposedAt: string }[] }>('/plans?limit=20');
+    const plan = plans.findLast(({ origin, proposedAt }) => origin === 'drain' && Date.parse(proposedAt) >= askedMs);
+    const { actions = [] } = plan ? await get<{ actions: { startedAt?: string }[] }>(`/plans/${plan.id}`) : {};
+    const begun = actions.flatMap(({ startedAt }) => (startedAt ? Date.parse(startedAt) : []));
+    if (begun.length > 0) return (Math.min(...begun) - askedMs) / 1000;
+  }
+  return Infinity;
+}
+
+/** The cluster is full, so each drain has to make its room. */
+async function reaction(hosts: number, jobs: number): Promise<void> {
+  const demo = await startBusy(hosts, jobs);
+  const counters = (): Promise<number[]> =>
+    Promise.all(['sum', 'count'].map((part) => demo.metric(`vmshift_round_seconds_${part}`)));
+  const before = await counters();
+  const drains: number[] = [];
+  for (let host = 1; host <= DRAINS; host++, await delay(3000)) {
+    await submit(demo);
+    drains.push(await timeDrain(demo, `n${host}`));
+  }
+  const [seconds, rounds] = (await counters()).map((value, at) => value - before[at]);
+  console.log(
+    `\n${hosts} hosts and ${jobs} jobs waiting: a round takes ${(seconds / rounds).toFixed(2)} s (mean of ${rounds}).`,
+  );
+  console.log(`A one-host drain begins after ${drains.map((each) => each.toFixed(2)).join(', ')} s.`);
+  await demo.stop();
+}
+
+async function latency(hosts: number, jobs: number, seconds: number): Promise<void> {
+  const demo = await startBusy(hosts, jobs);
   const known = submitted;
   let drained = 0;
   const mix: [name: string, share: number, send: () => Promise<unknown>][] = [
@@ -118,9 +159,12 @@ async function memory(hosts: number, jobs: number, rounds: number): Promise<void
 }
 
 const [part] = positionals;
-if (![undefined, 'latency', 'memory'].includes(part)) throw new Error('The parts are latency and memory.');
+const PARTS = ['latency', 'reaction', 'memory'];
+if (part !== undefined && !PARTS.includes(part)) throw new Error(`The parts are ${PARTS.join(', ')}.`);
 console.log(`${cpus().length} x ${cpus()[0].model}, Node ${process.versions.node}, load ${loadavg()[0].toFixed(1)}`);
-if (part !== 'memory')
-  await latency(Number(values.hosts ?? 1000), Number(values.jobs ?? 10_000), Number(values.seconds ?? 60));
-if (part !== 'latency')
-  await memory(Number(values.hosts ?? 8), Number(values.jobs ?? 50), Number(values.rounds ?? 10_000));
+const runs = (name: string): boolean => part === undefined || part === name;
+const queue = Number(values.jobs ?? 10_000);
+if (runs('latency')) await latency(Number(values.hosts ?? 1000), queue, Number(values.seconds ?? 60));
+for (const hosts of runs('reaction') ? (values.hosts ? [Number(values.hosts)] : [100, 1000]) : [])
+  await reaction(hosts, queue);
+if (runs('memory')) await memory(Number(values.hosts ?? 8), Number(values.jobs ?? 50), Number(values.rounds ?? 10_000));
