@@ -15,7 +15,7 @@ const rows = [];
 for (const [memory, scenario] of Object.entries(settings)) {
   const results = [
     // The baseline lets no VM rest.
-    await simulate({ ...scenario, loop: { ...scenario.loop, restSeconds: 0 } }, { policy: thrMmt(scenario) }),
+    await simulate({ ...scenario, loop: { ...scenario.loop, restSeconds: 0 } }, { policy: thrMmt() }),
     await simulate(scenario, { policy: policies.consolidate }),
   ];
   for (const {

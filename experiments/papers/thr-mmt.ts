@@ -4,7 +4,6 @@ import {
   hostLoads,
   type Policy,
   type Rule,
-  type Scenario,
   shift,
   type Vm,
   wattsAt,
@@ -16,10 +15,10 @@ const THRESHOLD = 0.8;
  * THR-MMT-0.8 of Beloglazov and Buyya. It takes the VMs that migrate fastest off each host above the threshold, tries
  * to empty the least loaded hosts, and places by best fit decreasing on power. A host that is off counts as 0 W.
  */
-export function thrMmt({ hardware }: Scenario): Policy {
+export function thrMmt(): Policy {
   const usage = ({ host, cpu }: HostLoad, more = 0): number => (cpu + more) / host.cpu;
   const extraWatts = (load: HostLoad, vm: Vm): number => {
-    const curve = hardware![load.host.name].watts!;
+    const curve = load.host.watts!;
     return wattsAt(curve, usage(load, vm.cpu)) - (load.vms.length > 0 ? wattsAt(curve, usage(load)) : 0);
   };
   const bestHost = (vm: Vm, loads: readonly HostLoad[]): HostLoad | undefined =>

@@ -33,6 +33,10 @@ export interface Host {
   readonly imageCapacityMiB?: number;
   /** False when there is no way to power the host on or off. */
   readonly powerControl?: boolean;
+  /** How fast a core computes, beside those of the other hosts. Default: 1. */
+  readonly speed?: number;
+  /** Its power at evenly spaced loads, from idle to full. */
+  readonly watts?: readonly number[];
   /** When its owner lends it. Default: always. */
   readonly lend?: Lending;
   /** Cores that its owner is using, where that is measured. */

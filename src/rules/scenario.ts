@@ -1,6 +1,7 @@
-import type { Cluster, Job, Vm } from '../core/cluster.ts';
+import type { Cluster, Host, Job, Vm } from '../core/cluster.ts';
 import { leavesOf, type Tree } from '../core/groups.ts';
 import type { LoopSettings } from '../core/loop-settings.ts';
+import type { Signals } from '../core/signals.ts';
 import type { Task } from '../core/task-graphs.ts';
 import type { Rule } from './catalogue.ts';
 import type { Goal } from './goal.ts';
@@ -29,6 +30,8 @@ export interface ScenarioJob extends Omit<Job, 'groups'> {
   /** Cores that a VM demands while it has no task. Default: 0.05. */
   readonly idleCpu?: number;
   readonly estimateSeconds?: number;
+  /** It is ended once it has run for this long, over all its turns. It is also the default estimate. */
+  readonly wallTimeSeconds?: number;
   readonly priority?: number;
   readonly owner?: string;
   readonly rules?: readonly Rule[];
@@ -63,12 +66,8 @@ export interface Faults {
   readonly outages?: readonly Outage[];
 }
 
-/** What a host is like, beyond what a monitor tells. */
-export interface Hardware {
-  /** How fast it computes tasks. Default: 1. */
-  readonly speed?: number;
-  /** Its power at evenly spaced loads, from idle to full. Default: 100 W to 200 W. A host that is off draws none. */
-  readonly watts?: readonly number[];
+/** What a host is like, beyond what policies and the planner are told. */
+export interface Hardware extends Pick<Host, 'speed' | 'watts'> {
   /** The mean lengths of its owner's absences, and of the spells in which the owner's load is all its cores. */
   readonly owner?: { readonly awaySeconds: number; readonly busySeconds: number };
 }
@@ -107,6 +106,9 @@ export interface Scenario {
   readonly demand?: readonly DemandTrace[];
   /** Default: until the jobs and the demand traces have ended. */
   readonly durationSeconds?: number;
+  /** For this long from the start of the workload, nothing is measured, and the jobs that are submitted do not count. */
+  readonly warmUpSeconds?: number;
+  readonly signals?: Signals;
   readonly physics?: Physics;
   readonly faults?: Faults;
   readonly loop?: Partial<LoopSettings>;

@@ -17,6 +17,7 @@ import type { ContextSwitch, SimulationResult } from './metrics/result.ts';
 import { SimulatedCluster } from './cluster/simulated-cluster.ts';
 import { Tally } from './metrics/tally.ts';
 import { VirtualClock } from './virtual-clock.ts';
+import { measuredFromSeconds, workloadStartSeconds } from './workload/reshape.ts';
 import { Workload } from './workload/workload.ts';
 
 const DAY_MS = 86_400_000;
@@ -47,7 +48,7 @@ export interface SimulateOptions {
 }
 
 /** Runs the production engine on a simulated cluster, in virtual time. */
-export function simulate(scenario: Scenario, options: SimulateOptions): Promise<SimulationResult> {
+export async function simulate(scenario: Scenario, options: SimulateOptions): Promise<SimulationResult> {
   return new Simulation(scenario, options).run();
 }
 
@@ -134,10 +135,23 @@ class Simulation {
         else if (scenario.durationSeconds !== undefined) this.end('timeUp');
       });
     }
+    this.scheduleMeasuring();
     this.watchForStall(-1);
     await clock.run(this.engine.run(this.over.signal));
     if (this.failure) throw this.failure.error;
     return this.result!;
+  }
+
+  private scheduleMeasuring(): void {
+    const { clock, scenario, tally } = this;
+    const { meter } = this.cluster;
+    const [startSeconds, fromSeconds] = [workloadStartSeconds(scenario), measuredFromSeconds(scenario)];
+    if (startSeconds > 0) clock.after(startSeconds * 1000, () => meter.restart());
+    if (fromSeconds === 0) return;
+    clock.after(fromSeconds * 1000, () => {
+      meter.restartTotals();
+      tally.restart();
+    });
   }
 
   private readonly plan: Planner = async (cluster, goal, options) => {

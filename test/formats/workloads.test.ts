@@ -27,7 +27,7 @@ describe('a scenario file', () => {
       `${jobs('name: a, count: 2, submit: 1m, every: 30s, work: 1h', 'name: b, work: [{ name: x, vm: 2, time: 5s }, { vm: 1, time: 1m, after: x }]')}` +
         'loop: { rest: 10m }\nfaults: { outages: [{ host: n2, at: 1h, for: 5m }] }\npolicy: [fcfs, { use: gang, options: { sliceSeconds: 5 } }]',
     );
-    expect(scenario.hardware).toMatchObject({ n1: { watts: [50, 90] }, n2: { watts: [50, 90] } });
+    expect(scenario.cluster.hosts).toMatchObject([{ watts: [50, 90] }, { watts: [50, 90] }]);
     expect(scenario.jobs).toMatchObject([
       { name: 'a1', submitSeconds: 60, work: 3600, vms: [{ count: 2, vcpus: 1, memoryMiB: 1024 }] },
       { name: 'a2', submitSeconds: 90 },

@@ -4,28 +4,27 @@ import {
   type Difference,
   type MetricComparison,
   type PolicyFigure,
+  variesBySeed,
 } from '../../simulator/metrics/comparison.ts';
-import { METRICS, type RunSummary, type Unit } from '../../simulator/metrics/metrics.ts';
+import type { Metric, RunSummary, Unit } from '../../simulator/metrics/metrics.ts';
 import { CONFIDENCE } from '../../simulator/metrics/statistics.ts';
-import { clockTime } from '../commands/simulate/simulation-text.ts';
 import { counted, printable, table } from '../terminal.ts';
+import { AMOUNTS, commonEndNotes, fittingMetrics, indented } from './figures.ts';
 
 export type MetricTable = NonNullable<Report['metrics']>;
 
-const AMOUNTS: Record<Unit, (value: number) => string> = {
-  count: (value) => String(Number(value.toFixed(1))),
-  seconds: clockTime,
-  ratio: (value) => value.toFixed(2),
-  share: (value) => `${(100 * value).toFixed(value > 0 && value < 0.01 ? 2 : 1)}%`,
-  kWh: (value) => `${value.toFixed(2)} kWh`,
-};
+/** With more policies than this, and few figures, each policy gets a row and not a column. */
+const MOST_COLUMNS = 3;
 
-/** As a share of the first policy's mean or, where that is zero, in the metric's own unit. */
+/** A share changes by points. Anything else changes by a share of the first policy's mean. */
 function changeText({ mean, margin, baseline, significant }: Difference, unit: Unit): string {
-  if (Math.abs(mean) + (margin ?? 0) <= 1e-9 * baseline) return 'same';
+  if (Math.abs(mean) + (margin ?? 0) <= 1e-9 * Math.abs(baseline)) return 'same';
+  const star = significant ? ' *' : '';
+  if (unit !== 'share' && baseline === 0) return `from 0${star}`;
   const show = (value: number): string =>
-    baseline > 0 ? `${((100 * value) / baseline).toFixed(1)}%` : AMOUNTS[unit](value);
-  return `${mean < 0 ? '-' : '+'}${show(Math.abs(mean))}${margin ? ` ± ${show(margin)}` : ''}${significant ? ' *' : ''}`;
+    unit === 'share' ? AMOUNTS.share(value).slice(0, -1) : `${((100 * value) / Math.abs(baseline)).toFixed(1)}%`;
+  const spread = margin ? ` ± ${show(margin)}` : '';
+  return `${mean < 0 ? '-' : '+'}${show(Math.abs(mean))}${spread}${unit === 'share' ? ' pt' : ''}${star}`;
 }
 
 function cellOf({ unit, better }: MetricComparison, { estimate, difference }: PolicyFigure): MetricCell {
@@ -35,7 +34,7 @@ function cellOf({ unit, better }: MetricComparison, { estimate, difference }: Po
   return {
     mean,
     margin,
-    text: AMOUNTS[unit](mean) + (margin ? ` ± ${AMOUNTS[unit](margin).replace(' kWh', '')}` : ''),
+    text: AMOUNTS[unit](mean) + (margin ? ` ± ${AMOUNTS[unit](margin).replace(/ [a-z-]+$/i, '')}` : ''),
     change: difference ? changeText(difference, unit) : '',
     verdict: better && difference?.significant ? (isBetter ? 'better' : 'worse') : undefined,
   };
@@ -47,43 +46,62 @@ function methodNotes(runs: readonly RunSummary[], policies: readonly string[]): 
   const notes = [`Means over ${seeds} seeds, ± half the ${100 * CONFIDENCE}% confidence interval (Student's t).`];
   if (policies.length > 1)
     notes.push(`Changes are against ${policies[0]}, paired by seed. * marks an interval that excludes zero.`);
-  const outcomes = new Set(runs.map((run) => JSON.stringify([run.policy, METRICS.map(({ of }) => of(run))])));
-  if (outcomes.size === policies.length)
+  if (!variesBySeed(runs))
     notes.push('Every seed gave the same figures. To vary the runs, add jitter or faults to a scenario.');
   return notes;
 }
 
-/** Worded once, for the terminal and the report. A workload without jobs has no rows about them. */
-export function metricTable(runs: readonly RunSummary[]): MetricTable {
+/** Worded once, for the terminal and the report. */
+export function metricTable(
+  runs: readonly RunSummary[],
+  metrics: readonly Metric[] = fittingMetrics(runs),
+): MetricTable {
   const policies = [...new Set(runs.map(({ policy }) => policy))];
-  const hasJobs = runs.some(({ jobs }) => jobs.completed + jobs.unfinished + jobs.skipped > 0);
-  const rows = compareRuns(runs)
-    .filter(({ group }) => hasJobs || group !== 'Jobs')
-    .map((metric) => {
-      const { key, label, group } = metric;
-      return { key, label, group, cells: metric.policies.map((figure) => cellOf(metric, figure)) };
-    });
-  return { policies, rows, notes: methodNotes(runs, policies) };
+  const rows = compareRuns(runs, metrics).map((metric) => {
+    const { key, label, group } = metric;
+    return { key, label, group, cells: metric.policies.map((figure) => cellOf(metric, figure)) };
+  });
+  const hasEnergy = metrics.some(({ unit }) => unit === 'kWh' || unit === 'money' || unit === 'kg');
+  return { policies, rows, notes: [...methodNotes(runs, policies), ...(hasEnergy ? commonEndNotes(runs) : [])] };
 }
 
 /** A policy that leaves its long jobs undone would otherwise look fast. */
 export function unfinishedWarnings(runs: readonly RunSummary[]): string[] {
-  return [...new Set(runs.map(({ policy }) => policy))].flatMap((policy) => {
-    const short = runs.filter((run) => run.policy === policy && run.jobs.unfinished > 0).length;
-    if (short === 0) return [];
-    return `${policy} left jobs unfinished in ${counted(short, 'run')}. Waits, completion times and slowdowns count only completed jobs.`;
-  });
+  return [...new Set(runs.map(({ policy }) => policy))].flatMap((policy) =>
+    (['unfinished', 'timedOut'] as const).flatMap((outcome) => {
+      const short = runs.filter((run) => run.policy === policy && run.jobs[outcome] > 0).length;
+      if (short === 0) return [];
+      const what = outcome === 'unfinished' ? 'left jobs unfinished' : 'had jobs time out';
+      return `${policy} ${what} in ${counted(short, 'run')}. Waits, completion times and slowdowns count only completed jobs.`;
+    }),
+  );
 }
 
-export function comparisonText(runs: readonly RunSummary[]): string {
-  const { policies, rows, notes } = metricTable(runs);
-  const heading = policies.flatMap((policy) => [policy, 'change']);
-  // The space keeps figures in line with those that end in a star.
-  const padded = (change: string): string => (change === '' || change.endsWith('*') ? change : `${change}  `);
-  const lines = rows.map(({ label, cells }) => [
-    /^[a-z]/.test(label) ? `  ${label}` : label,
-    ...cells.flatMap(({ text, change }) => [text, padded(change)]),
-  ]);
+/** The space keeps figures in line with those that end in a star. */
+const padded = (change: string): string => (change === '' || change.endsWith('*') ? change : `${change}  `);
+
+export function comparisonText(runs: readonly RunSummary[], metrics: readonly Metric[] = fittingMetrics(runs)): string {
+  const { policies, rows, notes } = metricTable(runs, metrics);
+  const changeColumn = (row: number): string => (metrics[row].unit === 'share' ? 'points' : 'change');
+  let heading: string[];
+  let lines: string[][];
+  if (policies.length > Math.max(MOST_COLUMNS, rows.length)) {
+    heading = ['Policy', ...rows.flatMap(({ label }, row) => [label, changeColumn(row)])];
+    lines = policies.map((policy, at) => [
+      policy,
+      ...rows.flatMap(({ cells }) => [cells[at].text, padded(cells[at].change)]),
+    ]);
+  } else {
+    const columns = ['change', 'points'];
+    heading = ['Metric', ...policies.flatMap((policy) => [policy, ...columns])];
+    lines = rows.map(({ label, cells }, row) => [
+      indented(label),
+      ...cells.flatMap(({ text, change }) => [
+        text,
+        ...columns.map((column) => (column === changeColumn(row) ? padded(change) : '')),
+      ]),
+    ]);
+  }
   const remarks = [...notes, ...unfinishedWarnings(runs)].map(printable);
-  return `${[...table(['Metric', ...heading], lines, heading), ...(remarks.length > 0 ? ['', ...remarks] : [])].join('\n')}\n`;
+  return `${[...table(heading, lines, heading.slice(1)), ...(remarks.length > 0 ? ['', ...remarks] : [])].join('\n')}\n`;
 }

@@ -1,8 +1,9 @@
 import { type GanttJob, PICTURED_GAUGES, type RunPicture } from '../../formats/report/data.ts';
 import { compile } from '../../rules/compile.ts';
 import type { ContextSwitch, JobRecord, SimulationResult } from '../../simulator/metrics/result.ts';
-import { clockTime, switchLine } from '../commands/simulate/simulation-text.ts';
+import { switchLine } from '../commands/simulate/simulation-text.ts';
 import { counted } from '../terminal.ts';
+import { clockTime } from './figures.ts';
 import { planPicture } from './plan-picture.ts';
 
 const MOST_SWITCHES = 40;
@@ -47,7 +48,7 @@ export function runPicture(result: SimulationResult, switches: readonly ContextS
   return {
     policy,
     seed,
-    seconds: [0, ...series.map(({ toSeconds }) => toSeconds)],
+    seconds: [series[0]?.fromSeconds ?? 0, ...series.map(({ toSeconds }) => toSeconds)],
     gauges: Object.fromEntries(gauges) as RunPicture['gauges'],
     jobs: jobRecords.map(ganttJob),
     contextSwitches,

@@ -49,7 +49,7 @@ export class Study implements Results {
     contenders: readonly Contender[],
     seeds: number,
   ): Promise<Study> {
-    const { seed, hosts, instant = false, report } = args;
+    const { seed, report } = args;
     for (const option of ['seed', 'format', 'report', 'export'] as const)
       if (Array.isArray(args[option])) throw new InputError(`give --${option} once`);
     if (!(Number.isInteger(seed) && seed >= 0 && seed + seeds <= 2 ** 32))
@@ -59,11 +59,11 @@ export class Study implements Results {
         .filter(({ use }) => /\.[cm]?[jt]s$/.test(use))
         .map(({ use }) => (isAbsolute(use) ? use : join(directory, use))),
     );
-    const inputs = [workload.path, ...policyFiles];
+    const inputs = [...workload.inputs, ...policyFiles];
     // The folder comes first, since the report may be meant to go in it.
     if (args.export !== undefined) await prepareExport(args.export, inputs);
     if (report !== undefined) await checkOutput('--report', report, inputs);
-    const options = { policies: contenders.map(({ choices }) => choices), seed, seeds, hosts, instant };
+    const options = { policies: contenders.map(({ choices }) => choices), seed, seeds, ...workload.options };
     return new Study(args, workload, await provenanceOf(command, options, workload.scenario, inputs));
   }
 

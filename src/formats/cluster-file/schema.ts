@@ -46,6 +46,8 @@ export const hostFields = z.strictObject({
   cores: z.int().min(0).max(LIMITS.cores).optional(),
   imageCapacity: memoryMiBSchema.optional(),
   powerControl: z.boolean().optional(),
+  speed: z.number().min(0.001).max(1000).optional(),
+  watts: z.array(z.number().min(0).max(LIMITS.amount)).min(2).optional(),
   takenBack: z.strictObject({ within: actionSeconds }).optional(),
   durations: z.strictObject({ powerOn: actionSeconds, powerOff: actionSeconds }).optional(),
 });

@@ -3,7 +3,7 @@ import { readdir, stat } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { parseTar } from 'nanotar';
 import type { Host, Vm } from '../../core/cluster.ts';
-import { range } from '../../core/collections.ts';
+import { range, sumOf } from '../../core/collections.ts';
 import { InputError } from '../../core/input-error.ts';
 import { shown } from '../../rules/input/fault.ts';
 import type { Scenario } from '../../rules/scenario.ts';
@@ -26,49 +26,63 @@ const VM_TYPES = [
   { mips: 500, memoryMiB: 613 },
 ];
 
+export interface PlanetLabOptions {
+  /** Default: 800. */
+  readonly hosts?: number;
+  /** Its cluster and settings are used in place of the published hosts. */
+  readonly on?: Scenario;
+}
+
 /**
  * Reads one day: a folder, or a tar archive of one, with a file for each VM and a CPU percentage on each line.
- * The VMs start packed by first fit on their full size, and the hosts that this leaves empty start powered off.
+ * The VMs start packed by first fit on their full size, and the published hosts that this leaves empty start powered off.
  */
-export async function readPlanetLab(
-  path: string,
-  { hosts: hostCount = 800 }: { hosts?: number } = {},
-): Promise<Scenario> {
+export async function readPlanetLab(path: string, options: PlanetLabOptions = {}): Promise<Scenario> {
   const traces = (await sourcesIn(path)).sort((a, b) => (a.name < b.name ? -1 : 1));
   if (traces.length === 0) throw new InputError(`${path}: it holds no trace`);
-  const slots = range(hostCount).map((index) => {
-    const type = HOST_TYPES[index % HOST_TYPES.length];
-    return { name: `n${index + 1}`, type, freeMips: 2 * type.mips, freeMiB: HOST_MIB };
-  });
+  const on = options.on ?? { cluster: { hosts: range(options.hosts ?? 800).map(publishedHost), vms: [] } };
+  const { hosts, vms: standing } = on.cluster;
+  const slots = hosts
+    .filter(({ state }) => state === 'online')
+    .map(({ name, cpu, memoryMiB }) => {
+      const here = standing.filter(({ host, state }) => host === name && state === 'running');
+      const freeMips = Math.round(CORE_MIPS * (cpu - sumOf(here, (vm) => vm.cpu)));
+      return { name, freeMips, freeMiB: memoryMiB - sumOf(here, (vm) => vm.memoryMiB) };
+    });
   const names = new Set<string>();
   const placed = traces.map((trace, index) => {
     const name = basename(trace.name);
     if (names.has(name)) throw new InputError(`${path}: it holds two traces named ${shown(name)}; give one day`);
+    if (standing.some((vm) => vm.name === name))
+      throw new InputError(`${path}: its trace ${shown(name)} has the name of one of the scenario's VMs`);
     names.add(name);
     const { mips, memoryMiB } = VM_TYPES[Math.floor((index * VM_TYPES.length) / traces.length)];
     const slot = slots.find(({ freeMips, freeMiB }) => freeMips >= mips && freeMiB >= memoryMiB);
-    if (!slot) throw new InputError(`${path}: its ${traces.length} VMs do not fit on ${hostCount} hosts`);
+    if (!slot) throw new InputError(`${path}: its ${traces.length} VMs do not fit on ${slots.length} hosts`);
     slot.freeMips -= mips;
     slot.freeMiB -= memoryMiB;
     const cpu = percentagesIn(trace).map((percent) => Math.round((10 * percent * mips) / CORE_MIPS) / 1000);
     const vm: Vm = { name, state: 'running', host: slot.name, vcpus: 1, cpu: cpu[0], memoryMiB };
     return { vm, demand: { vm: name, stepSeconds: STEP_SECONDS, cpu } };
   });
-  const hosts = slots.map(({ name, type, freeMiB }): Host => ({
-    name,
-    state: freeMiB < HOST_MIB ? 'online' : 'offline',
-    cpu: Math.round((2000 * type.mips) / CORE_MIPS) / 1000,
-    cores: 2,
-    memoryMiB: HOST_MIB,
-    labels: { model: type.model },
-  }));
+  const used = new Set(placed.map(({ vm }) => vm.host));
   return {
-    cluster: { hosts, vms: placed.map(({ vm }) => vm) },
-    hardware: Object.fromEntries(slots.map(({ name, type }) => [name, { watts: type.watts }])),
-    demand: placed.map(({ demand }) => demand),
+    ...on,
+    cluster: {
+      ...on.cluster,
+      hosts: hosts.map((host) => (options.on || used.has(host.name) ? host : { ...host, state: 'offline' })),
+      vms: [...standing, ...placed.map(({ vm }) => vm)],
+    },
+    demand: [...(on.demand ?? []), ...placed.map(({ demand }) => demand)],
     // Each sample is already a mean over five minutes.
-    loop: { intervalSeconds: STEP_SECONDS, smoothingSeconds: 0, sustainSeconds: 0 },
+    loop: { intervalSeconds: STEP_SECONDS, smoothingSeconds: 0, sustainSeconds: 0, ...on.loop },
   };
+}
+
+function publishedHost(index: number): Host {
+  const { model, mips, watts } = HOST_TYPES[index % HOST_TYPES.length];
+  const cpu = Math.round((2000 * mips) / CORE_MIPS) / 1000;
+  return { name: `n${index + 1}`, state: 'online', cpu, cores: 2, memoryMiB: HOST_MIB, labels: { model }, watts };
 }
 
 async function sourcesIn(path: string): Promise<Source[]> {

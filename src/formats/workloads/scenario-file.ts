@@ -19,15 +19,23 @@ import { type ScenarioFile, scenarioSchema } from './scenario-schema.ts';
 
 type WrittenJob = ScenarioFile['jobs'][number];
 
-/** Reads a scenario in YAML or JSON, from a path or `-`. */
-export async function readScenarioFile(path: string): Promise<Scenario> {
-  return parseScenario(await readSource(path));
+export interface ScenarioOptions {
+  /** A trace will bring the workload, so the file may have none, and must have no jobs. */
+  readonly forTrace?: boolean;
 }
 
-export function parseScenario(source: Source): Scenario {
+/** Reads a scenario in YAML or JSON, from a path or `-`. */
+export async function readScenarioFile(path: string, options?: ScenarioOptions): Promise<Scenario> {
+  return parseScenario(await readSource(path), options);
+}
+
+export function parseScenario(source: Source, { forTrace = false }: ScenarioOptions = {}): Scenario {
   return inFile(source, () => {
     const file = validate(scenarioSchema, withMatrices(sectionsOf(parseData(source)), source));
     checkSize(file);
+    if (forTrace && file.jobs.length > 0) throw new Fault(['jobs'], 'the trace is the workload, so leave the jobs out');
+    if (!forTrace && file.jobs.length + file.demand.length === 0 && file.duration === undefined)
+      throw new Fault([], 'there is nothing to simulate: add "jobs", "demand" or "duration"');
     const { hosts, hardware } = hostsOf(file);
     const cluster = clusterOf({ ...file, hosts, jobs: [] });
     const { vms, rules, preferences } = goalOf({ ...file, hosts, jobs: [] });
@@ -39,6 +47,8 @@ export function parseScenario(source: Source): Scenario {
       jobs: copies.flat(),
       demand: file.demand.map(({ vm, step, cpu }) => ({ vm, stepSeconds: step, cpu })),
       durationSeconds: file.duration,
+      warmUpSeconds: file.warmUp,
+      signals: file.signals,
       physics: file.physics,
       faults: file.faults,
       loop: file.loop,
@@ -56,7 +66,7 @@ const namesOf = ({ name, count }: { name: string; count?: number }): string[] =>
 const vmCountOf = ({ vms = [], groups }: WrittenJob): number =>
   sumOf([...vms, ...leavesOf(groups).map((leaf) => leaf.vms!)], ({ count }) => count);
 
-function checkSize({ hosts, jobs, demand, duration }: ScenarioFile): void {
+function checkSize({ hosts, jobs }: ScenarioFile): void {
   const sizes = [
     ['hosts', 'hosts', sumOf(hosts, ({ count = 1 }) => count)],
     ['jobs', 'vms', sumOf(jobs, (job) => (job.count ?? 1) * vmCountOf(job))],
@@ -64,20 +74,17 @@ function checkSize({ hosts, jobs, demand, duration }: ScenarioFile): void {
   for (const [section, what, size] of sizes) {
     if (size > LIMITS[what]) throw new Fault([section], `they make ${size} ${what}, and the limit is ${LIMITS[what]}`);
   }
-  if (jobs.length + demand.length === 0 && duration === undefined) {
-    throw new Fault([], 'there is nothing to simulate: add "jobs", "demand" or "duration"');
-  }
 }
 
 function hostsOf(file: ScenarioFile): { hosts: Host[]; hardware: Record<string, Hardware> } {
   const hosts = new Map<string, Host>();
   const hardware: [string, Hardware][] = [];
-  file.hosts.forEach(({ count, speed, watts, lend, owner, ...written }, index) => {
+  file.hosts.forEach(({ count, lend, owner, ...written }, index) => {
     for (const name of namesOf({ name: written.name, count })) {
       if (hosts.has(name)) throw new Fault(['hosts', index, 'name'], `there are two hosts named ${shown(name)}`);
       hosts.set(name, { ...toHost({ ...written, name }), ...(lend && { lend }) });
       const spells = owner && { owner: { awaySeconds: owner.away, busySeconds: owner.busy } };
-      if (speed ?? watts ?? owner) hardware.push([name, { speed, watts, ...spells }]);
+      if (spells) hardware.push([name, spells]);
     }
   });
   return { hosts: [...hosts.values()], hardware: Object.fromEntries(hardware) };
@@ -89,6 +96,7 @@ function copiesOf(written: WrittenJob, { stores }: Cluster): ScenarioJob[] {
     submit,
     every,
     estimate,
+    wallTime,
     traffic,
     vms = [],
     readyAfter,
@@ -104,6 +112,7 @@ function copiesOf(written: WrittenJob, { stores }: Cluster): ScenarioJob[] {
   });
   const times = {
     estimateSeconds: estimate,
+    wallTimeSeconds: wallTime,
     readySeconds: readyAfter,
     checkpointSeconds: checkpoint,
     resizes: resizes?.map(({ after, ...size }) => ({ ...size, afterSeconds: after })),

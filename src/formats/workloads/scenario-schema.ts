@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import type { Signal } from '../../core/signals.ts';
 import { GRAPH_SHAPES } from '../../core/task-graphs.ts';
 import { LIMITS } from '../../rules/input/limits.ts';
 import type { Faults, Physics, VmGroup } from '../../rules/scenario.ts';
@@ -26,8 +27,6 @@ const spell = secondsSchema.refine((seconds) => seconds >= 1, 'expected at least
 
 const hostSchema = hostFields.omit({ takenBack: true }).extend({
   count: copies(LIMITS.hosts),
-  speed: z.number().min(0.001).max(1000).optional(),
-  watts: z.array(z.number().min(0)).min(2).optional(),
   lend: lendingSchema.optional(),
   owner: z.strictObject({ away: spell, busy: spell }).optional(),
 });
@@ -88,6 +87,7 @@ const jobSchema = z
     ),
     idleCpu: coresSchema.optional(),
     estimate: secondsSchema.optional(),
+    wallTime: positiveSecondsSchema.optional(),
     priority: z.number().optional(),
     owner: nameSchema.optional(),
     ...scopeFields,
@@ -138,6 +138,11 @@ const faultsSchema = z
     }),
   );
 
+const signalSchema = (least: number): z.ZodType<Signal> =>
+  z
+    .strictObject({ step: positiveSecondsSchema, values: z.array(z.number().min(least).max(LIMITS.amount)).min(1) })
+    .transform(({ step, values }) => ({ stepSeconds: step, values }));
+
 const effort = z.int().min(0).max(LIMITS.amount).optional();
 
 export const scenarioSchema = clusterFileSchema.omit({ example: true }).extend({
@@ -145,6 +150,12 @@ export const scenarioSchema = clusterFileSchema.omit({ example: true }).extend({
   jobs: listOf(jobSchema),
   demand: listOf(z.strictObject({ vm: nameSchema, step: positiveSecondsSchema, cpu: z.array(coresSchema).min(1) })),
   duration: positiveSecondsSchema.optional(),
+  warmUp: secondsSchema.optional(),
+  // Spot prices do fall below zero.
+  signals: z
+    .strictObject({ price: signalSchema(-LIMITS.amount), carbon: signalSchema(0) })
+    .partial()
+    .optional(),
   physics: physicsSchema.optional(),
   faults: faultsSchema.optional(),
   loop: loopSchema.optional(),

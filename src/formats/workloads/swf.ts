@@ -19,6 +19,10 @@ const VM_MIB = 1024;
 export interface SwfOptions {
   /** Default: the header's MaxProcs, or else its MaxNodes. */
   readonly hosts?: number;
+  /** Its cluster and settings are used in place of single-CPU hosts. */
+  readonly on?: Scenario;
+  /** Makes each requested time a wall time. */
+  readonly wallTimes?: boolean;
 }
 
 /** Reads a trace, plain or gzipped, as single-CPU hosts and jobs with one single-CPU VM for each processor. */
@@ -47,6 +51,7 @@ export function parseSwf({ name: file, text }: Source, options: SwfOptions = {})
     }
     const use = (uses.get(number) ?? 0) + 1;
     uses.set(number, use);
+    const requested = fields[FIELD.requestedTime] > 0 ? fields[FIELD.requestedTime] : undefined;
     jobs.push({
       name: use === 1 ? `j${number}` : `j${number}#${use}`,
       submitSeconds,
@@ -54,11 +59,13 @@ export function parseSwf({ name: file, text }: Source, options: SwfOptions = {})
       work,
       // As in a batch system, a job holds its processors until it has been removed.
       idleCpu: 1,
-      estimateSeconds: fields[FIELD.requestedTime] > 0 ? fields[FIELD.requestedTime] : work,
+      estimateSeconds: requested ?? work,
+      ...(options.wallTimes && { wallTimeSeconds: requested }),
       owner: fields[FIELD.user] >= 0 ? `u${fields[FIELD.user]}` : undefined,
     });
   }
   if (jobs.length + unusableRecords === 0) throw new InputError(`${file}: it holds no job`);
+  if (options.on) return { ...withJobs(options.on, jobs, file), unusableRecords };
   if (hostCount === undefined) throw new InputError(`${file}: its header has no MaxProcs, so give the number of hosts`);
   if (hostCount > LIMITS.hosts)
     throw new InputError(`${file}: ${hostCount} hosts are over the limit of ${LIMITS.hosts}`);
@@ -69,8 +76,18 @@ export function parseSwf({ name: file, text }: Source, options: SwfOptions = {})
     cpu: 1,
     memoryMiB: 2 * VM_MIB,
   }));
-  // Demand never changes between submissions and ends, and those wake the loop.
-  return { cluster: { hosts, vms: [] }, jobs, unusableRecords, loop: { intervalSeconds: Infinity } };
+  return { ...withJobs({ cluster: { hosts, vms: [] } }, jobs, file), unusableRecords };
+}
+
+function withJobs(scenario: Scenario, jobs: readonly ScenarioJob[], file: string): Scenario {
+  const { cluster, demand, faults, loop } = scenario;
+  const names = new Set<string | undefined>(jobs.map(({ name }) => name));
+  const clash = cluster.vms.find(({ name, job }) => names.has(job) || names.has(/^(.*)-\d+$/.exec(name)?.[1]));
+  if (clash)
+    throw new InputError(`${file}: one of its jobs needs a name that the scenario's VM ${shown(clash.name)} has`);
+  // Otherwise nothing changes between submissions and ends, and those wake the loop.
+  const needsWatching = Boolean(demand?.length || faults) || cluster.hosts.some(({ lend }) => lend);
+  return { ...scenario, jobs, loop: needsWatching ? loop : { intervalSeconds: Infinity, ...loop } };
 }
 
 function fieldsOf(record: string, place: string): number[] {

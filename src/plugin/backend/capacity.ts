@@ -38,6 +38,8 @@ export function describeHost(settings: HostSettings, hardware: Hardware, problem
     networks,
     imageCapacityMiB,
     durations,
+    speed: settings.speed,
+    watts: settings.watts,
   });
 }
 

@@ -7,4 +7,6 @@ export * from './demand-history.ts';
 export * from './host-loads.ts';
 export * from './placing.ts';
 export * from './policy.ts';
+export { hostWatts, wattsAt } from '../../core/power.ts';
+export { type Signal, signalAt, type Signals } from '../../core/signals.ts';
 export { Random } from '../../core/random.ts';

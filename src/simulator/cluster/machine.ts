@@ -1,9 +1,8 @@
 import { exceeds } from '../../controller/observe/smoothing.ts';
 import type { Host } from '../../core/cluster.ts';
+import { hostWatts } from '../../core/power.ts';
 import type { Hardware } from '../../rules/scenario.ts';
 import { GAUGE, type Meter, newLevels } from '../metrics/meter.ts';
-
-const DEFAULT_WATTS = [100, 200];
 
 /** What a machine needs to know of a VM that runs on it. */
 export interface Tenant {
@@ -31,7 +30,7 @@ export class Machine {
   /** Held for VMs that are on their way here. */
   arrivingMiB = 0;
 
-  private readonly hardware: Hardware;
+  private readonly hardware: Pick<Host, 'cpu' | 'speed' | 'watts'>;
   private readonly meter: Meter;
   private readonly migrationSlowdown: number;
   private readonly levels = newLevels();
@@ -39,7 +38,7 @@ export class Machine {
 
   constructor(spec: Host, hardware: Hardware, meter: Meter, migrationSlowdown: number) {
     this.spec = this.view = spec;
-    this.hardware = hardware;
+    this.hardware = { cpu: spec.cpu, speed: hardware.speed ?? spec.speed, watts: hardware.watts ?? spec.watts };
     this.meter = meter;
     this.migrationSlowdown = migrationSlowdown;
     this.powered = spec.state !== 'offline';
@@ -89,18 +88,11 @@ export class Machine {
     this.report(GAUGE.memoryPoweredMiB, on * memoryMiB);
     this.report(GAUGE.hostsPowered, on);
     this.report(GAUGE.hostsOverloaded, overloaded ? 1 : 0);
-    this.report(GAUGE.watts, on * wattsAt(this.hardware.watts ?? DEFAULT_WATTS, cpu > 0 ? demand / cpu : 0));
+    this.report(GAUGE.watts, on * hostWatts(this.hardware, demand));
   }
 
   private report(gauge: number, level: number): void {
     this.meter.add(gauge, level - this.levels[gauge]);
     this.levels[gauge] = level;
   }
-}
-
-/** Interpolates a power curve whose points are evenly spaced from idle to full load. */
-export function wattsAt(curve: readonly number[], load: number): number {
-  const position = Math.min(1, load) * (curve.length - 1);
-  const below = Math.floor(position);
-  return curve[below] + (position - below) * ((curve[below + 1] ?? curve[below]) - curve[below]);
 }

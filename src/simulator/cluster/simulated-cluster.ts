@@ -52,7 +52,7 @@ export class SimulatedCluster implements Driver, Monitor {
     const { cluster, hardware = {}, physics, faults } = scenario;
     this.scenario = scenario;
     this.clock = clock;
-    this.meter = new Meter(clock);
+    this.meter = new Meter(clock, scenario.signals);
     this.checkpointer = simulatedCheckpointer(scenario, (name) => this.guests.get(name), clock);
     this.durationDraws = randomFor(seed, 'durations');
     this.failureDraws = randomFor(seed, 'failures');

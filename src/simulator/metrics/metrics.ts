@@ -3,7 +3,7 @@ import type { JobMetrics, SimulationResult } from './result.ts';
 /** A run's figures, without the records that make it large. */
 export type RunSummary = Omit<SimulationResult, 'placement' | 'jobRecords' | 'series' | 'switches'>;
 
-export type Unit = 'count' | 'seconds' | 'ratio' | 'share' | 'kWh';
+export type Unit = 'count' | 'seconds' | 'ratio' | 'share' | 'kWh' | 'coreSeconds' | 'money' | 'kg' | 'GB';
 
 export interface Metric {
   /** Its name in exports. */
@@ -42,6 +42,7 @@ const GROUPS: Record<Metric['group'], readonly Entry[]> = {
   Jobs: [
     ['completedJobs', 'Jobs completed', 'count', ({ jobs }) => jobs.completed, 'higher'],
     ['unfinishedJobs', 'Jobs unfinished', 'count', ({ jobs }) => jobs.unfinished, 'lower'],
+    ['timedOutJobs', 'Jobs timed out', 'count', ({ jobs }) => jobs.timedOut, 'lower'],
     ['skippedJobs', 'Jobs skipped', 'count', ({ jobs }) => jobs.skipped],
     ...distribution('waitSeconds', 'wait', 'seconds'),
     ...distribution('completionSeconds', 'completion time', 'seconds'),
@@ -53,6 +54,8 @@ const GROUPS: Record<Metric['group'], readonly Entry[]> = {
       'lower',
     ],
     ...distribution('boundedSlowdown', 'bounded slowdown', 'ratio'),
+    ['suspendedSeconds', 'Summed time suspended', 'seconds', ({ jobs }) => jobs.suspendedSeconds, 'lower'],
+    ['maxSuspendedSeconds', 'max time suspended', 'seconds', ({ jobs }) => jobs.maxSuspendedSeconds, 'lower'],
     ['lostWorkSeconds', 'Work lost', 'seconds', ({ jobs }) => jobs.lostWorkSeconds, 'lower'],
   ],
   Cluster: [
@@ -60,7 +63,8 @@ const GROUPS: Record<Metric['group'], readonly Entry[]> = {
       'makespanSeconds',
       'Makespan',
       'seconds',
-      (run) => (run.jobs.completed === 0 && run.jobs.unfinished > 0 ? undefined : run.makespanSeconds),
+      (run) =>
+        run.jobs.completed === 0 && run.jobs.unfinished + run.jobs.timedOut > 0 ? undefined : run.makespanSeconds,
       'lower',
     ],
     ['cpuUtilisation', 'CPU utilisation', 'share', ({ utilisation }) => utilisation.cpu],
@@ -72,7 +76,12 @@ const GROUPS: Record<Metric['group'], readonly Entry[]> = {
       (run) => run.overloadedHostSeconds / (run.poweredHostSeconds || 1),
       'lower',
     ],
+    ['unservedCoreSeconds', 'Unserved demand', 'coreSeconds', (run) => run.unservedCoreSeconds, 'lower'],
+    ['trafficGB', 'Traffic between hosts', 'GB', (run) => run.trafficGB, 'lower'],
+    ['unservedTrafficShare', 'Traffic held back', 'share', (run) => run.unservedTrafficShare, 'lower'],
     ['energyKWh', 'Energy', 'kWh', (run) => run.energyKWh, 'lower'],
+    ['energyCost', 'Cost of energy', 'money', (run) => run.energyCost, 'lower'],
+    ['carbonKg', 'Carbon emitted', 'kg', (run) => run.carbonKg, 'lower'],
   ],
   Actions: [
     ['contextSwitches', 'Context switches', 'count', (run) => run.contextSwitches],

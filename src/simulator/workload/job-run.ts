@@ -27,7 +27,8 @@ export interface JobRunOptions {
   readonly idleCpu: number;
   readonly clock: Clock;
   readonly meter: Meter;
-  /** Called once, when the last task ends. */
+  readonly wallTimeSeconds?: number;
+  /** Called once, when the last task ends or the wall time is reached. */
   readonly onFinished: () => void;
 }
 
@@ -38,6 +39,8 @@ export class JobRun implements Program {
   readonly spans: JobSpan[] = [];
   startedAtMs?: number;
   finishedAtMs?: number;
+  timedOut = false;
+  suspendedMs = 0;
 
   private readonly options: JobRunOptions;
   private readonly followers: (number[] | undefined)[] = [];
@@ -47,6 +50,9 @@ export class JobRun implements Program {
   private readonly counts = { waiting: 0, running: 0, sleeping: 0, switching: 0 };
   private state?: JobSpan['state'];
   private sinceMs = 0;
+  private suspendedSinceMs?: number;
+  private ranMs = 0;
+  private cancelWallTime?: () => void;
 
   constructor(options: JobRunOptions) {
     const { guests, tasks } = options;
@@ -83,6 +89,7 @@ export class JobRun implements Program {
     this.phases.set(guest, phase);
     this.counts[before]--;
     this.enter(++this.counts[phase] === this.guests.length ? phase : 'switching');
+    this.noteSuspended(this.counts.sleeping + this.counts.switching > 0);
     if (this.state === 'waiting' && this.progress.hasBegun) {
       this.progress = this.beginning();
       for (const each of this.guests) each.abandonTask();
@@ -96,6 +103,33 @@ export class JobRun implements Program {
   /** Ends the last span. */
   close(): void {
     this.enter(undefined);
+    this.noteSuspended(false);
+  }
+
+  private noteSuspended(isSuspended: boolean): void {
+    const nowMs = this.options.clock.nowMs();
+    this.suspendedMs += nowMs - (this.suspendedSinceMs ?? nowMs);
+    this.suspendedSinceMs = isSuspended ? nowMs : undefined;
+  }
+
+  private watchWallTime(): void {
+    const { clock, wallTimeSeconds, onFinished } = this.options;
+    this.cancelWallTime?.();
+    if (this.state !== 'running' || wallTimeSeconds === undefined) return;
+    const timeOut = (): void => {
+      this.timedOut = true;
+      this.close();
+      // Its work must not end while it is being stopped.
+      for (const guest of this.guests) {
+        this.progress.finishedWorkMs += guest.progressMs;
+        guest.abandonTask();
+      }
+      onFinished();
+    };
+    // Work that ends at this very instant comes first.
+    this.cancelWallTime = clock.after(wallTimeSeconds * 1000 - this.ranMs, () => {
+      this.cancelWallTime = clock.after(0, timeOut);
+    });
   }
 
   private beginning(): Progress {
@@ -116,8 +150,10 @@ export class JobRun implements Program {
         this.spans.push({ state: this.state, fromSeconds: this.sinceMs / 1000, toSeconds: nowMs / 1000 });
     }
     if (state) meter.add(GAUGES[state], 1);
+    if (this.state === 'running') this.ranMs += nowMs - this.sinceMs;
     this.state = state;
     this.sinceMs = nowMs;
+    this.watchWallTime();
   }
 
   private proceed(vm: number): void {

@@ -115,7 +115,7 @@ export class Workload implements JobQueue {
   private submit(index: number): void {
     const { cluster, clock, seed } = this.options;
     const job = this.jobs[index];
-    const { submitSeconds, work, idleCpu = 0.05, groups, ...declared } = job;
+    const { submitSeconds, work, idleCpu = 0.05, groups, wallTimeSeconds, ...declared } = job;
     const application: Application | undefined =
       groups && new Application(job, cluster, clock, () => this.amend(submission, application!.parts()));
     const guests = application?.firstGuests ?? vmsOf(job).map((vm) => cluster.declare(vm));
@@ -128,24 +128,41 @@ export class Workload implements JobQueue {
     const submission: Submission = {
       index,
       application,
-      run: new JobRun({ guests, tasks, idleCpu, clock, meter: cluster.meter, onFinished }),
-      queued: { ...declared, vms, ...application?.parts(), submittedAtMs: submitSeconds * 1000 },
+      run: new JobRun({ guests, tasks, idleCpu, clock, meter: cluster.meter, wallTimeSeconds, onFinished }),
+      queued: {
+        ...declared,
+        estimateSeconds: job.estimateSeconds ?? wallTimeSeconds,
+        vms,
+        ...application?.parts(),
+        submittedAtMs: submitSeconds * 1000,
+      },
     };
     this.active.set(declared.name, submission);
   }
 
   private recordOf(index: number, submission: Submission | undefined, otherwise: JobRecord['outcome']): JobRecord {
-    const { name, owner, vms, groups, submitSeconds } = this.jobs[index];
+    const { name, owner, vms, groups, submitSeconds, wallTimeSeconds } = this.jobs[index];
     const kinds = [...vms, ...leavesOf(groups).map((leaf) => leaf.vms!)];
+    submission?.run.close();
+    const suspendedSeconds = Math.round(submission?.run.suspendedMs ?? 0) / 1000;
     const lostWorkSeconds = Math.round(submission?.run.workLostMs ?? 0) / 1000;
-    const common = { name, owner, vms: sumOf(kinds, ({ count }) => count), submitSeconds, lostWorkSeconds };
+    const common = {
+      name,
+      owner,
+      vms: sumOf(kinds, ({ count }) => count),
+      submitSeconds,
+      lostWorkSeconds,
+      suspendedSeconds,
+    };
     if (!submission) return { ...common, outcome: otherwise, reason: 'it had not been submitted yet', spans: [] };
-    const { run, reason } = submission;
-    run.close();
+    const { run } = submission;
+    const [outcome, reason] = run.timedOut
+      ? ['timedOut' as const, `it reached its wall time of ${wallTimeSeconds}s`]
+      : [otherwise, submission.reason];
     const { idealSeconds, spans, startedAtMs, finishedAtMs } = run;
     const since = (timeMs: number): number => (timeMs - submitSeconds * 1000) / 1000;
     const started = startedAtMs !== undefined && { startSeconds: startedAtMs / 1000, waitSeconds: since(startedAtMs) };
-    if (finishedAtMs === undefined) return { ...common, outcome: otherwise, reason, idealSeconds, ...started, spans };
+    if (finishedAtMs === undefined) return { ...common, outcome, reason, idealSeconds, ...started, spans };
     return {
       ...common,
       outcome: 'completed',

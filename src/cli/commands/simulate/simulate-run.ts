@@ -7,7 +7,8 @@ import { runsCsv } from '../../results/exports.ts';
 import { Study } from '../../results/study.ts';
 import type { SimulateArguments } from './simulate.ts';
 import { showSimulationProgress } from './simulation-progress.ts';
-import { clockTime, simulationText, switchLine } from './simulation-text.ts';
+import { clockTime } from '../../results/figures.ts';
+import { simulationText, switchLine } from './simulation-text.ts';
 
 const FAULT_STATUS = { failed: EXIT.failed, malformed: EXIT.badInput, impossible: EXIT.impossible };
 

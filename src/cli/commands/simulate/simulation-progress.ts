@@ -1,5 +1,5 @@
 import type { SimulationProgress } from '../../../simulator/simulate.ts';
-import { clockTime } from './simulation-text.ts';
+import { clockTime } from '../../results/figures.ts';
 import { printable } from '../../terminal.ts';
 
 const CLEAR_LINE = '\r\u001b[K';

@@ -1,18 +1,12 @@
 import { describeNames } from '../../../check/describe.ts';
 import { getOrCreate } from '../../../core/collections.ts';
+import { toCommonEnd } from '../../../simulator/metrics/comparison.ts';
+import type { Metric } from '../../../simulator/metrics/metrics.ts';
 import type { ContextSwitch, SimulationResult } from '../../../simulator/metrics/result.ts';
+import { AMOUNTS, clockTime, commonEndNotes, fittingMetrics, indented } from '../../results/figures.ts';
 import { counted, printable, table } from '../../terminal.ts';
 
 const MOST_LISTED = 5;
-
-/** Such as `0:04:09` or `3d 17:00:00`. */
-export function clockTime(seconds: number): string {
-  const days = Math.floor(Math.round(seconds) / 86_400);
-  const time = new Date((Math.round(seconds) % 86_400) * 1000).toISOString().slice(11, 19);
-  return days > 0 ? `${days}d ${time}` : time.replace(/^0/, '');
-}
-
-const percent = (share: number): string => `${(100 * share).toFixed(1)}%`;
 
 /** Such as `0:04:09  suspend job-3; migrate 2 VMs; start job-5  (81s, cost 912, optimal)`. */
 export function switchLine({ atSeconds, endSeconds, cluster, plan, results }: ContextSwitch): string {
@@ -35,46 +29,27 @@ export function switchLine({ atSeconds, endSeconds, cluster, plan, results }: Co
   return printable(`  ${clockTime(atSeconds)}  ${parts.join('; ')}  (${notes.join(', ')})`);
 }
 
-type Row = readonly [label: string, cell: (result: SimulationResult) => string | number];
+/** Percentiles are for comparisons and exports. */
+const isDetail = ({ key }: Metric): boolean => /^(?:p\d|max)/.test(key);
 
-const JOB_ROWS: readonly Row[] = [
-  ['Jobs completed', ({ jobs }) => jobs.completed],
-  ['Jobs skipped', ({ jobs }) => jobs.skipped],
-  ['Jobs unfinished', ({ jobs }) => jobs.unfinished],
-  ['Mean wait', ({ jobs }) => clockTime(jobs.meanWaitSeconds)],
-  ['Mean completion time', ({ jobs }) => clockTime(jobs.meanCompletionSeconds)],
-  ['Summed completion time', ({ jobs }) => clockTime(jobs.totalCompletionSeconds)],
-  ['Mean bounded slowdown', ({ jobs }) => jobs.meanBoundedSlowdown.toFixed(2)],
-];
-
-const CLUSTER_ROWS: readonly Row[] = [
-  ['Makespan', ({ makespanSeconds }) => clockTime(makespanSeconds)],
-  ['CPU utilisation', ({ utilisation }) => percent(utilisation.cpu)],
-  ['Memory utilisation', ({ utilisation }) => percent(utilisation.memory)],
-  ['Host time overloaded', (result) => percent(result.overloadedHostSeconds / (result.poweredHostSeconds || 1))],
-  ['Energy', ({ energyKWh }) => `${energyKWh.toFixed(2)} kWh`],
-  ['Context switches', ({ contextSwitches }) => contextSwitches],
-  ['Mean switch time', ({ meanSwitchSeconds }) => clockTime(meanSwitchSeconds)],
-  ['Actions', ({ actions }) => actions],
-  ...(['start', 'stop', 'migrate', 'suspend', 'resume', 'powerOn', 'powerOff'] as const).map((kind): Row => [
-    `  ${kind}`,
-    ({ actionsByKind }) => actionsByKind[kind],
-  ]),
-  ['Failed actions', ({ failedActions }) => failedActions],
-];
-
-/** A column for each result. A count that is zero in all of them is left out. */
-export function simulationText(results: readonly SimulationResult[]): string {
-  const hasJobs = results.some(({ jobRecords }) => jobRecords.length > 0);
-  const rows = [...(hasJobs ? JOB_ROWS : []), ...CLUSTER_ROWS]
-    .filter(([label, cell]) => label === 'Jobs completed' || results.some((result) => cell(result) !== 0))
-    .map(([label, cell]) => [label, ...results.map((result) => String(cell(result)))]);
-  const names = results.map(({ policy }) => policy);
-  return `${[...table(['Policy', ...names], rows, names), ...results.flatMap(notesOn)].join('\n')}\n`;
+/** A column for each result. Unless the figures are chosen, a count that is zero in all of them is left out. */
+export function simulationText(results: readonly SimulationResult[], chosen?: readonly Metric[]): string {
+  const runs = toCommonEnd(results);
+  const isIdle = ({ key, unit, of }: Metric): boolean =>
+    (unit === 'count' ? key !== 'completedJobs' : key === 'suspendedSeconds' || key === 'lostWorkSeconds') &&
+    runs.every((run) => of(run) === 0);
+  const metrics = chosen ?? fittingMetrics(runs).filter((metric) => !isDetail(metric) && !isIdle(metric));
+  const rows = metrics.map(({ label, unit, of }) => [
+    chosen ? label : indented(label).replace(/^( {2}\w+) actions$/, '$1'),
+    ...runs.map(of).map((value) => (value === undefined ? 'n/a' : AMOUNTS[unit](value))),
+  ]);
+  const names = runs.map(({ policy }) => policy);
+  const notes = [...commonEndNotes(runs).flatMap((note) => ['', note]), ...runs.flatMap(notesOn)];
+  return `${[...table(['Policy', ...names], rows, names), ...notes].join('\n')}\n`;
 }
 
 function notesOn({ policy, ending, jobRecords }: SimulationResult): string[] {
-  const left = jobRecords.filter(({ outcome }) => outcome !== 'completed');
+  const left = jobRecords.filter(({ outcome, warmUp }) => outcome !== 'completed' && !warmUp);
   if (left.length === 0) return [];
   const stalled = ending === 'stalled' ? ', when no work had been done for a simulated day' : '';
   return [
@@ -82,7 +57,10 @@ function notesOn({ policy, ending, jobRecords }: SimulationResult): string[] {
     `Not completed under ${policy}${stalled}:`,
     ...left
       .slice(0, MOST_LISTED)
-      .map(({ name, outcome, reason = 'it was still running' }) => `  ${name} (${outcome}): ${reason}`),
+      .map(
+        ({ name, outcome, reason = 'it was still running' }) =>
+          `  ${name} (${outcome === 'timedOut' ? 'timed out' : outcome}): ${reason}`,
+      ),
     ...(left.length > MOST_LISTED ? [`  and ${left.length - MOST_LISTED} more`] : []),
   ].map(printable);
 }
