@@ -25,6 +25,7 @@ export type { HostSelection, VmSelection } from './rules/define.ts';
 export { compile, type CompileOptions } from './rules/compile.ts';
 export { type ProblemFile, readProblemFile } from './formats/problem-file.ts';
 export { type BtrPlacePlan, toBtrPlacePlan } from './formats/btrplace/write-plan.ts';
+export * from './planner/capacity/capacity.ts';
 export { plan, planProblem } from './planner/plan.ts';
 export * from './plugin/policy/index.ts';
 export { policies } from '../scheduling-policies/index.ts';

@@ -7,7 +7,18 @@ import { allows } from './placement.ts';
 import type { Replay } from './replay.ts';
 import { guestsOf, restartRules } from './restart-rules.ts';
 
-export function checkFailover(replay: Replay, { rule, hosts }: Failover): void {
+export interface Restart {
+  readonly vms: readonly number[];
+  /** Where each of them restarts. Absent when they cannot all, and then `fault` says why. */
+  readonly hosts?: readonly number[];
+  readonly fault?: string;
+}
+
+/**
+ * How the VMs of hosts that fail together could restart once a plan is done, with no other VM moved.
+ * N+1 and the answers about capacity both come from here.
+ */
+export function restartsAfter(replay: Replay): (...failed: number[]) => Restart {
   const { problem } = replay;
   const resources = problem.resources.map((resource) => ({
     need: resource.next,
@@ -31,8 +42,10 @@ export function checkFailover(replay: Replay, { rule, hosts }: Failover): void {
   const bounded = [...byWeights.values()];
   const rulesAfterLoss = restartRules(replay);
   const ownRules = new Map<number, AllowedHosts[]>();
+  const goingOff = new Set<number>();
   let refuges = [...problem.cluster.hosts.keys()].filter((host) => replay.lastPower(host) === 'online');
   for (const primitive of problem.primitives) {
+    if (primitive.kind === 'hostPower' && !primitive.online) for (const host of primitive.hosts) goingOff.add(host);
     if (primitive.kind !== 'allowedHosts') continue;
     if (primitive.vms === 'all') refuges = refuges.filter((host) => allows(primitive, host));
     else for (const vm of primitive.vms) append(ownRules, vm, primitive);
@@ -44,29 +57,32 @@ export function checkFailover(replay: Replay, { rule, hosts }: Failover): void {
       ...resources.map(({ free }, index) => (free[host] + 1) / (problem.resources[index].capacity[host] + 1)),
     ),
   );
-  refuges.sort((a, b) => room[b] - room[a] || a - b);
+  refuges = refuges.filter((host) => !goingOff.has(host)).sort((a, b) => room[b] - room[a] || a - b);
 
+  return (...failed) => {
+    const vms = failed.flatMap((host) => guestsOf(replay, host));
+    // Leaving the failed hosts no room is cheaper than copying the list of refuges without them.
+    const saved = bounded.map(({ free }) => failed.map((host) => free[host]));
+    for (const { free } of bounded) for (const host of failed) free[host] = 0;
+    const allowed = (vm: number, host: number): boolean =>
+      !failed.includes(host) && (ownRules.get(vm)?.every((primitive) => allows(primitive, host)) ?? true);
+    const task = { vms, hosts: refuges, resources: bounded, allowed };
+    const packing = pack({ ...task, together: rulesAfterLoss?.(failed) });
+    const lacksOnlyRules = packing.outcome !== 'packed' && rulesAfterLoss && pack(task).outcome === 'packed';
+    bounded.forEach(({ free }, index) => failed.forEach((host, at) => (free[host] = saved[index][at])));
+    if (packing.outcome === 'packed') return { vms, hosts: packing.hosts };
+    const names = describeNames(vms.map((vm) => replay.vmName(vm)));
+    const verdict =
+      packing.outcome === 'impossible' ? 'the other hosts have no room' : 'no room was found on the other hosts';
+    return { vms, fault: `${verdict} for ${names}${lacksOnlyRules ? ' within the rules' : ''}` };
+  };
+}
+
+export function checkFailover(replay: Replay, { rule, hosts }: Failover): void {
+  const restartOf = restartsAfter(replay);
   for (const failed of hosts) {
     if (replay.lastPower(failed) !== 'online') continue;
-    const vms = guestsOf(replay, failed);
-    // Leaving the failed host no room is cheaper than copying the list of refuges without it.
-    const saved = bounded.map(({ free }) => free[failed]);
-    for (const { free } of bounded) free[failed] = 0;
-    const allowed = (vm: number, host: number): boolean =>
-      host !== failed && (ownRules.get(vm)?.every((primitive) => allows(primitive, host)) ?? true);
-    const task = { vms, hosts: refuges, resources: bounded, allowed };
-    const { outcome } = pack({ ...task, together: rulesAfterLoss?.(failed) });
-    const lacksOnlyRules = outcome !== 'packed' && rulesAfterLoss && pack(task).outcome === 'packed';
-    bounded.forEach(({ free }, index) => (free[failed] = saved[index]));
-    if (outcome === 'packed') continue;
-    const names = describeNames(vms.map((vm) => replay.vmName(vm)));
-    const verdict = outcome === 'impossible' ? 'the other hosts have no room' : 'no room was found on the other hosts';
-    replay.report(
-      'end',
-      rule,
-      `if ${replay.placeName(failed)} fails, ${verdict} for ${names}${lacksOnlyRules ? ' within the rules' : ''}`,
-      vms,
-      [failed],
-    );
+    const { vms, fault } = restartOf(failed);
+    if (fault) replay.report('end', rule, `if ${replay.placeName(failed)} fails, ${fault}`, vms, [failed]);
   }
 }

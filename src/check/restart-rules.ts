@@ -11,10 +11,10 @@ export function guestsOf(replay: Replay, host: number): number[] {
 }
 
 /**
- * For a failed host, the test that its VMs restart without breaking a rule over several VMs or several hosts.
+ * For hosts that fail, the test that their VMs restart without breaking a rule over several VMs or several hosts.
  * Nothing if there is no such rule.
  */
-export function restartRules(replay: Replay): ((failed: number) => PackingTask['together']) | undefined {
+export function restartRules(replay: Replay): ((failed: readonly number[]) => PackingTask['together']) | undefined {
   const { lastHost, problem } = replay;
   const ownRules = new Map<number, (Disjoint | SameGroup)[]>();
   /** The rules that concern any VM that comes to a host. */
@@ -43,14 +43,14 @@ export function restartRules(replay: Replay): ((failed: number) => PackingTask['
       const keeps = (rule: Disjoint | SameGroup | Limit): boolean => {
         if (rule.kind === 'limit') {
           const { next } = rule.weights;
-          const lost = insideOf(rule).has(failed) ? weightOn(failed, rule) : 0;
+          const lost = sumOf(failed, (at) => (insideOf(rule).has(at) ? weightOn(at, rule) : 0));
           const added = sumOf(placed, ([other, at]) => (insideOf(rule).has(at) ? next[other] : 0));
           return next[vm] === 0 || loadOf(rule) - lost + added + next[vm] <= rule.max;
         }
         const group = groupOf(rule.groups, host);
         if (rule.kind === 'sameGroup') {
           const hostOf = (other: number): number =>
-            lastHost[other] === failed ? (placed.get(other) ?? NOWHERE) : lastHost[other];
+            failed.includes(lastHost[other]) ? (placed.get(other) ?? NOWHERE) : lastHost[other];
           const mate = rule.vms.find((other) => hostOf(other) !== NOWHERE);
           return group !== -1 && (mate === undefined || groupOf(rule.groups, hostOf(mate)) === group);
         }
@@ -60,7 +60,7 @@ export function restartRules(replay: Replay): ((failed: number) => PackingTask['
         const isRival = (other: number): boolean => (sideOf(other) ?? sideOf(vm)) !== sideOf(vm);
         return (
           [...placed].every(([other, at]) => groupOf(rule.groups, at) !== group || !isRival(other)) &&
-          hostsOf(rule.groups, group).every((at) => at === failed || !guestsOf(replay, at).some(isRival))
+          hostsOf(rule.groups, group).every((at) => failed.includes(at) || !guestsOf(replay, at).some(isRival))
         );
       };
       const brought = exclusive.size > 0 ? [...placed.keys()].flatMap((other) => exclusive.get(other) ?? []) : [];

@@ -3,6 +3,7 @@ import { createRequire } from 'node:module';
 import yargs from 'yargs';
 import { hideBin } from 'yargs/helpers';
 import { InputError } from '../core/input-error.ts';
+import { capacityCommand } from './commands/capacity/capacity.ts';
 import { checkCommand } from './commands/check/check.ts';
 import { compareCommand } from './commands/simulate/compare.ts';
 import { CommandFailure, EXIT } from './exit.ts';
@@ -21,6 +22,7 @@ const parser = yargs(hideBin(process.argv))
   .usage('$0 <command>\n\nPlans and carries out cluster-wide context switches of virtual machines.')
   .command(planCommand)
   .command(checkCommand)
+  .command(capacityCommand)
   .command(simulateCommand)
   .command(compareCommand)
   .command(liveCommands)

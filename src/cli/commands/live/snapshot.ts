@@ -5,16 +5,22 @@ import { compile } from '../../../rules/compile.ts';
 import { isList, isMapping } from '../../../rules/input/values.ts';
 import type { ClusterAnswer } from '../../../service/http/command-routes.ts';
 import { CommandFailure } from '../../exit.ts';
-import { withEngine } from './connection.ts';
+import { type Connection, withEngine } from './connection.ts';
 import type { SourceFlags } from './options.ts';
 import { note, unreachableLines } from './report.ts';
 
+/** The cluster read afresh, and the rules in force. It tells of the hosts that cannot be read. */
+export async function readLive(engine: Connection['engine']): Promise<ClusterAnswer> {
+  const { cluster, rules } = await engine.call<ClusterAnswer>('GET', '/cluster', { isSlow: true });
+  unreachableLines(cluster).forEach(note);
+  if (cluster.vms.length === 0 && cluster.hosts.every(({ state }) => state === 'unreachable'))
+    throw new CommandFailure('no host can be read.');
+  return { cluster, rules };
+}
+
 export function snapshot(flags: SourceFlags & { format: 'yaml' | 'json' }): Promise<void> {
   return withEngine('snapshot', flags, false, async ({ engine }) => {
-    const { cluster, rules } = await engine.call<ClusterAnswer>('GET', '/cluster', { isSlow: true });
-    unreachableLines(cluster).forEach(note);
-    if (cluster.vms.length === 0 && cluster.hosts.every(({ state }) => state === 'unreachable'))
-      throw new CommandFailure('no host can be read.');
+    const { cluster, rules } = await readLive(engine);
     process.stdout.write(writeClusterFile(cluster, { rules: rulesThatLoad(rules, cluster) }, flags.format));
   });
 }
