@@ -119,3 +119,21 @@ story('a suspended job of existing domains can be cancelled, and its domains sta
   await site.until(() => site.job('j').state === 'terminated', 30);
   expect([site.placeOf('old'), site.hypervisors.holders('old').length]).toEqual(['waiting', 1]);
 });
+
+story('a VM whose suspend may have ended unseen on a fenced host is not booted elsewhere', async (site) => {
+  await site.submit(templated);
+  await site.untilJob('j', 'running');
+  const host = hostOf(site, 'j-1');
+  await site.engine.jobs.amend('j', OPERATOR, { held: true });
+  await site.until(() => site.hypervisors.tasks.get('j-1')?.operation.kind === 'suspend');
+  site.partition(host, 300);
+  await site.engine.jobs.amend('j', OPERATOR, { held: false });
+  await site.pass(600);
+  expect([site.machine(host).off, site.job('j').reason]).toEqual([
+    'fenced',
+    expect.stringContaining('its image may be on'),
+  ]);
+  site.hypervisors.boot(site.machine(host));
+  await site.untilJob('j', 'terminated');
+  expect(site.job('j')).toMatchObject({ outcome: 'completed', restarts: 0 });
+});

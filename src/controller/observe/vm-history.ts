@@ -66,7 +66,8 @@ export class VmHistory {
     if (!('vm' in step) || step.kind === 'checkpoint' || step.kind === 'revert') return;
     const kind = step.kind === 'migrate' && step.method === 'restart' ? 'restart' : step.kind;
     const to = 'to' in step && kind !== 'suspend' ? step.to : undefined;
-    this.set(step.vm, { ...this.known.get(step.vm), attempt: { kind, to } });
+    const imageOn = step.kind === 'suspend' ? step.to : undefined;
+    this.set(step.vm, { ...this.known.get(step.vm), attempt: { kind, to, imageOn } });
   }
 
   noteDone(step: Step, { hosts }: Observation): void {
@@ -109,6 +110,9 @@ export class VmHistory {
         add({ state: 'running', host: attempt!.to }, `it may have arrived on ${attempt!.to}, which does not answer`);
       else if (isLive(present)) continue;
       else if (isSilent(place?.host)) add(place, `${place!.host}, which last had it, does not answer`);
+      // Booted elsewhere meanwhile, it would later be resumed from memory that is older than its disks.
+      else if (down.some((host) => host.name === attempt?.imageOn))
+        add({ state: 'sleeping', host: attempt!.imageOn }, `its image may be on ${attempt!.imageOn}, which is down`);
       else if (present || !record) continue;
       else if (down.length > 0 && (ran || hosts.get(record.madeOn)?.state !== 'online')) {
         const { name: keeper } = down.find((host) => host.name === (place?.host ?? record.madeOn)) ?? down[0];

@@ -60,7 +60,7 @@ export interface VmFacts {
   /** Where it runs, or where its image is. */
   readonly place?: { readonly state: 'running' | 'sleeping'; readonly host?: string; readonly store?: string };
   /** An operation on it that may or may not have taken effect. */
-  readonly attempt?: { readonly kind: Step['kind'] | 'restart'; readonly to?: string };
+  readonly attempt?: { readonly kind: Step['kind'] | 'restart'; readonly to?: string; readonly imageOn?: string };
   /** True once it has run. From then on it is never made anew. */
   readonly ran?: boolean;
 }
