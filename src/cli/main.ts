@@ -7,11 +7,13 @@ import { capacityCommand } from './commands/capacity/capacity.ts';
 import { checkCommand } from './commands/check/check.ts';
 import { compareCommand } from './commands/simulate/compare.ts';
 import { CommandFailure, EXIT } from './exit.ts';
+import { initCommand } from './commands/init/init.ts';
 import { liveCommands } from './commands/live/commands.ts';
 import { planCommand } from './commands/plan/plan.ts';
 import { schemaCommand } from './commands/schema/schema.ts';
 import { serviceCommands } from './commands/service/commands.ts';
 import { simulateCommand } from './commands/simulate/simulate.ts';
+import { vmCommands } from './commands/vms/commands.ts';
 import { printable, tolerateClosedPipes } from './terminal.ts';
 
 const { version } = createRequire(import.meta.url)('vmshift/package.json') as { version: string };
@@ -25,6 +27,8 @@ const parser = yargs(hideBin(process.argv))
   .command(capacityCommand)
   .command(simulateCommand)
   .command(compareCommand)
+  .command(initCommand)
+  .command(vmCommands)
   .command(liveCommands)
   .command(serviceCommands)
   .command(schemaCommand)

@@ -33,6 +33,8 @@ import { Observer } from './observe/observer.ts';
 import { noteOperationEnded } from './outcomes.ts';
 import { chosenMode, RuleStore } from './rule-store.ts';
 import type { JobRecord } from './state/records.ts';
+import { Evacuees } from './vms/evacuees.ts';
+import { VmJournal } from './vms/journal.ts';
 
 export interface EngineOptions extends Pick<Context, 'state' | 'clock' | 'planner' | 'log'>, AuthorityOptions {
   readonly setup: Setup;
@@ -78,6 +80,8 @@ export class Engine {
   readonly fencer: Fencer;
   readonly checkpoints: Checkpoints;
   readonly restored: RestoredState;
+  readonly journal: VmJournal;
+  readonly evacuees: Evacuees;
   readonly loop: Loop;
   private setup: Setup;
   private isStopping = false;
@@ -162,6 +166,8 @@ export class Engine {
     this.fencer = new Fencer(context, this);
     this.checkpoints = new Checkpoints(context, this);
     this.restored = new RestoredState(context, this);
+    this.journal = new VmJournal(context, this);
+    this.evacuees = new Evacuees(context);
 
     state.onProblem = () => context.alarms.set('store', state.problem);
     events.once('operation', () => (this.hasActed = true));

@@ -134,10 +134,10 @@ describe('vmshift drain', () => {
       '--restart',
       'fussy',
     ]);
-    expect(chosen).toMatchObject({ status: 0, stdout: expect.stringContaining('vmshift apply --start gpu@h1') });
+    expect(chosen).toMatchObject({ status: 0, stdout: expect.stringContaining('vmshift start gpu@h1') });
     const steps = cluster.log().map((line) => line.split(' ', 2).join(' '));
     expect(steps.sort()).toEqual(['copyStorage local', 'migrate free', 'start fussy', 'stop fussy', 'stop gpu']);
-    expect(await cluster.run(['apply', '--start', 'gpu@h1', '--yes'])).toMatchObject({ status: 0 });
+    expect(await cluster.run(['start', 'gpu@h1', '--yes'])).toMatchObject({ status: 0 });
     expect(cluster.layout().gpu).toBe('h1');
   });
 

@@ -174,7 +174,8 @@ export class SnapshotBuilder {
   readonly constrain: GateInput['constrain'] = (whole, subjects, hosts) => {
     const { tracker, rules: store } = this.parts;
     const { state, clock } = this.context;
-    const rules = [...withDefaultRules(store.inForce())];
+    const paces = [...this.parts.table.plans.values()].flatMap((plan) => (plan.isApproved && plan.record.paces) || []);
+    const rules = [...withDefaultRules([...store.inForce(), ...paces])];
     const jobs = new Map<string, Job>(whole.jobs?.map((job) => [job.name, job]));
     let vms = whole.vms.filter((vm) => vm.state !== 'waiting' || subjects.has(vm.name));
     for (const name of new Set(

@@ -11,6 +11,7 @@ import type { OperationTable } from '../dispatch/table.ts';
 import type { Observer } from '../observe/observer.ts';
 import type { DrainChoices } from '../state/plan-record.ts';
 import type { DrainRecord } from '../state/records.ts';
+import type { Evacuees } from '../vms/evacuees.ts';
 import { type RebootSafety, rebootSafetyOf } from './reboot-safety.ts';
 import type { RequestAnswer, Requests } from './requests.ts';
 import type { HostContents } from '../../plugin/backend/backend.ts';
@@ -25,6 +26,7 @@ export interface DrainParts {
   readonly dispatcher: Dispatcher;
   readonly approval: Approval;
   readonly requests: Requests;
+  readonly evacuees: Evacuees;
   readonly mayBegin: () => boolean;
 }
 
@@ -90,6 +92,7 @@ export class Drains {
       return state.commit();
     }
     await state.commit(['drains', host]);
+    this.parts.evacuees.noteReturned(host);
     const why = `${host} was returned`;
     history.note('info', { kind: 'maintenance', host, message: `${who.name} returned ${host} to service` });
     for (const plan of table.plans.values()) {

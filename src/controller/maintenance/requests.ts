@@ -4,18 +4,21 @@ import { InputError } from '../../core/input-error.ts';
 import type { Problem } from '../../core/problem.ts';
 import type { PlanOptions, PlanResult } from '../../planner/options.ts';
 import { compile } from '../../rules/compile.ts';
+import { withDefaultRules } from '../../rules/defaults.ts';
 import type { Goal } from '../../rules/goal.ts';
 import { isMapping } from '../../rules/input/values.ts';
 import type { Authority } from '../authority.ts';
 import { serialiser } from '../clock.ts';
 import { type Context, Refusal } from '../context.ts';
 import { besideOperations } from '../decide/beside-operations.ts';
-import type { Proposal } from '../decide/plan-with-fallbacks.ts';
+import type { Planner, Proposal } from '../decide/plan-with-fallbacks.ts';
+import { onlyPaces } from '../decide/policy-context.ts';
 import { withLabels } from '../decide/reasons.ts';
 import { draftOf, withdrawOutdated } from '../decide/replanning.ts';
 import type { Scheduler, SchedulerParts } from '../decide/scheduler.ts';
 import { jobsByName, type PlanningTask, type SchedulingSnapshot, switchesOf, taskOf } from '../decide/snapshot.ts';
 import { describeStep, type LivePlan, placesOf } from '../dispatch/operations.ts';
+import type { PlanTerms } from '../state/plan-record.ts';
 import {
   checkNames,
   drainReasonOf,
@@ -34,6 +37,10 @@ export interface Request {
   readonly drain?: DrainRequest;
   /** Without a drain: the cluster with what the operator adds to it, and their goal. */
   readonly task?: (cluster: Cluster) => PlanningTask;
+  /** Without a drain: false refuses a plan that leaves a host short of CPU. */
+  readonly allowsCpuOverload?: boolean;
+  /** Narrows the search, or words its answer. */
+  readonly refine?: (planner: Planner) => Planner;
   /** True to cure hosts that were overloaded already. Otherwise they may stay so, and get no worse. */
   readonly curesOverloads?: boolean;
   /** `command` awaits its caller's approval in any mode. `drain` is approved as the policy's plans are. */
@@ -139,12 +146,14 @@ export class Requests {
     const view = { sinceMs, hosts: drain?.hosts ?? [], heedsRejections: origin === 'drain' };
     const { snapshot, avoidance } = builder.build(observation, fixed, view);
     const bans = new Map(avoidance.bans.map(({ rule, reason }) => [rule, reason]));
-    const planner = besideOperations(
+    const beside = besideOperations(
       withLabels(this.context.planner, (rule) => bans.get(rule)),
       fixed,
       observation,
       () => [],
     );
+    const planner = request.refine?.(beside) ?? beside;
+    const mayOverload = drain ? drain.choices.allowCpuOverload : (request.allowsCpuOverload ?? true);
     // One VM that has failed everywhere is no reason to abandon the rest of what was agreed.
     const bestEffort = request.bestEffort || avoidance.any;
     const { timeLimitMs, signal } = request;
@@ -158,7 +167,7 @@ export class Requests {
     const search = ({ cluster, goal }: PlanningTask): Promise<PlanResult> =>
       request.curesOverloads
         ? planner(cluster, goal, options)
-        : planMaintenance(planner, cluster, goal, options, !drain || drain.choices.allowCpuOverload);
+        : planMaintenance(planner, cluster, goal, options, mayOverload);
 
     let task = this.taskOf(request, snapshot, []);
     let result = await search(task);
@@ -187,8 +196,9 @@ export class Requests {
       drain && origin === 'command'
         ? { hosts: drain.hosts, choices: { ...drain.choices, shutDown: undefined } }
         : undefined;
-    const allowsCpuOverload = !request.curesOverloads && (!drain || drain.choices.allowCpuOverload);
-    const draft = { ...draftOf(proposal, origin), maintenance, allowsCpuOverload, deadlineMs };
+    const allowsCpuOverload = !request.curesOverloads && mayOverload;
+    const paces = task.paces?.length ? task.paces : undefined;
+    const draft = { ...draftOf(proposal, origin), maintenance, allowsCpuOverload, deadlineMs, paces };
     if (!mayBegin() || this.context.mode() === 'observe')
       throw new Refusal(409, 'nothing was changed: the controller can no longer act');
     const isCalledOff =
@@ -208,13 +218,13 @@ export class Requests {
     { drain, task }: Request,
     snapshot: SchedulingSnapshot,
     suspended: readonly string[],
-  ): PlanningTask & Partial<Evacuation> {
+  ): PlanningTask & Partial<Evacuation> & Pick<PlanTerms, 'paces'> {
     const base = taskOf(snapshot, {}, new Map(suspended.map((job) => [job, 'sleeping'])));
     const own = drain ? evacuationOf(base.cluster, drain) : task!(base.cluster);
     const goal: Goal = {
       ...own.goal,
       jobs: { ...own.goal.jobs, ...base.goal.jobs },
-      rules: [...(own.goal.rules ?? []), ...base.goal.rules!],
+      rules: withDefaultRules([...(own.goal.rules ?? []), ...base.goal.rules!]),
       preferences: [...(own.goal.preferences ?? []), ...base.goal.preferences!],
     };
     const problem = compile(own.cluster, goal, 'cost', { live: true });
@@ -228,7 +238,7 @@ export class Requests {
           `${name} belongs to job ${job}, which the controller runs. Hold, release or cancel that instead.`,
         );
     }
-    return { ...own, goal };
+    return { ...own, goal, paces: own.goal.rules?.filter(onlyPaces) };
   }
 
   /** The running jobs that the policy would suspend if the drain were among its rules. */

@@ -53,7 +53,7 @@ export class LostVms {
   }
 
   private raiseAlarms(): void {
-    const advice = (vm: string): string => `Run "vmshift apply --start ${vm}", or "vmshift dismiss ${vm}"`;
+    const advice = (vm: string): string => `Run "vmshift start ${vm}", or "vmshift dismiss ${vm}"`;
     this.context.alarms.set(
       'lostVm',
       Array.from(this.context.state.table('lostVms'), ([vm, message]) => [vm, `${message}. ${advice(vm)}`] as const),

@@ -2,6 +2,7 @@
 import type { VmState } from '../../core/cluster.ts';
 import type { Action, ActionGraph, Change, Plan } from '../../core/plan.ts';
 import type { Checkpoint } from '../jobs/tracked-job.ts';
+import type { Rule } from '../../rules/catalogue.ts';
 
 export type Step =
   | Change
@@ -51,6 +52,8 @@ export interface PlanTerms {
   /** The operator's limit on each action, which holds whatever its progress. */
   readonly deadlineMs?: number;
   readonly allowsCpuOverload?: boolean;
+  /** An applied file's own limits on migrations, which are in force while its plan is carried out. */
+  readonly paces?: readonly Rule[];
   /** Its approval puts these hosts in maintenance. */
   readonly maintenance?: { readonly hosts: readonly string[]; readonly choices: DrainChoices };
   /** The checkpoint that it takes or, without `taken`, puts back. */

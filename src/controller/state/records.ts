@@ -96,6 +96,13 @@ export interface Notice {
   readonly host?: string;
 }
 
+/** Something that happened to one VM. */
+export interface JournalEntry extends Pick<Notice, 'atMs' | 'kind' | 'message'> {
+  readonly plan?: number;
+  /** Who approved the plan. */
+  readonly by?: string;
+}
+
 /** Decayed sums over measured actions, for a least-squares line through (GiB, seconds). */
 export type Moments = Readonly<Record<'count' | 'x' | 'y' | 'xx' | 'xy', number>>;
 
@@ -132,6 +139,9 @@ export interface Tables {
   /** VMs outside jobs that stopped without anyone's asking, and how. */
   lostVms: string;
   durations: Moments;
+  journals: Pick<VmFacts, 'place'> & { readonly entries: readonly JournalEntry[] };
+  /** By host. `isOver` once the maintenance in which they left it has ended. */
+  evacuees: { readonly vms: readonly string[]; readonly isOver?: boolean };
   /** By id. */
   ended: JobRecord;
   plans: PlanRecord;

@@ -1,7 +1,9 @@
-/** The calls behind `snapshot`, `drain`, `roll` and `apply`. Without a controller, a command makes them in its own process. */
+/** The calls behind `snapshot`, `drain`, `roll`, `apply` and the like. Without a controller, a command makes them in its own process. */
 import { z } from 'zod';
 import type { PlanningTask } from '../../controller/decide/snapshot.ts';
 import type { Engine } from '../../controller/engine.ts';
+import type { Request } from '../../controller/maintenance/requests.ts';
+import { homecomingRequest, keepStopped, migrationRequest, placesOfStarts, startRequest, stopRequest } from '../../controller/vms/vm-requests.ts';
 import type { Cluster } from '../../core/cluster.ts';
 import { InputError } from '../../core/input-error.ts';
 import { nameSchema } from '../../formats/schemas.ts';
@@ -42,13 +44,23 @@ const commandSchema = z
       .optional(),
     wishes: z.record(z.string(), z.unknown()).optional().describe('A cluster file, whole or in part'),
     start: z.array(z.strictObject({ vm: nameSchema, host: nameSchema.optional() })).optional(),
+    stop: z.array(nameSchema).min(1).optional(),
+    migrate: z
+      .strictObject({
+        vm: nameSchema,
+        host: nameSchema.optional(),
+        from: nameSchema.optional().describe('The host to leave, if none is named to go to'),
+        allowCpuOverload: z.boolean().optional(),
+      })
+      .optional(),
+    bringBack: z.strictObject({ host: nameSchema, vms: z.array(nameSchema) }).optional(),
     bestEffort: z.boolean().optional(),
     dryRun: z.boolean().optional(),
     timeLimitMs: milliseconds,
     deadlineMs: milliseconds,
     sinceMs: z.number().optional().describe("An earlier answer's, so that what has failed since is not tried again"),
   })
-  .refine(({ drain, wishes, start }) => !drain !== !(wishes ?? start), 'give either "drain", or "wishes" or "start"');
+  .refine(({ drain, wishes, start, stop, migrate, bringBack }) => [drain, wishes ?? start, stop, migrate, bringBack].filter(Boolean).length === 1, 'give one of "drain", "wishes" or "start", "stop", "migrate" and "bringBack"');
 
 export type Command = z.input<typeof commandSchema>;
 
@@ -87,11 +99,18 @@ function taskOfCommand({
     }
     const { cluster, goal } = taskOf(wishes, live);
     const vms = { ...goal.vms, ...Object.fromEntries(start.map(({ vm }) => [vm, 'running' as const])) };
-    const places = start.flatMap(({ vm, host }) =>
-      host === undefined ? [] : [{ fence: { vms: [vm], hosts: [host] } }],
-    );
-    return { cluster, goal: { ...goal, vms, rules: [...goal.rules!, ...places] } };
+    return { cluster, goal: { ...goal, vms, rules: [...goal.rules!, ...placesOfStarts(start)] } };
   };
+}
+
+function requestOf(command: z.output<typeof commandSchema>, who: string): Partial<Request> {
+  const { drain, wishes, start, stop, migrate, bringBack } = command;
+  if (drain) return { drain };
+  // Only a file speaks for the whole cluster, and so for its overloaded hosts.
+  if (wishes) return { task: taskOfCommand(command), curesOverloads: true };
+  if (migrate) return migrationRequest(migrate, who);
+  if (bringBack) return homecomingRequest(bringBack.host, bringBack.vms, who);
+  return stop ? stopRequest(stop, who) : startRequest(start!, who);
 }
 
 async function clusterOf({ observer, tracker, rules }: Engine): Promise<ClusterAnswer> {
@@ -109,15 +128,14 @@ export const COMMAND_ROUTES: readonly Route[] = [
     answer: outlined<ClusterAnswer>('`cluster` and `rules`, as the library takes them'),
     handle: ({ service }) => clusterOf(service.engine),
   }),
-  route('POST /commands', 'operator', 'Plan a drain or an apply. Its plan awaits approval, in any mode', {
+  route('POST /commands', 'operator', 'Plan a drain, an apply or a change to VMs. Its plan awaits approval, in any mode', {
     body: commandSchema,
     bodyBytes: LARGEST_COMMAND_BYTES,
     answer: outlined<CommandAnswer>("The library's `result` for a `cluster` and a `goal`, with `planId` and `sinceMs`"),
-    async handle({ service: { engine }, body, signal }) {
-      const { wishes, start: _start, sinceMs = engine.context.clock.nowMs(), ...terms } = body;
-      // Only a file speaks for the whole cluster, and so for its overloaded hosts.
-      const own = body.drain ? {} : { task: taskOfCommand(body), curesOverloads: wishes !== undefined };
-      const answer = await engine.requests.plan({ ...terms, ...own, origin: 'command', sinceMs, signal });
+    async handle({ service: { engine }, body, signal, who }) {
+      const { sinceMs = engine.context.clock.nowMs() } = body;
+      const answer = await engine.requests.plan({ ...body, ...requestOf(body, who.name), origin: 'command', sinceMs, signal });
+      if (!body.dryRun && body.stop) await keepStopped(engine, body.stop, who);
       if (!body.dryRun) engine.drains.noteAnswer(answer);
       const { cluster, goal, result, plan, isAfterFailures, staying = [], leavesFrozen = false, underWay } = answer;
       return {

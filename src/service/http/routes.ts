@@ -12,11 +12,9 @@ import { arrayDetailOf, arrayListOf, jobDetailOf, jobListOf, jobViewOf } from '.
 import { planDetailOf, planViewOf } from '../views/plans.ts';
 import * as views from '../views/schemas.ts';
 import { COMMAND_ROUTES } from './command-routes.ts';
-import { type Route, route } from './route.ts';
+import { page, type Route, route, search } from './route.ts';
+import { VM_ROUTES } from './vm-routes.ts';
 
-const count = z.coerce.number().int().min(0);
-const page = (limit: number) => z.strictObject({ offset: count.default(0), limit: count.default(limit) });
-const search = z.string().optional().describe('A part of a name, in any case');
 
 function planId(written: string): number {
   if (!/^\d{1,15}$/.test(written)) throw new Refusal(404, 'a plan is named by its number');
@@ -264,4 +262,5 @@ export const ROUTES: readonly Route[] = [
   ...ARRAY_ROUTES,
   ...PLAN_ROUTES,
   ...CLUSTER_ROUTES,
+  ...VM_ROUTES,
 ];

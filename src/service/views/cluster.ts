@@ -78,7 +78,11 @@ export async function hostDetailOf(engine: Engine, name: string, keepImages?: bo
   if (!engine.observer.latest) await engine.observer.fresh();
   hostOf(engine, name);
   const { contents, safety } = await engine.drains.safetyOf(name, keepImages);
-  return { contents, reboot: safety, ...hostOf(engine, name) } as HostDetailView;
+  const evacuees = engine.evacuees.of(name).filter((vm) => {
+    const { state, host } = engine.observer.latest!.vms.get(vm) ?? {};
+    return state === 'running' && host !== name;
+  });
+  return { contents, reboot: safety, evacuees, ...hostOf(engine, name) } as HostDetailView;
 }
 
 function activityOf({ observer, table, approval, loop }: Engine): StatusView['activity'] {

@@ -95,6 +95,7 @@ export const hostDetailView = hostView.extend({
     })
     .optional()
     .describe('What a reboot would touch, read afresh. Absent if the host cannot be read'),
+  evacuees: z.array(text).describe('The VMs that left it in its last maintenance, and run elsewhere'),
   reboot: z.object({ safe: z.boolean(), lines: z.array(text) }).describe('Whether it is safe to reboot, and why'),
 });
 

@@ -23,7 +23,7 @@ export async function apply(flags: ActingFlags & { file?: string; start?: string
 }
 
 /** A VM's own name may have an `@`. */
-function startOf(text: string, { vms }: Cluster): { vm: string; host?: string } {
+export function startOf(text: string, { vms }: Cluster): { vm: string; host?: string } {
   const at = vms.some(({ name }) => name === text) ? -1 : text.lastIndexOf('@');
   return at < 0 ? { vm: text } : { vm: text.slice(0, at), host: text.slice(at + 1) };
 }

@@ -10,7 +10,7 @@ import {
   SOURCE_OPTIONS,
 } from './options.ts';
 
-function command<Flags>(
+export function command<Flags>(
   usage: string,
   describe: string,
   builder: (parser: Argv) => Argv<Flags>,
@@ -19,7 +19,7 @@ function command<Flags>(
   return { command: usage, describe, builder, handler: async (flags) => (await load())(flags as Flags) };
 }
 
-const format = <Choice extends string>(...choices: Choice[]) => ({ choices, default: choices[0], requiresArg: true });
+export const format = <Choice extends string>(...choices: Choice[]) => ({ choices, default: choices[0], requiresArg: true });
 const duration = (option: string, usual: string, describe: string) =>
   ({ type: 'string', default: usual, requiresArg: true, coerce: milliseconds(option), describe }) as const;
 
@@ -61,6 +61,10 @@ export const liveCommands = [
         },
         settle: duration('settle', '30s', 'How long a host must answer without a break to count as back'),
         wait: duration('wait', '20m', 'How long to wait for a host to be back'),
+        'bring-back': {
+          ...format('if-empty', 'always', 'never'),
+          describe: 'When a host gets back the VMs that it had before the roll',
+        },
         ...DRAIN_OPTIONS,
       }),
     async () => (await import('./roll.ts')).roll,

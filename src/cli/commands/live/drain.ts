@@ -1,10 +1,9 @@
-import { quote } from '../../../plugin/backend/shell/quote.ts';
 import type { ClusterAnswer } from '../../../service/http/command-routes.ts';
 import type { HostDetailView, HostView } from '../../../service/views/schemas.ts';
 import { CommandFailure, EXIT } from '../../exit.ts';
 import { at } from '../service/client.ts';
 import type { DrainFlags } from './options.ts';
-import { print } from './report.ts';
+import { print, shellWord } from './report.ts';
 import { Session } from './session.ts';
 
 export function drain(flags: DrainFlags & { hosts: string[] }): Promise<void> {
@@ -12,6 +11,7 @@ export function drain(flags: DrainFlags & { hosts: string[] }): Promise<void> {
     const maintenance = new Maintenance(session, [...new Set(flags.hosts)], flags);
     try {
       await maintenance.empty();
+      if (!flags['dry-run']) await maintenance.sayHowToRefill();
     } finally {
       await maintenance.conclude();
     }
@@ -88,6 +88,16 @@ export class Maintenance {
       );
   }
 
+  /** Without a controller to remember them, the command has to name the VMs. */
+  async sayHowToRefill(): Promise<void> {
+    const { engine, controller } = this.#session.connection;
+    for (const host of this.#hosts) {
+      const { evacuees } = await this.inspect(host);
+      const words = [host, ...(controller?.client === engine ? [] : evacuees)].map(shellWord);
+      if (evacuees.length > 0) print(`To move its VMs back afterwards: vmshift bring-back ${words.join(' ')}`);
+    }
+  }
+
   /** Reads the host afresh. */
   inspect(host: string): Promise<HostDetailView> {
     return this.#session.engine.call(
@@ -120,12 +130,11 @@ export class Maintenance {
       );
     if (this.shutDown.size === 0) return;
     const { cluster } = await engine.call<ClusterAnswer>('GET', '/cluster', { isSlow: true });
-    const word = (text: string): string => (/^[\w.@-]+$/.test(text) ? text : quote(text));
     const starts = cluster.vms
       .filter(({ name, state }) => state === 'waiting' && this.shutDown.has(name))
-      .map(({ name }) => `--start ${word(`${name}@${this.shutDown.get(name)}`)}`);
+      .map(({ name }) => shellWord(`${name}@${this.shutDown.get(name)}`));
     if (starts.length > 0)
-      print(`Afterwards, with the same hosts or configuration, run: vmshift apply ${starts.join(' ')}`);
+      print(`Afterwards, with the same hosts or configuration, run: vmshift start ${starts.join(' ')}`);
   }
 
   /**

@@ -2,6 +2,7 @@ import { describeChange } from '../../../check/describe.ts';
 import type { Cluster, Vm } from '../../../core/cluster.ts';
 import { append } from '../../../core/collections.ts';
 import type { Change } from '../../../core/plan.ts';
+import { quote } from '../../../plugin/backend/shell/quote.ts';
 import type { ActionView, PlanDetailView } from '../../../service/views/schemas.ts';
 import { printable } from '../../terminal.ts';
 
@@ -10,6 +11,9 @@ const PROGRESS_EVERY_MS = 5000;
 export function print(...lines: readonly string[]): void {
   console.log(lines.map(printable).join('\n'));
 }
+
+/** For a command that the operator is to copy. */
+export const shellWord = (text: string): string => (/^[\w./@-]+$/.test(text) ? text : quote(text));
 
 export function note(line: string): void {
   console.error(printable(line));

@@ -8,11 +8,12 @@ import { unknown } from '../../../rules/input/fault.ts';
 import { CommandFailure } from '../../exit.ts';
 import { counted } from '../../terminal.ts';
 import { Maintenance } from './drain.ts';
+import { bringOwnHome, refillEmpty } from './homecoming.ts';
 import type { DrainFlags } from './options.ts';
 import { note, print } from './report.ts';
 import { Session } from './session.ts';
 
-type RollFlags = DrainFlags & { hosts?: string[]; exec: string; settle: number; wait: number };
+type RollFlags = DrainFlags & { hosts?: string[]; exec: string; settle: number; wait: number; 'bring-back': 'if-empty' | 'always' | 'never' };
 
 const POLL_MS = 1000;
 
@@ -37,12 +38,14 @@ export async function roll(flags: RollFlags): Promise<void> {
       throw new InputError(script.message);
     });
 
+    const bringsAll = flags['bring-back'] === 'always';
     for (const [index, host] of hosts.entries()) {
       print(`Host ${index + 1} of ${hosts.length}: ${host}`);
       const maintenance = new Maintenance(session, [host], flags);
       let isInService: boolean;
       try {
-        await maintenance.empty(powered.filter((name) => !hosts.includes(name, index)));
+        // A VM that is to come straight back makes two moves wherever it goes.
+        await maintenance.empty(bringsAll ? undefined : powered.filter((name) => !hosts.includes(name, index)));
         if (flags['dry-run']) continue;
         await session.confirm(`Run \`${flags.exec}\` for ${host}?`);
         // The question may have stood for long, and the command is likely to end whatever runs there.
@@ -57,6 +60,7 @@ export async function roll(flags: RollFlags): Promise<void> {
         const start = isInService ? [...maintenance.shutDown.keys()].map((vm) => ({ vm, host })) : [];
         const shortfall = start.length > 0 && (await session.reach({ start })).shortfall;
         if (shortfall) throw shortfall;
+        if (isInService && bringsAll) await bringOwnHome(session, host, cluster, flags);
       } catch (error) {
         await maintenance.conclude();
         print(
@@ -67,7 +71,15 @@ export async function roll(flags: RollFlags): Promise<void> {
       if (!isInService) await maintenance.conclude();
       print(`${host} is back${isInService ? ' in service' : ', and stays in maintenance as it was before'}.`, '');
     }
-    if (!flags['dry-run']) print(`Rolled ${counted(hosts.length, 'host')}.`);
+    if (flags['dry-run']) return;
+    try {
+      if (flags['bring-back'] === 'if-empty') await refillEmpty(session, hosts, cluster, flags);
+    } catch (error) {
+      // Leaving a host empty is the operator's to choose, and the roll is done either way.
+      if (!session.isCalledOff || session.signal.aborted) throw error;
+    } finally {
+      print(`Rolled ${counted(hosts.length, 'host')}.`);
+    }
   });
 }
 

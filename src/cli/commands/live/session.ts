@@ -185,7 +185,7 @@ export class Session {
     const onIgnored = (what: string): void => this.noteOnce(`A rule names the ${what}, which the cluster lacks.`);
     const problem = compile(cluster, goal, 'cost', { live: true, onIgnored });
     const hasActions = Boolean(result.plan?.actions.length);
-    if (result.plan && (hasActions || !command.drain)) console.log(planText(problem, result.plan));
+    if (result.plan && (hasActions || command.wishes)) console.log(planText(problem, result.plan));
     if (result.plan && (hasActions || flags['dry-run']))
       for (const [vm, reason] of staying) print(`${vm} is left running: ${reason}`);
     return answer;

@@ -6,13 +6,27 @@ import type { Config } from '../../../config/schema.ts';
 import type { SourceFlags } from './options.ts';
 
 /** `NAME=` ends before any `:` or `/`, so the `=` of a URI's query is not taken for it. */
-function named(written: string): [name: string | undefined, route: string] {
+export function named(written: string): [name: string | undefined, route: string] {
   const [, name, route] = /^(?:([^=:/]+)=)?(.*)$/s.exec(written)!;
   return [name, route];
 }
 
 function hostNameIn(route: string): string {
   return /^(?:[\w+.-]+:\/\/)?(?:[^@/]*@)?(\[[^\]]*\]|[^:/?]*)/.exec(route)![1] || 'localhost';
+}
+
+/** The `hosts` of a configuration, from routes as the command line takes them. */
+export function hostsOfRoutes(routes: readonly string[], isXen: boolean): { name: string }[] {
+  const hosts = routes.map(named).map(([given, route]) => {
+    if (isXen && route === 'local') return { name: given ?? 'localhost', local: true };
+    return { name: given ?? hostNameIn(route), [isXen ? 'destination' : 'uri']: route };
+  });
+  const twice = hosts.find(({ name }, at) => hosts.findIndex((host) => host.name === name) < at);
+  if (twice)
+    throw new InputError(
+      `Two hosts are named ${twice.name}. Name each one, as in NAME=${isXen ? 'DESTINATION' : 'URI'}.`,
+    );
+  return hosts;
 }
 
 async function configFromFlags({ config, libvirt = [], xen = [], ganglia, prometheus }: SourceFlags): Promise<Config> {
@@ -27,15 +41,7 @@ async function configFromFlags({ config, libvirt = [], xen = [], ganglia, promet
   if (config !== undefined)
     return { ...(await readConfig(config)), ...(metrics && { metrics: configOf({ metrics }).metrics }) };
 
-  const hosts = [...libvirt, ...xen].map(named).map(([given, route]) => {
-    if (xen.length > 0 && route === 'local') return { name: given ?? 'localhost', local: true };
-    return { name: given ?? hostNameIn(route), [xen.length > 0 ? 'destination' : 'uri']: route };
-  });
-  const twice = hosts.find(({ name }, at) => hosts.findIndex((host) => host.name === name) < at);
-  if (twice)
-    throw new InputError(
-      `Two hosts are named ${twice.name}. Name each one, as in NAME=${xen.length > 0 ? 'DESTINATION' : 'URI'}.`,
-    );
+  const hosts = hostsOfRoutes([...libvirt, ...xen], xen.length > 0);
   return configOf({ hosts, metrics, driver: xen.length > 0 ? 'xen' : undefined });
 }
 

@@ -65,9 +65,11 @@ export class Client implements Caller {
     const { VMSHIFT_URL: written, VMSHIFT_TOKEN: token } = process.env;
     if (written && token) return new Client(urlsOf(written), checkedToken(token, 'VMSHIFT_TOKEN'));
     const needsConfig = flags.config !== undefined && flags.state === undefined;
-    const config = needsConfig ? await (await import('./setup.ts')).readConfiguration(flags) : undefined;
-    const directory = stateDirectory(flags, config?.service.state);
+    const setup = needsConfig ? await import('./setup.ts') : undefined;
+    const directory = stateDirectory(flags, await setup?.configuredState(flags.config!));
     const local = announced(flags, directory);
+    // With no controller to report it, a fault in the file is the likeliest reason why none was found.
+    if (local === undefined) await setup?.readConfiguration(flags);
     const urls = written ? urlsOf(written) : local && [local];
     if (!urls) return undefined;
     if (token) return new Client(urls, checkedToken(token, 'VMSHIFT_TOKEN'));

@@ -1,12 +1,13 @@
 /** From the flags and the configuration file to what a controller runs on. */
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { parseDocument } from 'yaml';
 import { z } from 'zod';
 import { messageOf } from '../../../controller/clock.ts';
 import { InputError } from '../../../core/input-error.ts';
 import { readDataFile } from '../../../formats/data-file.ts';
 import { listOf, ruleSchema } from '../../../formats/schemas.ts';
-import { readSource } from '../../../formats/source.ts';
+import { MIB, readSource } from '../../../formats/source.ts';
 import { validate } from '../../../formats/validate.ts';
 import type { Backend } from '../../../plugin/backend/backend.ts';
 import type { Rule } from '../../../rules/catalogue.ts';
@@ -46,6 +47,17 @@ export async function readConfiguration({ config: path, demo }: SetupFlags): Pro
     rules,
     cluster: { fingerprint: JSON.stringify(cluster), hasDriver: config.driver !== undefined, open },
   };
+}
+
+/** `service.state`, whatever is wrong with the rest of the file: a controller goes on running on its last good one. */
+export async function configuredState(path: string): Promise<string | undefined> {
+  try {
+    const document = parseDocument((await readSource(path, 16 * MIB)).text, { merge: true, uniqueKeys: false });
+    const state = (document.toJS() as Partial<ServiceConfig>).service?.state;
+    return typeof state === 'string' ? state : undefined;
+  } catch {
+    return undefined;
+  }
 }
 
 export function readNamed(flags: PlaceFlags, path: string): Buffer {

@@ -45,7 +45,7 @@ export function jobsLines(jobs: readonly JobView[]): string[] {
   return tableOr('There are no jobs.', ['JOB', 'STATE', 'OWNER', 'PRIORITY', 'VMS', 'RAN', 'REASON'], rows);
 }
 
-function vmsLines(vms: readonly VmView[]): string[] {
+export function vmsLines(vms: readonly VmView[], nothing = 'It has no VMs.'): string[] {
   const note = (vm: VmView): string =>
     vm.frozen ?? (vm.migratingTo ? `migrating to ${vm.migratingTo}` : vm.paused ? 'paused' : '');
   const rows = vms.map((vm) => [
@@ -56,7 +56,7 @@ function vmsLines(vms: readonly VmView[]): string[] {
     formatMemory(vm.memoryMiB),
     note(vm),
   ]);
-  return tableOr('It has no VMs.', ['VM', 'STATE', 'PLACE', 'CPU', 'MEMORY', 'NOTE'], rows);
+  return tableOr(nothing, ['VM', 'STATE', 'PLACE', 'CPU', 'MEMORY', 'NOTE'], rows);
 }
 
 export function jobLines(job: JobDetailView): string[] {
