@@ -1,6 +1,6 @@
 import { readFileSync, renameSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
-import { parse } from 'yaml';
+import { load } from 'js-yaml';
 import { readConfig } from '../../src/config/read.ts';
 import { scratch, serve, until } from '../service/serve.ts';
 import { runCli } from '../support/cli.ts';
@@ -11,7 +11,7 @@ describe.each(['without', 'with'])('the everyday commands, %s a controller', (ho
     const cluster = liveCluster({ rules: [{ spread: ['db-1', 'db-2'] }], service: { state: 'state' } });
     cluster.add('db-1', 'h1');
     cluster.add('db-2', 'h2');
-    cluster.add('007 a/b', 'h3', { memoryMiB: 7680 });
+    cluster.add('007 a&b', 'h3', { memoryMiB: 7680 });
     const env = how === 'with' ? { VMSHIFT_TOKEN: 'a-token-for-these-tests' } : undefined;
     const source = ['--config', cluster.path('vmshift.json')];
     if (env) await serve(source);
@@ -25,14 +25,14 @@ describe.each(['without', 'with'])('the everyday commands, %s a controller', (ho
     expect(await say('why', 'db-1')).toMatch(
       /h1 +here\n +h3 +needs room +lacks memory: 512 ?MiB free, 1 ?GiB needed\n +h2 +may not run +spread\(db-1, db-2\)/,
     );
-    expect(await say('stop', '007 a/b', '--yes')).toContain('007 a/b is stopped.');
+    expect(await say('stop', '007 a&b', '--yes')).toContain('007 a&b is stopped.');
     const drained = await say('drain', 'h1', '--yes');
     const hint = /vmshift (bring-back .*)/.exec(drained)![1];
     expect(hint).toBe(env ? 'bring-back h1' : 'bring-back h1 db-1');
     if (env) await say('return', 'h1');
     expect(await say(...hint.split(' '), '--yes')).toContain('The VMs are back on h1.');
     expect(await say('migrate', 'db-2', '--yes')).toContain('db-2 runs on h3.');
-    expect(await say('start', '007 a/b', '--yes')).toContain('007 a/b runs on h2.');
+    expect(await say('start', '007 a&b', '--yes')).toContain('007 a&b runs on h2.');
     expect(cluster.log().filter((line) => line.startsWith('migrate'))).toEqual([
       'migrate db-1 h1 h3',
       'migrate db-1 h3 h1',
@@ -50,7 +50,7 @@ describe('vmshift migrate', () => {
   it('tries another host after a failure, and refuses what it cannot do', async () => {
     const cluster = liveCluster();
     cluster.add('a', 'h1');
-    cluster.add('pinned', 'h1', { migratable: false });
+    cluster.add('pinned', 'h1', { pinnedBy: 'a passthrough device' });
     cluster.set('h2.refuses');
     expect(await cluster.run(['migrate', 'a', '--yes'])).toMatchObject({ status: 0 });
     expect(cluster.layout().a).toBe('h3');
@@ -80,8 +80,8 @@ describe('vmshift roll', () => {
     const cluster = populated();
     cluster.add('second', 'h1');
     const before = cluster.layout();
-    expect(await cluster.run([...ROLL, '--bring-back', 'always'])).toMatchObject({ status: 0 });
-    expect([cluster.layout(), cluster.log().length]).toEqual([before, 8]);
+    expect(await cluster.run([...ROLL, 'h1', '--bring-back', 'always'])).toMatchObject({ status: 0 });
+    expect([cluster.layout(), cluster.log().length]).toEqual([before, 4]);
   });
 });
 
@@ -103,7 +103,10 @@ describe('vmshift init', () => {
 
   it('takes Xen hosts, and refuses what is no host', async () => {
     const { stdout } = await runCli(['init', '--driver', 'xen', 'root@x1.example', '-o', '-']);
-    expect(parse(stdout)).toMatchObject({ driver: 'xen', hosts: [{ name: 'x1.example', destination: 'root@x1.example' }] });
+    expect(load(stdout)).toMatchObject({
+      driver: 'xen',
+      hosts: [{ name: 'x1.example', destination: 'root@x1.example' }],
+    });
     expect(await runCli(['init', 'a/b', '-o', '-'])).toMatchObject({ status: 2, stdout: '' });
   });
 });
@@ -117,6 +120,7 @@ describe('vmshift status', () => {
       .join('')}`;
     const source = ['--config', cluster.write('vmshift.yaml', good)];
     const { child, get, call } = await serve(source);
+    await get('/cluster');
     await call('POST', '/hosts/h1/drain', {});
     const env = { VMSHIFT_TOKEN: 'a-token-for-these-tests' };
     for (const [typo, complaint] of [

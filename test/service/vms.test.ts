@@ -41,16 +41,24 @@ describe('a migration that an operator asks for', () => {
     expect((await world.places()).x).not.toBe('running a');
   });
 
-  story('overloads no CPU unless allowed', { vms: [vm('x', 'a'), vm('y', 'b', { vcpus: 2, cpu: 2, migratable: false })] }, {}, async (world) => {
-    await expect(ask(world, 'migrate', 'x')).rejects.toThrow(/cpu/);
-    expect(await ask(world, 'migrate', 'x', { allowCpuOverload: true })).toEqual(['migrate x b']);
-  });
+  story(
+    'overloads no CPU unless allowed',
+    { vms: [vm('x', 'a'), vm('y', 'b', { vcpus: 2, cpu: 2, migratable: false })] },
+    {},
+    async (world) => {
+      await expect(ask(world, 'migrate', 'x')).rejects.toThrow(/cpu/);
+      expect(await ask(world, 'migrate', 'x', { allowCpuOverload: true })).toEqual(['migrate x b']);
+    },
+  );
 
   const stuck = { migratable: false };
   story(
     'is not held up by a rule that others break, and mends none',
     { hosts: THREE, vms: [vm('p', 'a', stuck), vm('q', 'a', stuck), vm('r', 'b'), vm('x', 'b'), vm('off')] },
-    { mode: 'recommend', rules: [{ spread: ['p', 'q'] }, { ban: { vms: 'r', hosts: 'b' } }, { ban: { vms: 'x', hosts: 'c' } }] },
+    {
+      mode: 'recommend',
+      rules: [{ spread: ['p', 'q'] }, { ban: { vms: 'r', hosts: 'b' } }, { ban: { vms: 'x', hosts: 'c' } }],
+    },
     async (world) => {
       await expect(ask(world, 'migrate', 'x', { host: 'c' })).rejects.toThrow(/ban\(x; c\)/);
       expect(await ask(world, 'migrate', 'x')).toEqual(['migrate x a']);
@@ -101,7 +109,7 @@ describe('why', () => {
       hosts: [...THREE, host('d'), host('e'), host('f'), { ...host('g'), memoryMiB: 512 }],
       vms: [vm('x', 'a'), vm('rival', 'b'), sized('big', 'c', 3.5), vm('hermit', 'd')],
     },
-    { rules: [{ spread: ['x', 'rival'] }, { lonely: ['hermit'] }] },
+    { rules: [{ spread: ['x', 'rival'] }, { lonely: ['hermit'] }, { ban: { vms: 'x', hosts: 'f', soft: true } }] },
     async (world) => {
       await world.engine.drains.drain('e', OPERATOR);
       const choices = await hostChoicesOf(world.engine, 'x');
@@ -111,7 +119,7 @@ describe('why', () => {
         expect.stringMatching(/^full lacks memory/),
         'excluded lonely(hermit)',
         'excluded in maintenance',
-        'open',
+        expect.stringMatching(/^open bends ban/),
         expect.stringMatching(/^excluded lacks memory/),
       ]);
     },
@@ -140,16 +148,24 @@ describe('why', () => {
 });
 
 describe('bringing VMs back', () => {
-  story('moves those of the last maintenance that fit, and no other', { vms: [sized('x', 'a', 2), vm('y', 'a'), sized('new', undefined, 3)] }, {}, async (world) => {
-    const { drains, evacuees } = world.engine;
-    await drains.drain('a', OPERATOR);
-    await world.until(() => evacuees.of('a').length === 2);
-    await drains.giveBack('a', OPERATOR);
-    await ask(world, 'start', 'new');
-    await carryOut(world, (await post(world, '/commands', '', { bringBack: { host: 'a', vms: evacuees.of('a') } })).planId);
-    expect(await world.places()).toEqual({ x: 'running b', y: 'running a', new: 'running a' });
-    await ask(world, 'stop', 'new');
-    await drains.drain('a', OPERATOR);
-    await world.until(() => evacuees.of('a').length === 1);
-  });
+  story(
+    'moves those of the last maintenance that fit, and no other',
+    { vms: [sized('x', 'a', 2), vm('y', 'a'), sized('new', undefined, 3)] },
+    {},
+    async (world) => {
+      const { drains, evacuees } = world.engine;
+      await drains.drain('a', OPERATOR);
+      await world.until(() => evacuees.of('a').length === 2);
+      await drains.giveBack('a', OPERATOR);
+      await ask(world, 'start', 'new');
+      await carryOut(
+        world,
+        (await post(world, '/commands', '', { bringBack: { host: 'a', vms: evacuees.of('a') } })).planId,
+      );
+      expect(await world.places()).toEqual({ x: 'running b', y: 'running a', new: 'running a' });
+      await ask(world, 'stop', 'new');
+      await drains.drain('a', OPERATOR);
+      await world.until(() => evacuees.of('a').length === 1);
+    },
+  );
 });

@@ -1,8 +1,9 @@
 /** Where a VM may run as the cluster stands, and why not elsewhere. The checker tries it on each host. */
 import { setImmediate as breathe } from 'node:timers/promises';
+import { bentRules } from '../../check/bent-rules.ts';
 import { checkPlan } from '../../check/check-plan.ts';
 import { InputError } from '../../core/input-error.ts';
-import type { Change, Violation } from '../../core/plan.ts';
+import type { Action, Change, Violation } from '../../core/plan.ts';
 import { placeName, type Problem } from '../../core/problem.ts';
 import { formatMemory } from '../../core/units.ts';
 import { domainsOf } from '../../planner/domains.ts';
@@ -20,6 +21,8 @@ export interface HostChoice {
   readonly reasons: string[];
 }
 
+const asAction = (change: Change): Action => ({ ...change, id: '1', start: 0, end: 1, after: [], reason: '' });
+
 function arrivalOf({ cluster, origin }: Problem, vm: number, to: string): Change {
   const { name, state, migrationMethod: method } = cluster.vms[vm];
   if (state === 'waiting' || state === 'terminated') return { kind: 'start', vm: name, to };
@@ -31,8 +34,7 @@ function arrivalOf({ cluster, origin }: Problem, vm: number, to: string): Change
 function faultsOfArrival(problem: Problem, vm: number, host: number): Violation[] {
   const { cluster } = problem;
   const hosts = cluster.hosts.with(host, { ...cluster.hosts[host], state: 'online' });
-  const action = { ...arrivalOf(problem, vm, hosts[host].name), id: '1', start: 0, end: 1, after: [], reason: '' };
-  const graph = { actions: [action], barriers: [] };
+  const graph = { actions: [asAction(arrivalOf(problem, vm, hosts[host].name))], barriers: [] };
   return checkPlan({ ...problem, cluster: { ...cluster, hosts } }, graph, { timesOnly: true });
 }
 
@@ -40,7 +42,9 @@ function faultsOfArrival(problem: Problem, vm: number, host: number): Violation[
 function shortagesOn({ cluster, origin, resources }: Problem, vm: number, host: number): string[] {
   return resources.flatMap(({ name, capacity, next, scale }) => {
     let free = capacity[host];
-    cluster.vms.forEach(({ state }, other) => (free -= state === 'running' && origin[other] === host ? next[other] : 0));
+    cluster.vms.forEach(
+      ({ state }, other) => (free -= state === 'running' && origin[other] === host ? next[other] : 0),
+    );
     if (next[vm] === 0 || next[vm] <= free) return [];
     const shown = (amount: number): string => (name === 'memory' ? formatMemory(amount) : String(amount / scale));
     return `lacks ${name}: ${shown(Math.max(0, free))} free, ${shown(next[vm])} needed`;
@@ -53,13 +57,17 @@ async function choicesIn(problem: Problem, vm: number, inMaintenance: ReadonlySe
   const ofRules = { ...problem, resources: [], jobs: [] };
   const standing = checkPlan(ofRules, { actions: [], barriers: [] });
   const known = new Set(standing.map(({ rule }) => rule));
-  const isOwn = (fault: Violation): boolean => fault.vms.includes(vms[vm].name);
+  const isOwn = (fault: Pick<Violation, 'vms'>): boolean => fault.vms.includes(vms[vm].name);
   const rulesOf = (faults: readonly Violation[]): string[] => [...new Set(faults.map(({ rule }) => rule))];
+  const bentBy = (...changes: Change[]): string[] =>
+    bentRules(problem, { actions: changes.map(asAction) })
+      .filter(isOwn)
+      .map(({ rule }) => `bends ${rule}`);
 
   const choiceOn = (index: number): Omit<HostChoice, 'host'> => {
     const { name, state } = hosts[index];
     if (vms[vm].state === 'running' && problem.origin[vm] === index) {
-      const broken = rulesOf(standing.filter(isOwn)).map((rule) => `breaks ${rule}`);
+      const broken = [...rulesOf(standing.filter(isOwn)).map((rule) => `breaks ${rule}`), ...bentBy()];
       return { verdict: 'here', reasons: inMaintenance.has(name) ? ['in maintenance', ...broken] : broken };
     }
     if (inMaintenance.has(name)) return { verdict: 'excluded', reasons: ['in maintenance'] };
@@ -70,7 +78,8 @@ async function choicesIn(problem: Problem, vm: number, inMaintenance: ReadonlySe
     );
     const shortages = shortagesOn(problem, vm, index);
     if (faults.length > 0) return { verdict: 'excluded', reasons: [...rulesOf(faults), ...shortages] };
-    if (shortages.length === 0) return { verdict: 'open', reasons: state === 'offline' ? ['once powered on'] : [] };
+    const caveats = [...bentBy(arrivalOf(problem, vm, name)), ...(state === 'offline' ? ['once powered on'] : [])];
+    if (shortages.length === 0) return { verdict: 'open', reasons: caveats };
     const isTooSmall = problem.resources.some(({ capacity, next }) => next[vm] > capacity[index]);
     return { verdict: isTooSmall ? 'excluded' : 'full', reasons: shortages };
   };

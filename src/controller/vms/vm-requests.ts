@@ -3,7 +3,7 @@ import { describeNames } from '../../check/describe.ts';
 import type { Cluster, Vm, VmState } from '../../core/cluster.ts';
 import { InputError } from '../../core/input-error.ts';
 import type { Rule } from '../../rules/catalogue.ts';
-import { unknown } from '../../rules/fault.ts';
+import { unknown } from '../../rules/input/fault.ts';
 import type { Goal } from '../../rules/goal.ts';
 import type { Identity } from '../context.ts';
 import { withLabels } from '../decide/reasons.ts';
@@ -99,7 +99,9 @@ export function migrationRequest({ vm, host, from, allowCpuOverload = false }: M
     goalOf([{ state, host: present }]) {
       if (state !== 'running') throw new InputError(`${vm} is not running. To run it, use "vmshift start".`);
       const rule: Rule =
-        host === undefined ? { ban: { vms: [vm], hosts: [from ?? present!] } } : { fence: { vms: [vm], hosts: [host] } };
+        host === undefined
+          ? { ban: { vms: [vm], hosts: [from ?? present!] } }
+          : { fence: { vms: [vm], hosts: [host] } };
       return { rules: [rule] };
     },
   });
@@ -129,7 +131,9 @@ export function stopRequest(names: readonly string[], who: string): VmRequest {
     reason: `${who}'s request`,
     goalOf(vms, cluster) {
       const jobs = new Set(vms.map(({ job }) => job));
-      const rest = cluster.vms.filter((vm) => vm.job !== undefined && jobs.has(vm.job) && isLive(vm) && !vms.includes(vm));
+      const rest = cluster.vms.filter(
+        (vm) => vm.job !== undefined && jobs.has(vm.job) && isLive(vm) && !vms.includes(vm),
+      );
       if (rest.length > 0)
         throw new InputError(
           `the VMs of job ${rest[0].job} stop together, so name ${describeNames(rest.map(({ name }) => name))} too. A job that was submitted is held or cancelled instead.`,

@@ -3,7 +3,14 @@ import { z } from 'zod';
 import type { PlanningTask } from '../../controller/decide/snapshot.ts';
 import type { Engine } from '../../controller/engine.ts';
 import type { Request } from '../../controller/maintenance/requests.ts';
-import { homecomingRequest, keepStopped, migrationRequest, placesOfStarts, startRequest, stopRequest } from '../../controller/vms/vm-requests.ts';
+import {
+  homecomingRequest,
+  keepStopped,
+  migrationRequest,
+  placesOfStarts,
+  startRequest,
+  stopRequest,
+} from '../../controller/vms/vm-requests.ts';
 import type { Cluster } from '../../core/cluster.ts';
 import { InputError } from '../../core/input-error.ts';
 import { nameSchema } from '../../formats/schemas.ts';
@@ -60,7 +67,11 @@ const commandSchema = z
     deadlineMs: milliseconds,
     sinceMs: z.number().optional().describe("An earlier answer's, so that what has failed since is not tried again"),
   })
-  .refine(({ drain, wishes, start, stop, migrate, bringBack }) => [drain, wishes ?? start, stop, migrate, bringBack].filter(Boolean).length === 1, 'give one of "drain", "wishes" or "start", "stop", "migrate" and "bringBack"');
+  .refine(
+    ({ drain, wishes, start, stop, migrate, bringBack }) =>
+      [drain, wishes ?? start, stop, migrate, bringBack].filter(Boolean).length === 1,
+    'give one of "drain", "wishes" or "start", "stop", "migrate" and "bringBack"',
+  );
 
 export type Command = z.input<typeof commandSchema>;
 
@@ -128,29 +139,42 @@ export const COMMAND_ROUTES: readonly Route[] = [
     answer: outlined<ClusterAnswer>('`cluster` and `rules`, as the library takes them'),
     handle: ({ service }) => clusterOf(service.engine),
   }),
-  route('POST /commands', 'operator', 'Plan a drain, an apply or a change to VMs. Its plan awaits approval, in any mode', {
-    body: commandSchema,
-    bodyBytes: LARGEST_COMMAND_BYTES,
-    answer: outlined<CommandAnswer>("The library's `result` for a `cluster` and a `goal`, with `planId` and `sinceMs`"),
-    async handle({ service: { engine }, body, signal, who }) {
-      const { sinceMs = engine.context.clock.nowMs() } = body;
-      const answer = await engine.requests.plan({ ...body, ...requestOf(body, who.name), origin: 'command', sinceMs, signal });
-      if (!body.dryRun && body.stop) await keepStopped(engine, body.stop, who);
-      if (!body.dryRun) engine.drains.noteAnswer(answer);
-      const { cluster, goal, result, plan, isAfterFailures, staying = [], leavesFrozen = false, underWay } = answer;
-      return {
-        cluster,
-        goal,
-        result,
-        planId: plan?.record.id,
-        sinceMs,
-        isAfterFailures,
-        staying: [...staying],
-        leavesFrozen,
-        underWay,
-      };
+  route(
+    'POST /commands',
+    'operator',
+    'Plan a drain, an apply or a change to VMs. Its plan awaits approval, in any mode',
+    {
+      body: commandSchema,
+      bodyBytes: LARGEST_COMMAND_BYTES,
+      answer: outlined<CommandAnswer>(
+        "The library's `result` for a `cluster` and a `goal`, with `planId` and `sinceMs`",
+      ),
+      async handle({ service: { engine }, body, signal, who }) {
+        const { sinceMs = engine.context.clock.nowMs() } = body;
+        const answer = await engine.requests.plan({
+          ...body,
+          ...requestOf(body, who.name),
+          origin: 'command',
+          sinceMs,
+          signal,
+        });
+        if (!body.dryRun && body.stop) await keepStopped(engine, body.stop, who);
+        if (!body.dryRun) engine.drains.noteAnswer(answer);
+        const { cluster, goal, result, plan, isAfterFailures, staying = [], leavesFrozen = false, underWay } = answer;
+        return {
+          cluster,
+          goal,
+          result,
+          planId: plan?.record.id,
+          sinceMs,
+          isAfterFailures,
+          staying: [...staying],
+          leavesFrozen,
+          underWay,
+        };
+      },
     },
-  }),
+  ),
   route('POST /repairs', 'operator', 'Finish or undo now what was left half done', {
     answer: z.array(
       z.object({ vm: z.string(), result: z.enum(['finished', 'undone', 'pending']), message: z.string() }),

@@ -15,7 +15,6 @@ import { COMMAND_ROUTES } from './command-routes.ts';
 import { page, type Route, route, search } from './route.ts';
 import { VM_ROUTES } from './vm-routes.ts';
 
-
 function planId(written: string): number {
   if (!/^\d{1,15}$/.test(written)) throw new Refusal(404, 'a plan is named by its number');
   return Number(written);

@@ -2,7 +2,13 @@
 import { z } from 'zod';
 import { Refusal } from '../../controller/context.ts';
 import { hostChoicesOf } from '../../controller/vms/host-choices.ts';
-import { keepStopped, migrationRequest, startRequest, stopRequest, type VmRequest } from '../../controller/vms/vm-requests.ts';
+import {
+  keepStopped,
+  migrationRequest,
+  startRequest,
+  stopRequest,
+  type VmRequest,
+} from '../../controller/vms/vm-requests.ts';
 import { nameSchema } from '../../formats/schemas.ts';
 import { planDetailOf } from '../views/plans.ts';
 import { hostChoiceView, proposalView, vmDetailView, vmListView } from '../views/vm-schemas.ts';

@@ -3,7 +3,7 @@ import { Refusal } from '../../controller/context.ts';
 import { describeStep, vmOf } from '../../controller/dispatch/operations.ts';
 import type { Engine } from '../../controller/engine.ts';
 import type { Vm } from '../../core/cluster.ts';
-import { unknown } from '../../rules/fault.ts';
+import { unknown } from '../../rules/input/fault.ts';
 import { type Page, vmViewOf } from './jobs.ts';
 import type { VmView } from './schemas.ts';
 import type { VmDetailView, VmListView } from './vm-schemas.ts';

@@ -1,5 +1,5 @@
 import { writeFile } from 'node:fs/promises';
-import { stringify } from 'yaml';
+import { dump } from 'js-yaml';
 import { configOf } from '../../../config/read.ts';
 import { messageOf } from '../../../controller/clock.ts';
 import { InputError } from '../../../core/input-error.ts';
@@ -43,7 +43,7 @@ export async function init({ hosts: written, driver, output }: InitFlags): Promi
     throw new InputError(`"${odd}" is not [NAME=][USER@]HOST${driver === 'xen' ? '' : ' or [NAME=]URI'}.`);
   const hosts = driver === 'xen' ? hostsOfRoutes(routes, true) : hostsOfRoutes(routes.map(withUri), false);
   configOf({ driver, hosts });
-  const text = `# "vmshift schema config" describes every key.\n${stringify({ driver, hosts }, { lineWidth: 0 })}${FURTHER}`;
+  const text = `# "vmshift schema config" describes every key.\n${dump({ driver, hosts }, { lineWidth: -1 })}${FURTHER}`;
   if (output === '-') return void process.stdout.write(text);
   await writeFile(output, text, { flag: 'wx' }).catch((error: NodeJS.ErrnoException) => {
     throw new InputError(

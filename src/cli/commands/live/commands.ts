@@ -19,7 +19,11 @@ export function command<Flags>(
   return { command: usage, describe, builder, handler: async (flags) => (await load())(flags as Flags) };
 }
 
-export const format = <Choice extends string>(...choices: Choice[]) => ({ choices, default: choices[0], requiresArg: true });
+export const format = <Choice extends string>(...choices: Choice[]) => ({
+  choices,
+  default: choices[0],
+  requiresArg: true,
+});
 const duration = (option: string, usual: string, describe: string) =>
   ({ type: 'string', default: usual, requiresArg: true, coerce: milliseconds(option), describe }) as const;
 

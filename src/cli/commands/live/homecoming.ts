@@ -50,7 +50,7 @@ export async function refillEmpty(
   before: Cluster,
   flags: ActingFlags,
 ): Promise<void> {
-  for (const left = new Set(hosts); ; ) {
+  for (const left = new Set(hosts); ;) {
     const now = await session.observe();
     const host = [...left].find((name) => runningOn(now, name).length === 0);
     if (host === undefined) return;

@@ -13,7 +13,13 @@ import type { DrainFlags } from './options.ts';
 import { note, print } from './report.ts';
 import { Session } from './session.ts';
 
-type RollFlags = DrainFlags & { hosts?: string[]; exec: string; settle: number; wait: number; 'bring-back': 'if-empty' | 'always' | 'never' };
+type RollFlags = DrainFlags & {
+  hosts?: string[];
+  exec: string;
+  settle: number;
+  wait: number;
+  'bring-back': 'if-empty' | 'always' | 'never';
+};
 
 const POLL_MS = 1000;
 

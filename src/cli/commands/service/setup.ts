@@ -1,11 +1,10 @@
 /** From the flags and the configuration file to what a controller runs on. */
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { parseDocument } from 'yaml';
 import { z } from 'zod';
 import { messageOf } from '../../../controller/clock.ts';
 import { InputError } from '../../../core/input-error.ts';
-import { readDataFile } from '../../../formats/data-file.ts';
+import { parseData, readDataFile } from '../../../formats/data-file.ts';
 import { listOf, ruleSchema } from '../../../formats/schemas.ts';
 import { MIB, readSource } from '../../../formats/source.ts';
 import { validate } from '../../../formats/validate.ts';
@@ -51,13 +50,17 @@ export async function readConfiguration({ config: path, demo }: SetupFlags): Pro
 
 /** `service.state`, whatever is wrong with the rest of the file: a controller goes on running on its last good one. */
 export async function configuredState(path: string): Promise<string | undefined> {
-  try {
-    const document = parseDocument((await readSource(path, 16 * MIB)).text, { merge: true, uniqueKeys: false });
-    const state = (document.toJS() as Partial<ServiceConfig>).service?.state;
-    return typeof state === 'string' ? state : undefined;
-  } catch {
-    return undefined;
+  const source = await readSource(path, 16 * MIB);
+  // Where the whole is not even YAML, its `service` section may still be.
+  for (const text of [source.text, /^service:.*(?:\r?\n(?:[ \t#].*)?$)*/m.exec(source.text)?.[0] ?? '']) {
+    try {
+      const state = (parseData({ ...source, text }) as Partial<ServiceConfig> | undefined)?.service?.state;
+      return typeof state === 'string' ? state : undefined;
+    } catch (error) {
+      if (!(error instanceof InputError)) throw error;
+    }
   }
+  return undefined;
 }
 
 export function readNamed(flags: PlaceFlags, path: string): Buffer {

@@ -21,7 +21,9 @@ async function change(session: Session, flags: ActingFlags, command: Command, na
   print(...vms.filter(({ name }) => names.includes(name)).map(placeLine));
 }
 
-export function migrate(flags: ActingFlags & { vm: string; host?: string; 'allow-cpu-overload'?: boolean }): Promise<void> {
+export function migrate(
+  flags: ActingFlags & { vm: string; host?: string; 'allow-cpu-overload'?: boolean },
+): Promise<void> {
   const { vm, host, 'allow-cpu-overload': allowCpuOverload } = flags;
   return Session.run('migrate', flags, async (session) => {
     const from = (await session.observe()).vms.find(({ name }) => name === vm)?.host;
