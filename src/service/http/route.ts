@@ -3,7 +3,10 @@ import type { Service } from '../service.ts';
 import type * as views from '../views/schemas.ts';
 
 const count = z.coerce.number().int().min(0);
-export const page = (limit: number) => z.strictObject({ offset: count.default(0), limit: count.default(limit) });
+export const page = (
+  limit: number,
+): z.ZodObject<Record<'offset' | 'limit', z.ZodDefault<typeof count>>, z.core.$strict> =>
+  z.strictObject({ offset: count.default(0), limit: count.default(limit) });
 export const search = z.string().optional().describe('A part of a name, in any case');
 
 export interface Call<Body = unknown, Query = unknown> {

@@ -19,7 +19,9 @@ export function command<Flags>(
   return { command: usage, describe, builder, handler: async (flags) => (await load())(flags as Flags) };
 }
 
-export const format = <Choice extends string>(...choices: Choice[]) => ({
+export const format = <Choice extends string>(
+  ...choices: Choice[]
+): { choices: Choice[]; default: Choice; requiresArg: true } => ({
   choices,
   default: choices[0],
   requiresArg: true,
