@@ -2,13 +2,12 @@ import { basename } from 'node:path';
 import type { Plan } from '../../core/plan.ts';
 import type { ProblemFile } from '../../formats/problem-file.ts';
 import type { Fact } from '../../formats/report/data.ts';
+import { hostChanges } from '../../formats/report/host-changes.ts';
 import { reportHtml } from '../../formats/report/html.ts';
-import { withEvictionsOf } from '../../planner/evictions.ts';
 import type { PlanArguments } from '../commands/plan/plan.ts';
 import { CPU_IN_PASSING, formatGap, STAGE_NAMES, widenedLines } from '../commands/plan/plan-text.ts';
 import { counted } from '../terminal.ts';
 import { checkOutput, writeOutput } from './output-files.ts';
-import { planPicture } from './plan-picture.ts';
 import { provenanceFacts, provenanceOf } from './provenance.ts';
 
 function headlineOf({ status, actions, cost, makespan, score, lowerBound }: Plan): Fact[] {
@@ -46,6 +45,7 @@ export async function preparePlanReport(
   const provenance = provenanceFacts(await provenanceOf('plan', options, { cluster, goal }, [file]));
   const size = `${counted(cluster.hosts.length, 'host')} and ${counted(cluster.vms.length, 'VM')}.`;
   return async (plan, failure) => {
+    const { actions = [], barriers, joins } = plan ?? {};
     const html = await reportHtml({
       title: `Plan for ${file === '-' ? 'standard input' : basename(file)}`,
       subtitle: plan ? `${size} ${originOf(plan)}` : size,
@@ -56,7 +56,7 @@ export async function preparePlanReport(
         ...(plan ? widenedLines(plan) : []),
         ...(plan?.unmet ?? []).map(({ rule, message }) => `Left unmet, ${rule}: ${message}`),
       ],
-      plan: planPicture(withEvictionsOf(problem, plan?.actions ?? []), plan?.actions ?? []),
+      plan: { actions, barriers, joins, effect: hostChanges(problem.cluster, problem.resources, actions) },
       provenance,
     });
     await writeOutput(path, html);

@@ -1,10 +1,10 @@
 import { type GanttJob, PICTURED_GAUGES, type RunPicture } from '../../formats/report/data.ts';
+import { hostChanges } from '../../formats/report/host-changes.ts';
 import { compile } from '../../rules/compile.ts';
 import type { ContextSwitch, JobRecord, SimulationResult } from '../../simulator/metrics/result.ts';
 import { switchLine } from '../commands/simulate/simulation-text.ts';
 import { counted } from '../terminal.ts';
 import { clockTime } from './figures.ts';
-import { planPicture } from './plan-picture.ts';
 
 const MOST_SWITCHES = 40;
 
@@ -16,7 +16,7 @@ export function keepLargest(kept: ContextSwitch[], latest: ContextSwitch): void 
 }
 
 function ganttJob(job: JobRecord): GanttJob {
-  const { name, vms, owner, outcome, reason, submitSeconds, waitSeconds, completionSeconds } = job;
+  const { name, vms, owner, outcome, reason, waitSeconds, completionSeconds } = job;
   const tenths = (seconds: number): number => Math.round(10 * seconds) / 10;
   const summary = [
     counted(vms, 'VM') + (owner === undefined ? '' : ` of ${owner}`),
@@ -26,19 +26,22 @@ function ganttJob(job: JobRecord): GanttJob {
   return {
     name,
     summary: summary.filter(Boolean).join(', '),
-    submitSeconds,
+    unmet: outcome === 'completed' ? undefined : { outcome, reason: reason ?? 'it was still running' },
     spans: job.spans.map(({ state, fromSeconds, toSeconds }) => [state, tenths(fromSeconds), tenths(toSeconds)]),
   };
 }
 
 function switchPicture(contextSwitch: ContextSwitch): RunPicture['switches'][number] {
   const { cluster, goal, plan, results } = contextSwitch;
-  const actions = results.map(({ action, status, message }) =>
-    status === 'done' ? action : { status, message, ...action },
-  );
+  const wentWell = results.every(({ status }) => status === 'done');
+  const actions = wentWell
+    ? plan.actions
+    : results.map(({ action, status, message }) => ({ ...action, status, message }));
+  // As the controller read the goal: a rule may name a later job's VM, and a failure may have left a job half started.
+  const { resources } = compile(cluster, goal, 'cost', { live: true });
   return {
     label: switchLine(contextSwitch).trim(),
-    picture: { ...planPicture(compile(cluster, goal), plan.actions), actions },
+    picture: { actions, barriers: plan.barriers, joins: plan.joins, effect: hostChanges(cluster, resources, actions) },
   };
 }
 
@@ -51,6 +54,7 @@ export function runPicture(result: SimulationResult, switches: readonly ContextS
     seconds: [series[0]?.fromSeconds ?? 0, ...series.map(({ toSeconds }) => toSeconds)],
     gauges: Object.fromEntries(gauges) as RunPicture['gauges'],
     jobs: jobRecords.map(ganttJob),
+    unusableRecords: result.jobs.skipped - jobRecords.filter(({ outcome }) => outcome === 'skipped').length,
     contextSwitches,
     switches: switches.map(switchPicture),
   };

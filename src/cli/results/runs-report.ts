@@ -19,6 +19,25 @@ const HEADLINE = [
   'actions',
 ];
 
+const nameOf = (path: string): string => (path === '-' ? 'standard input' : basename(path));
+
+/** It takes the place of an earlier run's page, which would otherwise be read as this one's. */
+export function failureReport(
+  { path }: ReadWorkload,
+  { provenance }: Results,
+  pictures: readonly RunPicture[],
+  failure: string,
+): Report {
+  return {
+    title: `A failed run on ${nameOf(path)}`,
+    subtitle: 'There are no figures.',
+    headline: [],
+    warnings: [failure],
+    runs: pictures.length > 0 ? pictures : undefined,
+    provenance: provenanceFacts(provenance),
+  };
+}
+
 export function runsReport(
   { path, scenario: { cluster, jobs = [] } }: ReadWorkload,
   { provenance, runs }: Results,
@@ -31,11 +50,12 @@ export function runsReport(
   const load = jobs.length > 0 ? counted(jobs.length, 'job') : counted(cluster.vms.length, 'VM');
   const headline = HEADLINE.flatMap((key) => rows.filter((row) => row.key === key)).slice(0, 6);
   return {
-    title: `${policies.join(' vs ')} on ${path === '-' ? 'standard input' : basename(path)}`,
+    title: `${policies.join(' vs ')} on ${nameOf(path)}`,
     subtitle: `${load} on ${counted(cluster.hosts.length, 'simulated host')}. ${seeds}.`,
     headline: policies.length > 1 ? [] : headline.map(({ label, cells }): Fact => [label, cells[0].text]),
     warnings: unfinishedWarnings(runs),
     metrics,
+    compared: policies.length > 1 ? headline.map(({ key }) => key) : undefined,
     runs: pictures,
     provenance: provenanceFacts(provenance),
   };

@@ -1,6 +1,6 @@
 import { isAbsolute, join } from 'node:path';
 import { InputError } from '../../core/input-error.ts';
-import type { RunPicture } from '../../formats/report/data.ts';
+import type { Report, RunPicture } from '../../formats/report/data.ts';
 import { reportHtml } from '../../formats/report/html.ts';
 import type { PolicyChoice } from '../../rules/scenario.ts';
 import { type RunSummary, summaryOf } from '../../simulator/metrics/metrics.ts';
@@ -14,7 +14,7 @@ import { prepareExport, type Results, writeExport } from './exports.ts';
 import { checkOutput, writeOutput } from './output-files.ts';
 import { type Provenance, provenanceOf } from './provenance.ts';
 import { keepLargest, runPicture } from './run-picture.ts';
-import { runsReport } from './runs-report.ts';
+import { failureReport, runsReport } from './runs-report.ts';
 
 export interface Contender {
   /** What results call it. Default: the policy's own name. */
@@ -31,7 +31,8 @@ export class Study implements Results {
   readonly provenance: Provenance;
   readonly runs: RunSummary[] = [];
   readonly jobs: (readonly JobRecord[])[] = [];
-  private readonly pictures: RunPicture[] = [];
+  /** Drawn only once the results are out, so that no fault of the report can lose them. */
+  private readonly pictures: (() => RunPicture)[] = [];
   private readonly args: Arguments;
   private readonly workload: ReadWorkload;
 
@@ -89,14 +90,29 @@ export class Study implements Results {
     const result = { ...outcome, policy: label ?? outcome.policy };
     this.runs.push(summaryOf(result));
     if (this.args.export !== undefined) this.jobs.push(result.jobRecords);
-    if (isPictured) this.pictures.push(runPicture(result, largest));
+    if (isPictured) this.pictures.push(() => runPicture(result, largest));
     return result;
   }
 
   async writeFiles(): Promise<void> {
-    const { args, workload, pictures } = this;
+    const { args, workload } = this;
     if (args.export !== undefined) await writeExport(args.export, this);
-    if (args.report !== undefined)
-      await writeOutput(args.report, await reportHtml(runsReport(workload, this, pictures)));
+    await this.writeReport((pictures) => runsReport(workload, this, pictures));
+  }
+
+  /** If `runs` fails, the report says why. */
+  async attempt<T>(runs: () => Promise<T>): Promise<T> {
+    try {
+      return await runs();
+    } catch (error) {
+      const failure = error instanceof Error ? error.message : String(error);
+      await this.writeReport((pictures) => failureReport(this.workload, this, pictures, failure));
+      throw error;
+    }
+  }
+
+  private async writeReport(reportOf: (pictures: RunPicture[]) => Report): Promise<void> {
+    if (this.args.report === undefined) return;
+    await writeOutput(this.args.report, await reportHtml(reportOf(this.pictures.map((draw) => draw()))));
   }
 }

@@ -1,6 +1,6 @@
 /** What a report page is given. The command works out and words the figures, and the page only draws them. */
 import type { HostState } from '../../core/cluster.ts';
-import type { ActionKind } from '../../core/plan.ts';
+import type { ActionKind, Barrier, Join } from '../../core/plan.ts';
 
 export type Fact = readonly [label: string, value: string];
 
@@ -21,6 +21,9 @@ export interface TimelineAction {
   readonly message?: string;
 }
 
+/** The statuses of actions that ended without effect. */
+export const NOT_DONE: readonly TimelineAction['status'][] = ['failed', 'stale', 'skipped', 'interrupted'];
+
 export type BeforeAndAfter<T> = readonly [before: T, after: T];
 
 export interface HostChange {
@@ -29,16 +32,24 @@ export interface HostChange {
   readonly vms: BeforeAndAfter<number>;
   readonly leaving: readonly string[];
   readonly arriving: readonly string[];
-  /** One for each of the picture's resources. */
+  /** They arrive, and leave again within the plan. */
+  readonly passing: readonly string[];
+  /** One for each resource. */
   readonly loads: readonly { readonly capacity: number; readonly used: BeforeAndAfter<number> }[];
 }
 
-export interface PlanPicture {
-  readonly actions: readonly TimelineAction[];
+export interface HostChanges {
   readonly resources: readonly { readonly name: string; readonly inMiB: boolean }[];
   readonly hosts: readonly HostChange[];
   /** Hosts that are left out, being neither touched nor overloaded. */
   readonly otherHosts: number;
+}
+
+export interface PlanPicture {
+  readonly actions: readonly TimelineAction[];
+  readonly barriers?: readonly Barrier[];
+  readonly joins?: readonly Join[];
+  readonly effect?: HostChanges;
 }
 
 export type JobState = 'waiting' | 'running' | 'sleeping' | 'switching';
@@ -47,7 +58,8 @@ export interface GanttJob {
   readonly name: string;
   /** Such as `9 VMs, waited 0:04:09`. */
   readonly summary: string;
-  readonly submitSeconds: number;
+  /** Of a job that did not complete. */
+  readonly unmet?: { readonly outcome: string; readonly reason: string };
   readonly spans: readonly (readonly [state: JobState, fromSeconds: number, toSeconds: number])[];
 }
 
@@ -73,6 +85,8 @@ export interface RunPicture {
   readonly seconds: readonly number[];
   readonly gauges: Readonly<Record<Gauge, readonly number[]>>;
   readonly jobs: readonly GanttJob[];
+  /** Records of a trace that describe no job that ran. They count as skipped. */
+  readonly unusableRecords: number;
   readonly contextSwitches: number;
   /** The largest, in order of time. */
   readonly switches: readonly { readonly label: string; readonly picture: PlanPicture }[];
@@ -105,6 +119,8 @@ export interface Report {
     readonly rows: readonly MetricRow[];
     readonly notes: readonly string[];
   };
+  /** The keys of the figures that head a comparison. */
+  readonly compared?: readonly string[];
   readonly runs?: readonly RunPicture[];
   readonly provenance: readonly Fact[];
 }

@@ -1,7 +1,7 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
-import { Timeline } from '../../formats/report/browser/timeline.tsx';
 import type { PlanDetailView, PlanListView, Role } from '../views/schemas.ts';
+import { Plan } from '../../formats/report/browser/plan.tsx';
 import { useLive } from './api.ts';
 import { Command, Heading, timeText, useList } from './controls.tsx';
 
@@ -33,7 +33,7 @@ export function PlanDetail({ id, role }: { readonly id: number; readonly role: R
           Left unmet, {rule}: {message}
         </p>
       ))}
-      <Timeline actions={plan.actions} />
+      <Plan picture={plan} />
     </div>
   );
 }

@@ -35,7 +35,7 @@ export async function runCompare(args: CompareArguments): Promise<void> {
   const study = await Study.open('compare', args, workload, contenders, seeds);
 
   const progress = showSimulationProgress();
-  try {
+  const runAll = async (): Promise<void> => {
     for (let seed = firstSeed; seed < firstSeed + seeds; seed++) {
       for (const contender of contenders) {
         const name = `${contender.label} with seed ${seed}`;
@@ -44,9 +44,8 @@ export async function runCompare(args: CompareArguments): Promise<void> {
         failOnPolicyFault(result, name);
       }
     }
-  } finally {
-    progress.end();
-  }
+  };
+  await study.attempt(runAll).finally(() => progress.end());
   process.stdout.write(
     format === 'text' ? comparisonText(study.runs) : { json: resultsJson, csv: runsCsv }[format](study),
   );

@@ -31,13 +31,15 @@ export async function runSimulate(args: SimulateArguments): Promise<void> {
   const study = await Study.open('simulate', args, workload, [contender], 1);
 
   const progress = verbose ? undefined : showSimulationProgress();
-  const result = await study
-    .run(contender, seed, {
+  const run = async (): Promise<SimulationResult> => {
+    const outcome = await study.run(contender, seed, {
       onProgress: progress?.update,
       onSwitch: verbose ? (contextSwitch) => console.error(switchLine(contextSwitch)) : undefined,
-    })
-    .finally(() => progress?.end());
-  failOnPolicyFault(result);
+    });
+    failOnPolicyFault(outcome);
+    return outcome;
+  };
+  const result = await study.attempt(run).finally(() => progress?.end());
   if (format === 'text') process.stdout.write(simulationText([result]));
   else if (format === 'csv') process.stdout.write(runsCsv(study));
   else

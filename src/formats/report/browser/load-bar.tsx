@@ -1,5 +1,7 @@
 import type { VNode } from 'preact';
-import { memoryText, rounded } from './wording.ts';
+import { memoryText, percent, rounded } from './wording.ts';
+
+const NEARLY_FULL = 0.9;
 
 interface LoadProps {
   readonly used: number;
@@ -9,12 +11,15 @@ interface LoadProps {
 
 export function LoadBar({ used, capacity, inMiB }: LoadProps): VNode {
   const text = inMiB ? memoryText : rounded;
+  const share = used === 0 ? 0 : used / capacity;
+  const level = used > capacity + 1e-9 ? 'over' : share >= NEARLY_FULL ? 'high' : '';
   return (
-    <div class={used > capacity + 1e-9 ? 'load over' : 'load'}>
-      <i style={{ width: `${used === 0 ? 0 : Math.min(100, (100 * used) / capacity)}%` }} />
+    <div class={`load ${level}`}>
+      <i style={{ width: percent(Math.min(1, share)) }} />
       <span>
         {text(used)} of {text(capacity)}
-      </span>
+      </span>{' '}
+      {capacity > 0 && <b>{percent(share)}</b>}
     </div>
   );
 }

@@ -1,58 +1,68 @@
 import type { VNode } from 'preact';
-import type { BeforeAndAfter, PlanPicture } from '../data.ts';
+import { useMemo, useState } from 'preact/hooks';
+import { Search } from '../../../core/search.ts';
+import type { BeforeAndAfter, HostChange, HostChanges, PlanPicture } from '../data.ts';
 import { LoadBar } from './load-bar.tsx';
 import { usePage } from './pages.tsx';
+import { type Column, SearchBox, Table } from './table.tsx';
 import { Timeline } from './timeline.tsx';
 import { counted } from './wording.ts';
 
 const changeOf = <T extends string | number>([before, after]: BeforeAndAfter<T>): string =>
   before === after ? String(before) : `${before} → ${after}`;
 
-function HostChanges({ picture: { hosts, resources, otherHosts } }: { readonly picture: PlanPicture }): VNode {
-  const [shown, pager] = usePage(hosts);
-  const loadColumns = resources.flatMap(({ name }) => [`${name} before`, `${name} after`]);
+function Hosts({ effect, search }: { readonly effect: HostChanges; readonly search: string }): VNode {
+  const { hosts, resources, otherHosts } = effect;
+  const found = useMemo(
+    () => new Search(search).among(hosts, (host) => [host.name, ...host.leaving, ...host.arriving, ...host.passing]),
+    [hosts, search],
+  );
+  const [shown, pager] = usePage(found, 50, search);
+  // Both sides share a cell, so that any number of resources fits a sheet.
+  const loads = resources.map(({ name, inMiB }, resource): Column<HostChange> => [
+    name === 'cpu' ? 'CPU' : name === 'memory' ? 'Memory' : name,
+    ({ loads: { [resource]: load } }) => (
+      <div class="loads">
+        before <LoadBar used={load.used[0]} capacity={load.capacity} inMiB={inMiB} />
+        after <LoadBar used={load.used[1]} capacity={load.capacity} inMiB={inMiB} />
+      </div>
+    ),
+  ]);
+  const columns: Column<HostChange>[] = [
+    ['Host', ({ name }) => name],
+    ['State', ({ state }) => changeOf(state)],
+    ['VMs', ({ vms }) => changeOf(vms), 'figure'],
+    ...loads,
+    ['Leaving', ({ leaving }) => leaving.join(', ') || null],
+    [
+      'Arriving',
+      ({ arriving, passing }) => [...arriving, ...passing.map((vm) => `${vm} (passing through)`)].join(', ') || null,
+    ],
+  ];
   return (
     <div>
-      <table aria-label="Hosts before and after">
-        <thead>
-          <tr>
-            {['Host', 'State', 'VMs', ...loadColumns, 'Leaving', 'Arriving'].map((name) => (
-              <th key={name}>{name}</th>
-            ))}
-          </tr>
-        </thead>
-        <tbody>
-          {shown.map(({ name, state, vms, loads, leaving, arriving }) => (
-            <tr key={name}>
-              <td>{name}</td>
-              <td>{changeOf(state)}</td>
-              <td class="figure">{changeOf(vms)}</td>
-              {loads.flatMap(({ capacity, used }, resource) =>
-                used.map((amount, side) => (
-                  <td key={`${resource} ${side}`}>
-                    <LoadBar used={amount} capacity={capacity} inMiB={resources[resource].inMiB} />
-                  </td>
-                )),
-              )}
-              <td>{leaving.join(', ')}</td>
-              <td>{arriving.join(', ')}</td>
-            </tr>
-          ))}
-        </tbody>
-      </table>
+      <h3>Hosts before and after</h3>
       {pager}
+      <Table label="Hosts before and after" columns={columns} items={shown} keyOf={({ name }) => name} />
+      {found.length < hosts.length && (
+        <p class="quiet">Left out by the search: {counted(hosts.length - found.length, 'host')}.</p>
+      )}
       {otherHosts > 0 && <p class="quiet">Left out: {counted(otherHosts, 'host')}, neither touched nor overloaded.</p>}
     </div>
   );
 }
 
 export function Plan({ picture }: { readonly picture: PlanPicture }): VNode {
+  const [search, setSearch] = useState('');
   return (
     <div>
-      <h3>Timeline</h3>
-      <Timeline actions={picture.actions} />
-      <h3>Hosts before and after</h3>
-      <HostChanges picture={picture} />
+      {picture.actions.length > 1 && (
+        <p>
+          <SearchBox label="Find a VM or host" value={search} onChange={setSearch} />
+        </p>
+      )}
+      <Timeline picture={picture} search={search} onSearch={setSearch} />
+      {picture.effect && <Hosts effect={picture.effect} search={search} />}
     </div>
   );
 }

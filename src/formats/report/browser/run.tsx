@@ -1,78 +1,100 @@
 import type { VNode } from 'preact';
 import { useMemo, useState } from 'preact/hooks';
-import type { Gauge, JobState, RunPicture } from '../data.ts';
-import { Chart, tooltipOf } from './chart.tsx';
-import { type Bar, Gantt, Legend } from './gantt.tsx';
+import { Search } from '../../../core/search.ts';
+import type { GanttJob, Gauge, JobState, RunPicture } from '../data.ts';
+import { Gantt, type Row, spanOf } from './gantt.tsx';
+import { Gauges, lengthOf } from './gauges.tsx';
+import { usePage } from './pages.tsx';
+import { HUES } from './palette.ts';
 import { Plan } from './plan.tsx';
-import { clockTime, rounded } from './wording.ts';
+import { type Column, SearchBox, Table } from './table.tsx';
+import { clockTime, counted } from './wording.ts';
+import { useZoom, type Zoom } from './zoom.tsx';
 
-const [BLUE, GREEN, ORANGE, RED, GREY] = ['#2f6fdd', '#1d9a6c', '#e08a1e', '#c8453b', '#aab2bf'];
-const JOB_COLOURS: Record<JobState, string> = { waiting: GREY, running: GREEN, sleeping: ORANGE, switching: BLUE };
+const { blue, green, orange, red, grey } = HUES;
+const JOB_COLOURS: Record<JobState, string> = { waiting: grey, running: green, sleeping: orange, switching: blue };
+const PAGE_SIZES = [25, 100, 400];
 
-type Line = readonly [gauge: Gauge, name: string, colour: string];
-
-const CHARTS: Record<string, readonly Line[]> = {
+const CHARTS: Record<string, readonly (readonly [gauge: Gauge, name: string, colour: string])[]> = {
   'CPU, in cores': [
-    ['cpuPowered', 'powered', GREY],
-    ['cpuDemand', 'in demand', ORANGE],
-    ['cpuUsed', 'used', BLUE],
+    ['cpuPowered', 'powered', grey],
+    ['cpuDemand', 'in demand', orange],
+    ['cpuUsed', 'used', blue],
   ],
   'Memory, in GiB': [
-    ['memoryPoweredMiB', 'powered', GREY],
-    ['memoryUsedMiB', 'used', BLUE],
+    ['memoryPoweredMiB', 'powered', grey],
+    ['memoryUsedMiB', 'used', blue],
   ],
   Hosts: [
-    ['hostsPowered', 'powered', GREY],
-    ['hostsOverloaded', 'overloaded', RED],
+    ['hostsPowered', 'powered', grey],
+    ['hostsOverloaded', 'overloaded', red],
   ],
   Jobs: [
-    ['jobsWaiting', 'waiting', GREY],
-    ['jobsRunning', 'running', GREEN],
-    ['jobsSleeping', 'sleeping', ORANGE],
+    ['jobsWaiting', 'waiting', grey],
+    ['jobsRunning', 'running', green],
+    ['jobsSleeping', 'sleeping', orange],
   ],
 };
 
-function gaugeOption({ seconds, gauges }: RunPicture, lines: readonly Line[]) {
-  const describe = (points: { seriesName: string; value: [number, number] }[]): HTMLElement =>
-    tooltipOf([
-      clockTime(points[0].value[0]),
-      ...points.map((point) => `${point.seriesName}: ${rounded(point.value[1])}`),
-    ]);
-  return {
-    grid: { left: 8, right: 32, top: 32, bottom: 8, containLabel: true },
-    legend: { top: 0, right: 24, icon: 'rect', itemWidth: 12, itemHeight: 4 },
-    tooltip: { trigger: 'axis', confine: true, formatter: describe },
-    xAxis: {
-      type: 'value',
-      max: 'dataMax',
-      splitLine: { show: false },
-      axisLabel: { formatter: clockTime, hideOverlap: true },
-    },
-    yAxis: { type: 'value', minInterval: 1, splitNumber: 3, axisLabel: { formatter: rounded } },
-    series: lines.map(([gauge, name, color]) => ({
-      type: 'line',
-      name,
-      color,
-      step: 'end',
-      showSymbol: false,
-      lineStyle: { width: 1.5 },
-      data: seconds.map((time, index) => [
-        time,
-        (gauges[gauge][index] ?? gauges[gauge].at(-1)) / (gauge.endsWith('MiB') ? 1024 : 1),
-      ]),
-    })),
-  };
+function jobRow({ name, summary, spans, unmet }: GanttJob): Row {
+  const bars = spans.map(([kind, from, to]) => ({
+    kind,
+    from,
+    to,
+    tooltip: () => [name, summary, `${kind} from ${clockTime(from)} to ${clockTime(to)}`],
+  }));
+  return { name: unmet ? `${name} (${unmet.outcome})` : name, bars };
 }
 
-function jobBars({ jobs }: RunPicture): Bar[] {
-  return jobs.flatMap(({ name, summary, spans }, row) =>
-    spans.map(([state, from, to]) => ({
-      row,
-      from,
-      to,
-      colour: JOB_COLOURS[state],
-      tooltip: () => [name, summary, `${state} from ${clockTime(from)} to ${clockTime(to)}`],
-    })),
+function Jobs({ jobs, zoom }: { readonly jobs: readonly GanttJob[]; readonly zoom: Zoom }): VNode {
+  const [search, setSearch] = useState('');
+  const [size, setSize] = useState(PAGE_SIZES[0]);
+  const found = useMemo(() => new Search(search).among(jobs, ({ name }) => [name]), [jobs, search]);
+  const [shown, pager] = usePage(found, size, search);
+  // A few jobs of a long trace would be specks on the whole run's axis.
+  const fitted = spanOf(shown, ({ spans }) => spans.map(([, from, to]) => [from, to]));
+  const view = zoom.chosen || shown.length === jobs.length ? zoom : { ...zoom, shown: fitted };
+  return (
+    <div>
+      {jobs.length > PAGE_SIZES[0] && (
+        <nav class="tools">
+          <SearchBox label="Find a job" value={search} onChange={setSearch} />
+          <select aria-label="Jobs on a page" onChange={(event) => setSize(Number(event.currentTarget.value))}>
+            {PAGE_SIZES.map((count) => (
+              <option key={count} value={count}>
+                {count} at a time
+              </option>
+            ))}
+          </select>
+          {pager}
+        </nav>
+      )}
+      {shown.length === 0 ? (
+        <p class="quiet">No job matches.</p>
+      ) : (
+        <Gantt title="Each job" items={shown} rowOf={jobRow} colours={JOB_COLOURS} timeText={clockTime} zoom={view} />
+      )}
+    </div>
+  );
+}
+
+const UNMET_COLUMNS: readonly Column<GanttJob>[] = [
+  ['Job', ({ name }) => name],
+  ['Outcome', ({ unmet }) => unmet!.outcome],
+  ['Why', ({ unmet }) => unmet!.reason],
+];
+
+function NotCompleted({ run: { jobs, unusableRecords } }: { readonly run: RunPicture }): VNode | null {
+  const left = useMemo(() => jobs.filter(({ unmet }) => unmet), [jobs]);
+  const [shown, pager] = usePage(left, 10);
+  if (left.length + unusableRecords === 0) return null;
+  return (
+    <div>
+      <h3>Not completed</h3>
+      {pager}
+      <Table label="Not completed" columns={UNMET_COLUMNS} items={shown} keyOf={({ name }) => name} />
+      {unusableRecords > 0 && <p>Skipped: {counted(unusableRecords, 'record')} of the trace with no job that ran.</p>}
+    </div>
   );
 }
 
@@ -82,7 +104,7 @@ function Switches({ run: { switches, contextSwitches } }: { readonly run: RunPic
   return (
     <div>
       <h3>Context switches</h3>
-      <label>
+      <label class="tools">
         {switches.length < contextSwitches ? `The ${switches.length} largest of ${contextSwitches}` : 'Show'}{' '}
         <select value={chosen} onChange={(event) => choose(Number(event.currentTarget.value))}>
           {switches.map(({ label }, index) => (
@@ -92,28 +114,28 @@ function Switches({ run: { switches, contextSwitches } }: { readonly run: RunPic
           ))}
         </select>
       </label>
+      <p class="printed">
+        One of {contextSwitches}: {switches[chosen].label}
+      </p>
       <Plan key={chosen} picture={switches[chosen].picture} />
     </div>
   );
 }
 
 export function Run({ run }: { readonly run: RunPicture }): VNode {
-  const [rows, bars] = useMemo(() => [run.jobs.map(({ name }) => name), jobBars(run)], [run]);
+  const zoom = useZoom([0, lengthOf([run])]);
   return (
     <div>
-      {rows.length > 0 && (
-        <div>
-          <h3>Each job</h3>
-          <Legend colours={Object.entries(JOB_COLOURS)} />
-          <Gantt label="Jobs over time" rows={rows} bars={bars} timeText={clockTime} />
-        </div>
-      )}
+      {run.jobs.length > 0 && <Jobs jobs={run.jobs} zoom={zoom} />}
+      <NotCompleted run={run} />
       <div class="pair">
         {Object.entries(CHARTS).map(([title, lines]) => (
-          <div key={title}>
-            <h3>{title}</h3>
-            <Chart label={title} height={190} option={gaugeOption(run, lines)} />
-          </div>
+          <Gauges
+            key={title}
+            title={title}
+            lines={lines.map(([gauge, name, colour]) => ({ run, gauge, name, colour }))}
+            zoom={zoom}
+          />
         ))}
       </div>
       {run.switches.length > 0 && <Switches run={run} />}

@@ -10,3 +10,5 @@ export const rounded = (value: number): string => value.toLocaleString('en', { m
 export const memoryText = (mib: number): string => (mib < 1024 ? `${rounded(mib)} MiB` : `${rounded(mib / 1024)} GiB`);
 
 export const counted = (count: number, noun: string): string => `${rounded(count)} ${noun}${count === 1 ? '' : 's'}`;
+
+export const percent = (share: number): string => `${Math.round(100 * share)}%`;
