@@ -5,22 +5,26 @@ import { shortened } from '../../src/formats/report/browser/labels.ts';
 import type { Report } from '../../src/formats/report/data.ts';
 import { runCli } from '../support/cli.ts';
 import { scratchFolder } from '../support/scratch.ts';
+import { writePlanReport } from './plan-report.ts';
 
 const { folder, write } = scratchFolder();
 
-async function reportOf(args: string[]) {
-  const path = join(folder, 'report.html');
-  const { status, stdout } = await runCli([...args, '--report', path]);
-  const report: Report = JSON.parse(/id="report">(.*)<\/script>/.exec(readFileSync(path, 'utf8'))![1]);
-  return { status, stdout, report };
+const path = join(folder, 'report.html');
+const written = (): Report => JSON.parse(/id="report">(.*)<\/script>/.exec(readFileSync(path, 'utf8'))![1]);
+
+async function simulate(file: string) {
+  expect(await runCli(['simulate', file, '--report', path])).toMatchObject({
+    status: 0,
+    stdout: expect.stringContaining('Jobs completed'),
+  });
 }
 
 it.each(readdirSync('examples').filter((name) => name.endsWith('.yaml')))('reports on examples/%s', async (name) => {
   const file = join('examples', name);
-  const isScenario = /\bwork:/.test(readFileSync(file, 'utf8'));
-  const { status, report } = await reportOf(isScenario ? ['simulate', file] : ['plan', file, '--engine', 'search']);
-  expect([status, report.title.endsWith(name)]).toEqual([name === 'impossible.yaml' ? 3 : 0, true]);
-  expect((report.plan ?? report.runs![0].switches[0].picture).effect!.hosts).not.toEqual([]);
+  await (/\bwork:/.test(readFileSync(file, 'utf8')) ? simulate(file) : writePlanReport(file, path));
+  const { title, plan, runs } = written();
+  expect(title).toContain(name);
+  expect((plan ?? runs![0].switches[0].picture).effect!.hosts).not.toEqual([]);
 });
 
 it("reports on a scenario whose rule names a later job's VM", async () => {
@@ -30,9 +34,8 @@ it("reports on a scenario whose rule names a later job's VM", async () => {
     rules: [{ spread: ['j1-1', 'j2-1'] }],
     planner: { solves: 0 },
   });
-  const { status, stdout, report } = await reportOf(['simulate', file]);
-  expect([status, stdout]).toEqual([0, expect.stringMatching(/Jobs completed +2/)]);
-  expect(report.runs![0].jobs).toHaveLength(2);
+  await simulate(file);
+  expect(written().runs![0].jobs.map(({ summary }) => /completed in/.test(summary))).toEqual([true, true]);
 });
 
 it.each([

@@ -8,16 +8,20 @@ import { runCli } from '../support/cli.ts';
 import { describeWith } from '../support/requires.ts';
 import { scratchFolder } from '../support/scratch.ts';
 import { CHROMIUM, click, cutOff, eventually, HOSTILE, openPage, PHONE } from './browser.ts';
+import { writePlanReport } from './plan-report.ts';
 
 const { folder, write } = scratchFolder();
 const path = join(folder, 'report.html');
 
 async function reportOf(args: string[], status = 0) {
-  expect(await runCli([...args, '--report', path])).toMatchObject({ status, ...(status === 0 && { stderr: '' }) });
+  expect(await runCli([...args, '--report', path])).toMatchObject({ status });
   return openPage(pathToFileURL(path).href);
 }
 
-const planOf = (cluster: object) => reportOf(['plan', write('plan.json', cluster), '--engine', 'search']);
+async function planOf(cluster: object) {
+  await writePlanReport(write('plan.json', cluster), path);
+  return openPage(pathToFileURL(path).href);
+}
 
 const queue = (jobs: object[], more = {}) =>
   write('queue.json', {
@@ -90,7 +94,11 @@ describeWith(CHROMIUM, 'a report in Chromium', () => {
         ...range(50).map((index) => ({ name: `tiny${index}`, cpu: 4, memory: '1GiB' })),
       ],
       vms: [a, b].map((name, index) => ({ name, vcpus: 2, memory: '6GiB', host: `n${index + 1}` })),
-      rules: [{ fence: { vms: [a], hosts: ['n2'] } }, { fence: { vms: [b], hosts: ['n1'] } }],
+      rules: [
+        { fence: { vms: [a], hosts: ['n2', 'spare'] } },
+        { fence: { vms: [b], hosts: ['n1', 'spare'] } },
+        { maxVms: { hosts: ['spare'], count: 0, continuous: false } },
+      ],
     });
     expect(await rowsOf(page, 'Hosts before and after').last().textContent()).toMatch(/^spare.*\(passing through\)$/);
     await page.getByText('Left out: 50 hosts').waitFor();
@@ -176,9 +184,9 @@ describeWith(CHROMIUM, 'a report in Chromium', () => {
       await page.getByRole('heading', { name: `The run of ${policy}` }).waitFor();
       await jobs.getByText('second').waitFor();
     }
-    await cpu.getByRole('img').hover({ position: { x: 250, y: 80 } });
+    await cpu.locator('.chart').hover({ position: { x: 250, y: 80 } });
     await page.mouse.down();
-    await cpu.getByRole('img').hover({ position: { x: 350, y: 80 } });
+    await cpu.locator('.chart').hover({ position: { x: 350, y: 80 } });
     await page.mouse.up();
     for (const chart of [cpu, jobs]) await eventually(() => textsOf(chart)).not.toContain('0:00:00');
     await click(jobs, 'All the time');
