@@ -3,7 +3,7 @@ import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import type { Gauge, MetricCell, MetricRow, Report, RunPicture } from '../data.ts';
 import { Chart, type Draw, LETTER_PIXELS } from './chart.tsx';
-import { Gauges, lengthOf } from './gauges.tsx';
+import { Gauges, spanOfRuns } from './gauges.tsx';
 import { shortened } from './labels.ts';
 import { type Palette, policyColour } from './palette.ts';
 import { useZoom } from './zoom.tsx';
@@ -125,7 +125,7 @@ export function Comparison({ metrics: { policies, rows }, headline, runs }: Comp
   const differs = ({ cells }: MetricRow): boolean => cells.some(({ text }) => text !== cells[0].text);
   const [key, chooseFigure] = useState((headline.find(differs) ?? rows[0]).key);
   const [gauge, chooseGauge] = useState<Gauge>(runs[0].jobs.length > 0 ? 'jobsWaiting' : 'hostsPowered');
-  const zoom = useZoom([0, lengthOf(runs)]);
+  const zoom = useZoom(spanOfRuns(runs));
   const row = rows.find((each) => each.key === key)!;
   const lines = runs.map((run, index) => ({ run, gauge, name: run.policy, colour: policyColour(index) }));
   const gauges = Object.entries(GAUGE_NAMES) as [Gauge, string][];

@@ -2,7 +2,7 @@ import type { VNode } from 'preact';
 import type { Gauge, RunPicture } from '../data.ts';
 import { Chart, type Draw, tooltipOf } from './chart.tsx';
 import { clockTime, rounded } from './wording.ts';
-import { timeAxis, type Zoom } from './zoom.tsx';
+import { type Span, spanOf, timeAxis, type Zoom } from './zoom.tsx';
 
 export interface Line {
   readonly name: string;
@@ -65,5 +65,5 @@ export function Gauges({ title, lines, zoom }: GaugesProps): VNode {
   return <Chart title={title} draw={draw} zoom={zoom} />;
 }
 
-export const lengthOf = (runs: readonly RunPicture[]): number =>
-  Math.max(1, ...runs.map(({ seconds }) => seconds.at(-1)!));
+export const spanOfRuns = (runs: readonly RunPicture[]): Span =>
+  spanOf(runs, ({ seconds }) => [[seconds[0], seconds.at(-1)!]]);

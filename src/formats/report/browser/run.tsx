@@ -2,14 +2,14 @@ import type { VNode } from 'preact';
 import { useMemo, useState } from 'preact/hooks';
 import { Search } from '../../../core/search.ts';
 import type { GanttJob, Gauge, JobState, RunPicture } from '../data.ts';
-import { Gantt, type Row, spanOf } from './gantt.tsx';
-import { Gauges, lengthOf } from './gauges.tsx';
+import { Gantt, type Row } from './gantt.tsx';
+import { Gauges, spanOfRuns } from './gauges.tsx';
 import { usePage } from './pages.tsx';
 import { HUES } from './palette.ts';
 import { Plan } from './plan.tsx';
 import { type Column, SearchBox, Table } from './table.tsx';
 import { clockTime, counted } from './wording.ts';
-import { useZoom, type Zoom } from './zoom.tsx';
+import { spanOf, useZoom, type Zoom } from './zoom.tsx';
 
 const { blue, green, orange, red, grey } = HUES;
 const JOB_COLOURS: Record<JobState, string> = { waiting: grey, running: green, sleeping: orange, switching: blue };
@@ -123,7 +123,7 @@ function Switches({ run: { switches, contextSwitches } }: { readonly run: RunPic
 }
 
 export function Run({ run }: { readonly run: RunPicture }): VNode {
-  const zoom = useZoom([0, lengthOf([run])]);
+  const zoom = useZoom(spanOfRuns([run]));
   return (
     <div>
       {run.jobs.length > 0 && <Jobs jobs={run.jobs} zoom={zoom} />}

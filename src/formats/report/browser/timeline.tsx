@@ -3,12 +3,12 @@ import { useMemo, useState } from 'preact/hooks';
 import type { Barrier } from '../../../core/plan.ts';
 import { Search } from '../../../core/search.ts';
 import { NOT_DONE, type PlanPicture, type TimelineAction } from '../data.ts';
-import { Gantt, type Row, spanOf } from './gantt.tsx';
+import { Gantt, type Row } from './gantt.tsx';
 import { usePage } from './pages.tsx';
 import { HUES } from './palette.ts';
 import { type Column, Table } from './table.tsx';
 import { counted, percent, rounded } from './wording.ts';
-import { useZoom } from './zoom.tsx';
+import { spanOf, useZoom } from './zoom.tsx';
 
 const COLOURS: Record<TimelineAction['kind'], string> = {
   migrate: HUES.blue,
@@ -25,11 +25,11 @@ const COLOURS: Record<TimelineAction['kind'], string> = {
 
 const FEW_PREREQUISITES = 3;
 
-const subjectOf = ({ kind, vm, host }: TimelineAction): string => `${kind} ${vm ?? host ?? ''}`;
-const routeOf = ({ from, to }: TimelineAction): string =>
+export const subjectOf = ({ kind, vm, host }: TimelineAction): string => `${kind} ${vm ?? host ?? ''}`;
+export const routeOf = ({ from, to }: TimelineAction): string =>
   from && to && from !== to ? `${from} → ${to}` : (to ?? from ?? '');
 
-export function shareDone({ status = 'done', progress = 0 }: TimelineAction): number {
+function shareDone({ status = 'done', progress = 0 }: TimelineAction): number {
   return status === 'running' ? progress : Number(status === 'done' || status === 'adopted');
 }
 

@@ -101,3 +101,10 @@ export function timeAxis([min, max]: Span, width: number, timeText: (seconds: nu
     axisLabel: { formatter: timeText, customValues },
   };
 }
+
+/** From the first start to the last end. */
+export function spanOf<T>(items: readonly T[], spansOf: (item: T) => readonly Span[]): Span {
+  let [first, last] = [Infinity, 0];
+  for (const [from, to] of items.flatMap(spansOf)) [first, last] = [Math.min(first, from), Math.max(last, to)];
+  return first === Infinity ? [0, 1] : [first, Math.max(last, first + 1)];
+}
