@@ -48,6 +48,6 @@ export function withSettings(cluster: Cluster, { vms: settings, jobs, network, d
     vms,
     ...(listed.length > 0 && { jobs: [...others, ...listed] }),
     ...(network && { links: linksOf(network, cluster.hosts) }),
-    ...(durations && { durations }),
+    ...(durations && { durations: { ...cluster.durations, ...durations } }),
   };
 }
