@@ -75,9 +75,10 @@ export function evacuationOf(observed: Cluster, { hosts, choices, preferred = []
     }
     if (choices.shutDown?.includes(name)) return (stops.push(name), vm);
     if (vm.migratable === false) {
+      const others = vm.restartBlockedBy === undefined ? '--copy-storage or --restart' : '--copy-storage';
       const left =
         migrationMethod === 'live'
-          ? 'Choose --shut-down for it, or --copy-storage or --restart if it can move so.'
+          ? `Choose --shut-down for it, or ${others} if it can move so.`
           : 'Only --shut-down is left.';
       return stay(`it is pinned${vm.pinnedBy ? ` by ${vm.pinnedBy}` : ''}. ${left}`);
     }
