@@ -3,7 +3,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, afterEach, beforeAll, expect, it } from 'vitest';
 import { runCli } from '../support/cli.ts';
-import { LIBVIRT_BED, LibvirtBed } from '../support/libvirt-bed.ts';
+import { LIBVIRT_BED, LibvirtBed, until } from '../support/libvirt-bed.ts';
 import { describeWith } from '../support/requires.ts';
 import { watch } from './cluster.ts';
 
@@ -53,6 +53,48 @@ describeWith(LIBVIRT_BED, 'the commands on three real libvirt hosts', () => {
     expect(await runCli(['doctor', ...source])).toMatchObject({
       status: 0,
       stdout: expect.stringContaining('0 errors'),
+    });
+  });
+
+  it('moves a paused VM once, and then says why it stays', async () => {
+    await bed.addGuest('p', { disk: 'network', busy: true });
+    await bed.virsh('h1', 'suspend', 'p');
+    expect(await runCli(['drain', 'h1', 'h3', ...configured(), '--yes'])).toMatchObject({ status: 0 });
+    expect(await runCli(['drain', 'h2', ...configured(), '--yes'])).toMatchObject({
+      status: 3,
+      stdout: expect.stringMatching(/p still runs there: .*came to h2 paused.*virsh resume/),
+    });
+    await bed.virsh('h2', 'resume', 'p');
+    await bed.expectUnbroken('p');
+  });
+
+  it.each([
+    ['as it migrates', 'a', 'started'],
+    ['while the plan waits for a yes', 'a', '[y/N]'],
+    ['on the destination', 'bystander', 'started'],
+  ])('fails a drain during which a VM dies %s, and names it', async (_, victim, moment) => {
+    await Promise.all([
+      bed.addGuest('a', { ballastMiB: victim === 'a' ? 24 : 6 }),
+      bed.addGuest('bystander', { host: 'h2' }),
+    ]);
+    const source = configured({
+      libvirt: { timeout: '2m', bandwidth: '8Mbit/s' },
+      durations: { start: '9s' },
+    });
+    const pid = bed.guestPid(victim === 'a' ? 'h1' : 'h2', victim);
+    const drain = watch(spawn(process.execPath, ['dist/src/cli/main.js', 'drain', 'h1', 'h3', ...source]));
+    await drain.untilSaid('[y/N]');
+    if (moment === 'started') {
+      drain.child.stdin.write('y\n');
+      await until('it migrates', async () => (await bed.list('h2')).includes('a'));
+    }
+    process.kill(pid, 'SIGKILL');
+    drain.child.stdin.end('y\ny\n');
+    expect(await drain.ended).toMatchObject({
+      status: 1,
+      // At that bandwidth, 32 MiB take 35 s.
+      stdout: expect.stringMatching(/\b35 ?s\b/),
+      stderr: expect.stringMatching(new RegExp(`${victim} stopped .*, and is not running`)),
     });
   });
 

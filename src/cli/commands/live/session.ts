@@ -1,6 +1,7 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import type { Cluster } from '../../../core/cluster.ts';
 import type { Repair } from '../../../plugin/backend/backend.ts';
+import { placesOf } from '../../../plugin/backend/preconditions.ts';
 import { compile } from '../../../rules/compile.ts';
 import type { ClusterAnswer, Command, CommandAnswer } from '../../../service/http/command-routes.ts';
 import type { NoticeView, PlanDetailView, StatusView } from '../../../service/views/schemas.ts';
@@ -118,13 +119,17 @@ export class Session {
   async reach(command: Command, { onApproved, onSettled }: ReachHooks = {}): Promise<Reached> {
     await this.#offerRepair();
     let sinceMs: number | undefined;
+    const atStake = new Set<string>();
     for (let plans = 0; plans < MOST_PLANS;) {
       const answer = await this.#propose({ ...command, sinceMs });
       const { planId, underWay, staying, leavesFrozen } = answer;
       const reached = { staying, leavesFrozen, shortfall: shortfallOf(answer) };
       sinceMs = answer.sinceMs;
+      // A VM may also die while a plan waits for its yes, and the next plan then has no need to move it.
+      if (atStake.size > 0) await this.#checkForLosses(atStake, sinceMs);
       if (!answer.result.plan) throw reached.shortfall!;
       if (this.#flags['dry-run']) return reached;
+      for (const vm of vmsAtStake(command, answer)) atStake.add(vm);
       if (planId === undefined) {
         for (const operation of underWay) this.noteOnce(`Waiting for what is under way already: ${operation}.`);
         if (underWay.length > 0) await delay(WAIT_MS);
@@ -139,8 +144,9 @@ export class Session {
       await onApproved?.(answer);
       const { state, actions } = await this.#follow(planId);
       await this.#checkForLosses(
-        actions.map(({ vm }) => vm),
+        atStake,
         sinceMs,
+        actions.map(({ vm }) => vm),
       );
       if (state === 'done' && !command.drain) return reached;
       if (state === 'done') continue;
@@ -242,15 +248,20 @@ export class Session {
   }
 
   /** A VM that died as it was moved has left its host, but nobody would call that done. */
-  async #checkForLosses(vms: readonly (string | undefined)[], sinceMs: number): Promise<void> {
+  async #checkForLosses(
+    atStake: ReadonlySet<string>,
+    sinceMs: number,
+    vms: readonly (string | undefined)[] = [],
+  ): Promise<void> {
     const { cluster } = await this.engine.call<ClusterAnswer>('GET', '/cluster', { isSlow: true });
     const notices = await this.#noticesSince(sinceMs);
     for (const { kind, message } of notices)
       if (kind === 'repair') this.noteOnce(`${message[0].toUpperCase()}${message.slice(1)}`);
     const running = new Set(cluster.vms.filter(({ state }) => state === 'running').map(({ name }) => name));
-    const lost = notices.filter(({ kind, vm }) => kind === 'lost' && vms.includes(vm) && !running.has(vm!));
-    if (lost.length > 0)
-      throw new CommandFailure(lost.map(({ message }) => `${message}, and is not running.`).join('\n'));
+    const lost = notices.filter(({ kind, vm }) => kind === 'lost' && atStake.has(vm!));
+    const fateOf = ({ vm, message }: NoticeView): string =>
+      `${message}, and ${running.has(vm!) ? 'has been started again' : 'is not running'}.`;
+    if (lost.length > 0) throw new CommandFailure(lost.map(fateOf).join('\n'));
     const { alarms } = await this.engine.call<StatusView>('GET', '/status');
     const paused = cluster.vms.filter((vm) => vm.paused && vms.includes(vm.name)).map(({ name }) => name);
     if (paused.length > 0 && alarms.some(({ kind }) => kind === 'paused'))
@@ -276,6 +287,15 @@ export class Session {
     for (const { vm, result, message } of await this.engine.call<Repair[]>('POST', '/repairs', { isSlow: true }))
       this.noteOnce(`A half-done operation on ${vm} is ${result}: ${message}`);
   }
+}
+
+/** The VMs that a plan starts, and those that run on the hosts that it works on, which an arrival's memory can kill too. */
+function vmsAtStake({ drain }: Command, { cluster, result }: CommandAnswer): string[] {
+  const actions = result.plan!.actions.filter((action) => 'vm' in action);
+  const hosts = new Set([...(drain?.hosts ?? []), ...actions.flatMap(placesOf)]);
+  const running = cluster.vms.filter((vm) => vm.state === 'running' && vm.frozen === undefined && hosts.has(vm.host!));
+  const resumed = actions.filter(({ kind }) => kind === 'resume' || kind === 'start');
+  return [...running.map(({ name }) => name), ...resumed.map(({ vm }) => vm)];
 }
 
 function shortfallOf({ result, isAfterFailures }: CommandAnswer): CommandFailure | undefined {
