@@ -44,9 +44,10 @@ export default definePolicy({
       (options.ageingPerHour * (nowSeconds - job.submittedAtSeconds - job.ranSeconds)) / 3600 -
       (options.fairShare * (coreSeconds.get(job.owner) ?? 0)) / total +
       (job.state === 'running' ? options.margin : 0);
+    const ranked = jobs.map((job) => ({ job, rank: rank(job) })).sort((a, b) => b.rank - a.rank);
     return runInOrder(
       context,
-      jobs.toSorted((a, b) => rank(b) - rank(a)),
+      ranked.map(({ job }) => job),
       { reserve: 'vcpus' },
     );
   },

@@ -21,6 +21,7 @@ import { labelsOf, withJobReasons, withLabels } from './reasons.ts';
 import { draftOf, slowRemainder, withdrawAgainstWishes, withdrawOutdated } from './replanning.ts';
 import type { Assessment, SnapshotBuilder } from './snapshot-builder.ts';
 import { jobsByName } from './snapshot.ts';
+import { impatient } from './impatient.ts';
 
 /** A policy that asks to be woken at once, again and again, must still let time pass. */
 const SHORTEST_WAKE_MS = 1000;
@@ -60,7 +61,6 @@ export class Scheduler {
   private thoroughAtMs = -Infinity;
   private hasRoomFreed = false;
   private isHurried = false;
-  private onHurry?: () => void;
 
   constructor(context: Context, parts: SchedulerParts) {
     this.context = context;
@@ -73,7 +73,6 @@ export class Scheduler {
   /** Something has happened that the round under way does not know of. */
   hurry(): void {
     this.isHurried = true;
-    this.onHurry?.();
   }
 
   noteRoomFreed(): void {
@@ -170,25 +169,9 @@ export class Scheduler {
   /** The planner, which makes do with what it has found once the engine is hurried or stopped. */
   private searchWithin(maxTimeMs: number, stop: AbortSignal): Planner {
     const { clock, planner } = this.context;
-    return async (cluster, goal, options) => {
-      if (options.work || maxTimeMs === Infinity) return planner(cluster, goal, { signal: stop, ...options });
-      const enough = new AbortController();
-      const end = (): void => enough.abort();
-      let [isFound, hasHadTime] = [false, false];
-      const check = (this.onHurry = (): void => {
-        if (this.isHurried && isFound && hasHadTime) end();
-      });
-      const cancel = clock.after(HURRIED_MS, () => ((hasHadTime = true), check()));
-      const onProgress = ({ score }: { score?: number }): void => ((isFound ||= score !== undefined), check());
-      stop.addEventListener('abort', end);
-      if (stop.aborted) end();
-      try {
-        return await planner(cluster, goal, { maxTimeMs, signal: enough.signal, onProgress, ...options });
-      } finally {
-        cancel();
-        stop.removeEventListener('abort', end);
-      }
-    };
+    const search = impatient(planner, clock, { withPlanMs: HURRIED_MS, isHurried: () => this.isHurried });
+    return (cluster, goal, options) =>
+      search(cluster, goal, { ...(!options.work && { maxTimeMs }), signal: stop, ...options });
   }
 
   /** Room that has come free may let a job start now that was planned to wait. True if its plan was replaced. */

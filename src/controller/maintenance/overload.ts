@@ -32,6 +32,10 @@ function boundlessRatio({ hosts, vms }: Cluster): number {
   return Math.max(1, vms.reduce((sum, { cpu }) => sum + cpu, 0) / smallest);
 }
 
+export function planWithinCpu(plan: Planner, cluster: Cluster, goal: Goal, options: PlanOptions): Promise<PlanResult> {
+  return plan(withLeeway(cluster, 1), goal, options);
+}
+
 /** Plans within the hosts' CPU. Where only CPU stands in the way, says so, or if allowed, finds the least overload that does. */
 export async function planMaintenance(
   plan: Planner,

@@ -27,11 +27,17 @@ import {
   evacuationOf,
   methodsOf,
 } from './evacuation.ts';
-import { planMaintenance } from './overload.ts';
+import { planMaintenance, planWithinCpu } from './overload.ts';
 import type { Repairs } from './repairs.ts';
+import { impatient, type Patience } from '../decide/impatient.ts';
 
 /** After this many plans that others have overtaken, the next goes into the table, and its rechecks decide. */
 const MOST_TRIES = 4;
+
+/** An operator is waiting, so a drain's searches together take about a second, unless they state a limit. */
+const FOR_A_DRAIN: Patience = { withPlanMs: 1200 };
+const BEFORE_SUSPENDING: Patience = { ...FOR_A_DRAIN, withoutPlanMs: 700 };
+const AFTER_SUSPENDING: Patience = { withPlanMs: 400 };
 
 export interface Request {
   readonly drain?: DrainRequest;
@@ -146,14 +152,14 @@ export class Requests {
     const view = { sinceMs, hosts: drain?.hosts ?? [], heedsRejections: origin === 'drain' };
     const { snapshot, avoidance } = builder.build(observation, fixed, view);
     const bans = new Map(avoidance.bans.map(({ rule, reason }) => [rule, reason]));
-    const beside = besideOperations(
-      withLabels(this.context.planner, (rule) => bans.get(rule)),
-      fixed,
-      observation,
-      () => [],
-    );
-    const planner = request.refine?.(beside) ?? beside;
     const mayOverload = drain ? drain.choices.allowCpuOverload : (request.allowsCpuOverload ?? true);
+    const plannerWith = (patience?: Patience): Planner => {
+      const { planner, clock } = this.context;
+      const isPatient = !patience || request.timeLimitMs !== undefined;
+      const labelled = withLabels(isPatient ? planner : impatient(planner, clock, patience), (rule) => bans.get(rule));
+      const beside = besideOperations(labelled, fixed, observation, () => []);
+      return request.refine?.(beside) ?? beside;
+    };
     // One VM that has failed everywhere is no reason to abandon the rest of what was agreed.
     const bestEffort = request.bestEffort || avoidance.any;
     const { timeLimitMs, signal } = request;
@@ -164,19 +170,28 @@ export class Requests {
       maxTimeMs: this.context.setup().timeLimitMs,
       signal,
     };
-    const search = ({ cluster, goal }: PlanningTask): Promise<PlanResult> =>
+    const search = ({ cluster, goal }: PlanningTask, patience?: Patience): Promise<PlanResult> =>
       request.curesOverloads
-        ? planner(cluster, goal, options)
-        : planMaintenance(planner, cluster, goal, options, mayOverload);
+        ? plannerWith()(cluster, goal, options)
+        : planMaintenance(plannerWith(patience), cluster, goal, options, mayOverload);
 
     let task = this.taskOf(request, snapshot, []);
-    let result = await search(task);
-    const yielding = drain && result.outcome !== 'planned' ? await this.jobsThatYield(snapshot, task) : [];
-    if (yielding.length > 0) {
-      const roomier = this.taskOf(request, snapshot, yielding);
-      const other = await search(roomier);
-      if (other.outcome === 'planned') [task, result] = [roomier, other];
+    let result: PlanResult | undefined;
+    if (drain && this.context.setup().policy && snapshot.jobs.some(({ state }) => state === 'running')) {
+      // Room that the search does not find at once is made by the jobs that the policy would suspend.
+      const { cluster, goal } = task;
+      const yielding = this.jobsThatYield(snapshot, task);
+      const first = mayOverload
+        ? await search(task, FOR_A_DRAIN)
+        : await planWithinCpu(plannerWith(BEFORE_SUSPENDING), cluster, goal, { ...options, bestEffort: false });
+      if (first.outcome === 'planned') result = first;
+      else if ((await yielding).length > 0) {
+        const roomier = this.taskOf(request, snapshot, await yielding);
+        const other = await search(roomier, AFTER_SUSPENDING);
+        if (other.outcome === 'planned') [task, result] = [roomier, other];
+      }
     }
+    result ??= await search(task, drain && FOR_A_DRAIN);
     if (drain && result.plan) {
       const jobs = new Map(task.cluster.vms.map(({ name, job }) => [name, job]));
       const actions = result.plan.actions.map((action) => ({
@@ -243,7 +258,6 @@ export class Requests {
 
   /** The running jobs that the policy would suspend if the drain were among its rules. */
   private async jobsThatYield(snapshot: SchedulingSnapshot, { goal }: PlanningTask): Promise<string[]> {
-    if (!this.context.setup().policy || !snapshot.jobs.some(({ state }) => state === 'running')) return [];
     const rules = [...snapshot.operator.rules!, goal.rules![0]];
     const drained = {
       ...snapshot,

@@ -1,7 +1,7 @@
 import type { Cluster, Host, MigrationMethod, Vm } from '../../core/cluster.ts';
 import type { DurationModel } from '../../core/durations.ts';
 import type { Backend } from '../../plugin/backend/backend.ts';
-import { coalesce, Wakeup, withDeadline } from '../clock.ts';
+import { coalesce, sleep, Wakeup, withDeadline } from '../clock.ts';
 import { type Context, Refusal } from '../context.ts';
 import { HostHealth } from './host-health.ts';
 import type { Observation } from './observation.ts';
@@ -9,6 +9,9 @@ import { VmHistory } from './vm-history.ts';
 
 const READING = { deadlineMs: 120_000, graceMs: 5000 };
 const RETRY_MS = 2000;
+
+/** Each operation that ends asks for a reading, so on a large cluster a controller lets several end before the next. */
+const restMsFor = (latest?: Observation): number => Math.min(1000, 5 * Math.floor((latest?.vms.size ?? 0) / 200));
 
 export interface ObserverOptions {
   /** A job's VM as it was submitted. */
@@ -58,6 +61,8 @@ export class Observer {
     stop.addEventListener('abort', () => this.wakeup.by());
     for (await this.wakeup.pause(); !stop.aborted; await this.wakeup.pause()) {
       await this.refresh();
+      const restMs = this.context.state.isDurable ? restMsFor(this.latest) : 0;
+      if (restMs > 0) await sleep(this.context.clock, restMs, stop);
       if (stop.aborted) return;
     }
   }
