@@ -10,6 +10,7 @@ import {
   vmOf,
 } from './dispatch/operations.ts';
 import type { Engine } from './engine.ts';
+import { isLive } from './observe/observation.ts';
 
 export function noteOperationEnded(engine: Engine, row: OperationRow): void {
   const { context, backoff, builder, tracker, observer, repairs, loop } = engine;
@@ -50,12 +51,10 @@ function noteSwitch({ tracker, queue, observer, provisioning, loop }: Engine, jo
   if (rows.findLast(isOpen) || !tracked || !rows.some(hasBegun)) return;
   const target = targetOf(row)!;
   const atMs = rows.reduce((last, { endedAtMs = 0 }) => Math.max(last, endedAtMs), 0);
-  tracker.noteSwitch(
-    job,
-    target,
-    rows.every(({ action }) => action.status === 'done'),
-    atMs,
-  );
+  // A plan may stop only the VMs that it can reach, and a job that has ended is not looked at again.
+  const isLeft =
+    target === 'terminated' && tracked.queued.vms.some(({ name }) => isLive(observer.latest!.vms.get(name)));
+  tracker.noteSwitch(job, target, !isLeft && rows.every(({ action }) => action.status === 'done'), atMs);
   if (tracked.state === 'terminated') {
     queue.settle([tracker.report(tracked, () => '')]);
     return provisioning.clearAway();

@@ -97,6 +97,9 @@ function eventsOf(site: Site, random: Random): [weight: number, happen: () => un
     if (to.name !== from && to.answers && hypervisors.freeMiB(to) >= hypervisors.disks.get(vm)!.memoryMiB)
       hypervisors.begin({ kind: 'migrate', vm, from, to: to.name }, random.pick([10_000, 200_000]));
   }
+  function flap(host: string) {
+    for (const afterMs of [0, 160_000]) site.clock.after(afterMs, () => site.partition(host, 70));
+  }
   function fillDisk() {
     site.log({}, 'the store is full');
     site.isFull = true;
@@ -106,7 +109,8 @@ function eventsOf(site: Site, random: Random): [weight: number, happen: () => un
   return [
     [14, submit],
     [3, () => site.crash(anyHost(), random.pick([5, 25, 300, 900]))],
-    [5, () => site.partition(anyHost(), random.pick([8, 15, 70, 110, 400]))],
+    [4, () => site.partition(anyHost(), random.pick([8, 15, 70, 110, 400]))],
+    [1, () => flap(anyHost())],
     [2, () => [...site.machine(anyHost()).domains.values()].forEach((domain) => (domain.stoppedBy = undefined))],
     [1, () => [...hypervisors.machines.values()].forEach((each) => each.off === 'fenced' && hypervisors.boot(each))],
     [2, onRunning('crash', (_vm, _host, domain) => Object.assign(domain, stopped(random.pick([undefined, 'crash']))))],

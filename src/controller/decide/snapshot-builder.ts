@@ -135,10 +135,15 @@ export class SnapshotBuilder {
       : backoff.avoidRecent(allowed.cluster, nowMs);
 
     const { unreachable } = observation;
+    const offForGood = new Set<string | undefined>();
+    for (const host of cluster.hosts)
+      if (host.state === 'offline' && host.powerControl === false) offForGood.add(host.name);
     const paused = state.table('paused');
     const whyFrozen = (vm: Vm): string | undefined => {
       if (vm.frozen !== undefined) return `${vm.name} is left alone: ${vm.frozen}`;
       if (vm.migratingTo !== undefined) return `${vm.name} is migrating to ${vm.migratingTo}`;
+      if (vm.state === 'sleeping' && offForGood.has(vm.host))
+        return `the image of ${vm.name} is on ${vm.host}, which is off`;
       return unreachable.has(vm.host) ? `${vm.name} is on ${vm.host}, which is unreachable` : undefined;
     };
     const { halfRunning, pending, growth, leaving, ...jobs } = tracker.assess(avoidance.cluster, nowMs, {

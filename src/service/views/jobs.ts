@@ -93,7 +93,9 @@ function reasonOf(engine: Engine, job: JobRecord, state: JobView['state']): stri
   const restore = restored.isAwaited ? 'a restored backup has yet to be accepted' : undefined;
   const trouble = restore ?? authority.problem ?? observer.problem ?? context.state.problem ?? loop.problem;
   if (trouble !== undefined) return `the controller cannot act: ${trouble}`;
-  return submitted.reasons.get(name) ?? 'it will be considered in the next round';
+  const otherwise =
+    context.mode() === 'observe' ? 'the controller is in observe mode' : 'it will be considered in the next round';
+  return submitted.reasons.get(name) ?? otherwise;
 }
 
 export function jobViewOf(engine: Engine, job: JobRecord): JobView {
