@@ -66,10 +66,51 @@ describe.each([
     expect(existsSync(join(home, 'node_modules/vmshift/dist/src/index.d.ts'))).toBe(true);
   });
 
+  const tool = (program, ...args) => run(home, resolve('node_modules/.bin', program), ...args);
+  const checkTypes = (file) => {
+    const types = ['--typeRoots', resolve('node_modules/@types'), '--types', 'node', '--skipLibCheck'];
+    return tool('tsc', '--noEmit', '--strict', '--module', 'nodenext', '--allowImportingTsExtensions', ...types, file);
+  };
+
+  describe.runIf(name === 'npm pack')('with a rule of its own, as a package', () => {
+    const own = join(home, 'node_modules/vmshift-licensed');
+    const clusterFile = (vcpus) => {
+      const text = readFileSync(join(home, example('rule/cluster.yaml')), 'utf8');
+      const path = join(home, `licensed-${vcpus}.yaml`);
+      writeFileSync(path, text.replace('./licensed.ts', 'vmshift-licensed').replace('vcpus: 6', `vcpus: ${vcpus}`));
+      return path;
+    };
+
+    beforeAll(() => {
+      cpSync(join(home, example('rule')), join(home, 'rule'), { recursive: true });
+      cpSync(join(home, 'rule/licensed.ts'), join(own, 'licensed.ts'));
+      writeFileSync(
+        join(own, 'package.json'),
+        '{ "name": "vmshift-licensed", "type": "module", "exports": "./licensed.ts" }',
+      );
+    });
+
+    it('checks its types, and passes the test kit', async () => {
+      await checkTypes('rule/contract.ts');
+      expect(await tool('tsx', '--test-reporter=tap', 'rule/contract.ts')).toMatch(/# pass 5\n# fail 0/);
+    });
+
+    it.each(['search', 'minizinc'])('is kept by the %s engine', async (engine) => {
+      const output = await vmshift('plan', clusterFile(6), `--engine=${engine}`, '--format=json', '--time-limit=2m');
+      expect(JSON.parse(output).actions).toMatchObject([{ vm: 'db-2', to: 'n2' }]);
+    });
+
+    it('is named in an explanation', async () => {
+      await expect(vmshift('plan', clusterFile(3), '--time-limit=2m')).rejects.toMatchObject({
+        code: 3,
+        stderr: expect.stringContaining('Smallest conflict: licensed-for(db-1, db-2; ledger; 3)'),
+      });
+    });
+  });
+
   describe.runIf(name === 'npm pack')('with a back end of its own, as a package', () => {
     const own = join(home, 'node_modules/vmshift-folders');
     const config = join(home, 'vmshift.yaml');
-    const tool = (program, ...args) => run(home, resolve('node_modules/.bin', program), ...args);
 
     beforeAll(() => {
       cpSync(join(home, example('backend')), join(home, 'mine'), { recursive: true });
@@ -85,17 +126,7 @@ describe.each([
     });
 
     it('checks its types, and passes the contract suite', async () => {
-      const types = ['--typeRoots', resolve('node_modules/@types'), '--types', 'node', '--skipLibCheck'];
-      await tool(
-        'tsc',
-        '--noEmit',
-        '--strict',
-        '--module',
-        'nodenext',
-        '--allowImportingTsExtensions',
-        ...types,
-        'mine/contract.ts',
-      );
+      await checkTypes('mine/contract.ts');
       expect(await tool('tsx', '--test-reporter=tap', 'mine/contract.ts')).toMatch(/# pass 15\n# fail 0/);
     });
 

@@ -4,7 +4,8 @@ import { backends } from '../../drivers/index.ts';
 import { append } from '../core/collections.ts';
 import { linksOf } from '../formats/cluster-file/network.ts';
 import { sectionsOf } from '../formats/cluster-file/read.ts';
-import { inFile, located, parseData } from '../formats/data-file.ts';
+import { parseWithRules } from '../formats/custom-rules.ts';
+import { inFile, located } from '../formats/data-file.ts';
 import { MIB, readSource } from '../formats/source.ts';
 import { withMatrices } from '../formats/traffic-matrix.ts';
 import { validate } from '../formats/validate.ts';
@@ -23,7 +24,8 @@ const ONLY_PLUGINS = 'only a driver that is loaded from a file or a package uses
 /** Every failure is an InputError that names the place and the cause. */
 export async function readConfig(path: string): Promise<Config> {
   const source = await readSource(path, 16 * MIB);
-  const config = inFile(source, () => configOf(withMatrices(sectionsOf(parseData(source)), source), dirname(path)));
+  const data = await parseWithRules(source);
+  const config = inFile(source, () => configOf(withMatrices(sectionsOf(data), source), dirname(path)));
   try {
     if (config.driver !== undefined) settingsFor(await loadDefinition(config.driver, config.directory), config);
   } catch (error) {

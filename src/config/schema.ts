@@ -3,6 +3,7 @@ import { backends } from '../../drivers/index.ts';
 import { withoutAbsent } from '../plugin/backend/capacity.ts';
 import { networkSchema } from '../formats/cluster-file/network.ts';
 import { durationsSchema, hostFields, jobSchema, vmFields } from '../formats/cluster-file/schema.ts';
+import { customRulesSchema } from '../formats/custom-rules.ts';
 import { lendingSchema } from '../formats/lending.ts';
 import { listOf, nameSchema, ruleSchema } from '../formats/schemas.ts';
 import { NAME } from '../formats/shapes.ts';
@@ -67,6 +68,7 @@ export const configSchema = z.strictObject({
   metrics: metricsSchema.optional(),
   vms: listOf(vmSettingsSchema),
   jobs: listOf(jobSchema.omit({ want: true })),
+  customRules: customRulesSchema,
   rules: listOf(ruleSchema),
   network: networkSchema.optional(),
   durations: durationsSchema.optional(),

@@ -1,12 +1,15 @@
-import type { Vm } from '../core/cluster.ts';
+import type { Cluster, Vm } from '../core/cluster.ts';
 import { InputError } from '../core/input-error.ts';
+import type { BentRule } from '../core/plan.ts';
 import { partsOf, type Rule } from '../rules/catalogue.ts';
 import { compile } from '../rules/compile.ts';
 import { kindOf } from '../rules/define.ts';
 import { shown } from '../rules/input/fault.ts';
 import { type Context, type Identity, type Mode, Refusal } from './context.ts';
 import { declared } from './jobs/submission.ts';
+import type { Observation } from './observe/observation.ts';
 import type { Observer } from './observe/observer.ts';
+import { bentAmong, faultIn } from './rule-status.ts';
 import type { Change } from './state/records.ts';
 
 export interface ListedRule {
@@ -16,6 +19,10 @@ export interface ListedRule {
   readonly rule: Rule;
   /** The VMs and hosts that it names and the cluster lacks, for which it does nothing. */
   readonly unknown?: string[];
+  /** How a soft rule fails to hold just now. */
+  readonly bent?: Pick<BentRule, 'message' | 'breaches'>;
+  /** Why a stored rule is not in force: it is one of the user's own, whose definition has gone or changed. */
+  readonly fault?: string;
 }
 
 export interface RuleStoreOptions {
@@ -39,7 +46,9 @@ export class RuleStore {
   /** Without those that stand for maintenance. */
   inForce(): readonly Rule[] {
     const added = this.context.state.table('rules');
-    return added.size === 0 ? this.context.setup().rules : [...this.context.setup().rules, ...added.values()];
+    return added.size === 0
+      ? this.context.setup().rules
+      : [...this.context.setup().rules, ...[...added.values()].filter((rule) => faultIn(rule) === undefined)];
   }
 
   list(): ListedRule[] {
@@ -50,39 +59,52 @@ export class RuleStore {
       ...[...state.table('drains').keys()].map((host) => ({ source: 'maintenance' as const, rule: { drain: host } })),
     ];
     return listed.map((each) => {
+      const fault = faultIn(each.rule);
+      if (fault !== undefined) return { ...each, fault };
       const unknown = this.unknownNames(each.rule);
       return unknown.length > 0 ? { ...each, unknown } : each;
     });
   }
 
+  /** The list, with how far each soft rule is bent. It costs a pass over the cluster. */
+  assess(): ListedRule[] {
+    const listed = this.list();
+    const seen = this.options.observer.latest;
+    const bent = seen
+      ? bentAmong(
+          listed.map(({ rule, fault }) => (fault === undefined ? rule : undefined)),
+          this.withJobs(seen),
+        )
+      : [];
+    return listed.map((each, at) => (bent[at] ? { ...each, bent: bent[at] } : each));
+  }
+
   /** A VM may have been deleted on purpose, but it may as well have been renamed, or misspelt. */
   raiseAlarms(): void {
-    const complaints = this.list().flatMap(({ name, source, rule, unknown = [] }) => {
-      const which =
-        name === undefined
-          ? `a ${Object.keys(rule)[0]} rule of the ${source === 'config' ? 'configuration' : source}`
-          : `rule ${name}`;
-      return unknown.map(
-        (what) => [`${which} ${what}`, `${which} names the ${what}, which the cluster lacks`] as const,
-      );
-    });
+    const complaints = this.list().flatMap(
+      ({ name, source, rule, unknown = [], fault }): (readonly [string, string])[] => {
+        const which =
+          name === undefined
+            ? `a ${Object.keys(rule)[0]} rule of the ${source === 'config' ? 'configuration' : source}`
+            : `rule ${name}`;
+        if (fault !== undefined) return [[which, `${which} is not in force: ${fault}`]];
+        return unknown.map(
+          (what) => [`${which} ${what}`, `${which} names the ${what}, which the cluster lacks`] as const,
+        );
+      },
+    );
     this.context.alarms.set('rule', complaints);
   }
 
   async put(name: string, rule: Rule, who: Identity): Promise<void> {
     const { observer } = this.options;
     const seen = await observer.fresh();
-    const vms = new Map<string, Vm>(seen.vms);
-    for (const { spec, members } of this.context.state.table('jobs').values()) {
-      for (const member of members)
-        vms.set(member.name, { ...(vms.get(member.name) ?? declared(member, spec.name)), job: spec.name });
-    }
     // Later the rule may name what has gone. Now such a name is a slip.
     const onIgnored = (what: string): never => {
       throw new Refusal(422, `the rule names ${what}, which matches nothing`);
     };
     try {
-      compile({ ...seen.cluster, vms: [...vms.values()] }, { rules: [rule] }, undefined, { live: true, onIgnored });
+      compile(this.withJobs(seen), { rules: [rule] }, undefined, { live: true, onIgnored });
     } catch (error) {
       throw error instanceof InputError ? new Refusal(422, error.message) : error;
     }
@@ -106,6 +128,16 @@ export class RuleStore {
   forgetLapsedMode(): void {
     const { state } = this.context;
     if (state.single('mode') && chosenMode(this.context) === undefined) state.record(['singles', 'mode']);
+  }
+
+  /** The cluster with the VMs of submitted jobs, created or not. */
+  private withJobs(seen: Observation): Cluster {
+    const vms = new Map<string, Vm>(seen.vms);
+    for (const { spec, members } of this.context.state.table('jobs').values()) {
+      for (const member of members)
+        vms.set(member.name, { ...(vms.get(member.name) ?? declared(member, spec.name)), job: spec.name });
+    }
+    return { ...seen.cluster, vms: [...vms.values()] };
   }
 
   private async change(change: Change, what: string, who: Identity): Promise<string> {

@@ -25,13 +25,15 @@ export async function parseProblemFile(source: Source): Promise<ProblemFile> {
   const json = parseSharingPartitions(source);
   if (isInstance(json)) return { format: 'btrplace', ...readInstance(source.name, json) };
   // Loading zod and the YAML parser takes longer than planning a small instance.
-  const [{ parseData }, { readClusterFile }] = await Promise.all([
+  const [{ parseData }, { readClusterFile }, { loadCustomRules }] = await Promise.all([
     import('./data-file.ts'),
     import('./cluster-file/read.ts'),
+    import('./custom-rules.ts'),
   ]);
   const data = parseData(source, json);
   // An instance that was edited by hand may be YAML only, with a trailing comma, say.
   if (isInstance(data)) return { format: 'btrplace', ...readInstance(source.name, data) };
+  await loadCustomRules(source, data);
   return { format: 'cluster', ...readClusterFile(source, data) };
 }
 

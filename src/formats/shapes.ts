@@ -37,6 +37,8 @@ const FIELDS: Record<FieldKind, Shape> = {
   hostGroups: anyOf(NAME, list(HOSTS)),
   resource: NAME,
   amount: anyOf(AMOUNT, MEMORY),
+  text: NAME,
+  memory: MEMORY,
   count: { type: 'integer', minimum: 0 },
   limit: anyOf({ type: 'integer', minimum: 1 }, { const: 'unlimited' }),
   ratio: AMOUNT,
@@ -62,6 +64,8 @@ function bodyOf({ fields, shorthand }: RuleDefinition): Shape {
 
 export const RULE: Shape = {
   ...mapping(Object.fromEntries([...RULES].map(([key, definition]) => [key, bodyOf(definition)]))),
+  // No built-in rule has a hyphen in its name, so such a key is taken for a user's own.
+  patternProperties: { '-': {} },
   minProperties: 1,
   maxProperties: 1,
 };

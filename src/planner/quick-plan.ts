@@ -1,4 +1,5 @@
 import type { Cluster } from '../core/cluster.ts';
+import { isSoftRule } from '../core/primitives.ts';
 import type { Problem } from '../core/problem.ts';
 import { Random } from '../core/random.ts';
 import { compile, type CompileOptions } from '../rules/compile.ts';
@@ -25,11 +26,10 @@ export interface Effort {
 const HURRIED_WORK = { ...WORK, iterations: 10_000 };
 
 /** A first plan, a quick proof that there is none, or neither. It takes little time, and always the same steps. */
-export function quickVerdict(
-  problem: Problem,
-  within?: Budget,
-  effort?: Effort,
-): CheckedPlan | 'impossible' | undefined {
+export function quickVerdict(asked: Problem, within?: Budget, effort?: Effort): CheckedPlan | 'impossible' | undefined {
+  // Soft rules have no bearing on whether there is a plan, and mending them is no part of what a decision costs.
+  const hard = asked.primitives.filter((each) => !isSoftRule(each));
+  const problem = hard.length < asked.primitives.length ? { ...asked, primitives: hard } : asked;
   if (effort) effort.tries += TRIES_TO_READ_VM * problem.cluster.vms.length;
   if (refute(problem)) return 'impossible';
   const incumbent = new Incumbent(problem);

@@ -1,7 +1,8 @@
-/** Loads users' own policies and back ends, from a file or an npm package, in JavaScript or TypeScript. */
+/** Loads users' own policies, rules and back ends, from a file or an npm package, in JavaScript or TypeScript. */
 import { existsSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import type { Jiti } from 'jiti';
 import { InputError } from '../core/input-error.ts';
 import { siblingModule } from '../core/sibling-module.ts';
 
@@ -19,6 +20,7 @@ const ownFile = (name: string): string => fileURLToPath(siblingModule(import.met
 /** A plug-in can import vmshift where that is not installed, and always gets the copy that runs it. */
 const ALIASES = {
   'vmshift/policy': ownFile('policy/index'),
+  'vmshift/rule': ownFile('rule/index'),
   'vmshift/backend': ownFile('backend/index'),
   vmshift: ownFile('../index'),
 };
@@ -30,13 +32,22 @@ export function locatePlugin(use: string, directory: string): PluginModule {
   return { label: use, specifier: isFile ? path : use, from: join(resolve(directory), 'plugin.js') };
 }
 
-/** The module's default export. `kind` is a word for messages, such as "policy". Every failure is an InputError. */
-export async function importPlugin(kind: string, { label, specifier, from }: PluginModule): Promise<unknown> {
-  const jiti = (await import('jiti')).createJiti(from, { alias: ALIASES, fsCache: false });
-  const path = jiti.esmResolve(specifier, { try: true });
-  if (path === undefined) throw new InputError(`${kind} ${label}: there is no such file or installed package`);
-  return jiti.import(path, { default: true }).catch((error: unknown) => {
-    throw new InputError(`${kind} ${label} cannot be loaded: ${describeThrown(error)}`);
+async function loaderFor({ from }: PluginModule): Promise<Jiti> {
+  return (await import('jiti')).createJiti(from, { alias: ALIASES, fsCache: false });
+}
+
+/** The path of the module's file. `kind` is a word for messages, such as "policy". */
+export async function resolvePlugin(kind: string, module: PluginModule): Promise<string> {
+  const found = (await loaderFor(module)).esmResolve(module.specifier, { try: true });
+  if (found === undefined) throw new InputError(`${kind} ${module.label}: there is no such file or installed package`);
+  return found.startsWith('file:') ? fileURLToPath(found) : found;
+}
+
+/** The module's default export. Every failure is an InputError. */
+export async function importPlugin(kind: string, module: PluginModule): Promise<unknown> {
+  const path = await resolvePlugin(kind, module);
+  return (await loaderFor(module)).import(path, { default: true }).catch((error: unknown) => {
+    throw new InputError(`${kind} ${module.label} cannot be loaded: ${describeThrown(error)}`);
   });
 }
 

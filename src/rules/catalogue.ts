@@ -78,6 +78,13 @@ export type Rule = { [Key in keyof Catalogue]: { readonly [Only in Key]: Written
 
 export const RULES = new Map(Object.entries(CATALOGUE)) as unknown as ReadonlyMap<string, RuleDefinition>;
 
+/** Users' own rules that this thread knows. Only `useRule` adds to it. */
+export const CUSTOM_RULES: Map<string, RuleDefinition> = new Map();
+
+export function isKnownRule(rule: object): boolean {
+  return Object.keys(rule).every((key) => RULES.has(key) || CUSTOM_RULES.has(key));
+}
+
 export interface RuleParts {
   readonly key: string;
   readonly definition: RuleDefinition;
@@ -94,8 +101,8 @@ export function partsOf(rule: unknown): RuleParts {
     throw new Fault(keys.slice(1, 2), `a rule has exactly one key, and this has ${keys.length}; check its indentation`);
   }
   const [key] = keys;
-  const definition = RULES.get(key);
-  if (!definition) throw new Fault([key], unknown('rule', key, RULES.keys()));
+  const definition = RULES.get(key) ?? CUSTOM_RULES.get(key);
+  if (!definition) throw new Fault([key], unknown('rule', key, [...RULES.keys(), ...CUSTOM_RULES.keys()]));
   const { shorthand, fields } = definition;
   const value = rule[key];
   if (value === true) return { key, definition, body: {}, short: false };

@@ -19,6 +19,9 @@ interface FieldTypes {
   resource: [string, Resource];
   /** Of the rule's `resource`. Memory has a unit. */
   amount: [number | string, number];
+  text: [string, string];
+  /** MiB. */
+  memory: [string, number];
   count: [number, number];
   limit: [number | 'unlimited', number];
   ratio: [number, number];
@@ -37,7 +40,7 @@ export type FieldKind = keyof FieldTypes;
 /** A question mark makes a field optional. */
 export type Fields = Readonly<Record<string, FieldKind | `${FieldKind}?`>>;
 
-type Values<F extends Fields, Form extends 0 | 1> = {
+export type Values<F extends Fields, Form extends 0 | 1> = {
   readonly [K in keyof F as F[K] extends FieldKind ? K : never]: FieldTypes[F[K] & FieldKind][Form];
 } & {
   readonly [K in keyof F as F[K] extends FieldKind ? never : K]?: F[K] extends `${infer Kind extends FieldKind}?`
@@ -67,7 +70,8 @@ export type Written<Definition> =
       | (object extends Values<F, 0> ? true : never)
     : never;
 
-export function defineRule<const F extends Fields, const Short extends keyof F = never>(
+/** For the built-in rules. Users' own are defined in custom/define.ts. */
+export function defineBuiltIn<const F extends Fields, const Short extends keyof F = never>(
   definition: RuleDefinition<F, Short>,
 ): RuleDefinition<F, Short> {
   return definition;

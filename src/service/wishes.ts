@@ -4,7 +4,8 @@ import type { Cluster, Host, Vm } from '../core/cluster.ts';
 import { linksOf } from '../formats/cluster-file/network.ts';
 import { sectionsOf } from '../formats/cluster-file/read.ts';
 import { clusterFileSchema, hostFields, impliedState, vmFields } from '../formats/cluster-file/schema.ts';
-import { inFile, parseData } from '../formats/data-file.ts';
+import { parseWithRules } from '../formats/custom-rules.ts';
+import { inFile } from '../formats/data-file.ts';
 import { listOf } from '../formats/schemas.ts';
 import type { Source } from '../formats/source.ts';
 import { withMatrices } from '../formats/traffic-matrix.ts';
@@ -13,10 +14,12 @@ import { compile } from '../rules/compile.ts';
 import { Fault, unknown } from '../rules/input/fault.ts';
 import type { Goal } from '../rules/goal.ts';
 import { trafficRulesOf } from '../rules/input/job-traffic.ts';
+import { isMapping } from '../rules/input/values.ts';
 import { Directory } from '../rules/compiler/names.ts';
 import { withVmSettings } from '../config/settings.ts';
 
-export const wishesSchema = clusterFileSchema.extend({
+/** It comes over the API, so it names no code to load. */
+export const wishesSchema = clusterFileSchema.omit({ customRules: true }).extend({
   hosts: listOf(hostFields.partial({ cpu: true, memory: true })),
   vms: listOf(vmFields.partial({ memory: true })),
 });
@@ -24,9 +27,11 @@ export const wishesSchema = clusterFileSchema.extend({
 export type Wishes = z.output<typeof wishesSchema>;
 
 /** `written` is the file's data as the API takes it. */
-export function parseWishes(source: Source): { readonly wishes: Wishes; readonly written: unknown } {
+export async function parseWishes(source: Source): Promise<{ readonly wishes: Wishes; readonly written: unknown }> {
+  const data = await parseWithRules(source);
+  if (isMapping(data)) delete data.customRules;
   return inFile(source, () => {
-    const written = withMatrices(sectionsOf(parseData(source)), source);
+    const written = withMatrices(sectionsOf(data), source);
     return { wishes: validate(wishesSchema, written), written };
   });
 }

@@ -2,6 +2,7 @@ import { Worker } from 'node:worker_threads';
 import { InputError } from '../../core/input-error.ts';
 import { siblingModule } from '../../core/sibling-module.ts';
 import { describeThrown, type PluginModule } from '../../plugin/load.ts';
+import { loadRuleModules, type RuleModule, ruleModules } from '../../plugin/rule/load.ts';
 import { type Answer, type PolicyRunner, tooSlow } from './policy-runner.ts';
 
 export interface PolicyModule extends PluginModule {
@@ -11,6 +12,16 @@ export interface PolicyModule extends PluginModule {
 export interface PolicySource {
   /** They are combined in this order. */
   readonly modules: readonly PolicyModule[];
+}
+
+export interface PolicyThreadData extends PolicySource {
+  readonly rules: readonly RuleModule[];
+}
+
+/** The thread's first reply. `rules` now include those that the policies bring. */
+export interface Loaded {
+  readonly name: string;
+  readonly rules: readonly RuleModule[];
 }
 
 export type Reply = { readonly value: unknown } | { readonly error: string };
@@ -24,7 +35,8 @@ class PolicyThread {
   private settle?: (reply: Reply) => void;
 
   constructor(source: PolicySource) {
-    this.worker = new Worker(siblingModule(import.meta.url, 'policy-worker'), { workerData: source, stdout: true });
+    const workerData: PolicyThreadData = { ...source, rules: ruleModules() };
+    this.worker = new Worker(siblingModule(import.meta.url, 'policy-worker'), { workerData, stdout: true });
     // Standard output is for results, so what a policy prints goes with the progress and the errors.
     this.worker.stdout.on('data', (chunk: Buffer) => process.stderr.write(chunk));
     this.worker.on('message', (reply: Reply) => this.settle?.(reply));
@@ -64,7 +76,14 @@ export async function isolatePolicy(source: PolicySource): Promise<PolicyRunner>
   const load = async (): Promise<string> => {
     thread = new PolicyThread(source);
     const reply = await thread.exchange(undefined, LOAD_SECONDS, `did not load within ${LOAD_SECONDS} s`);
-    if ('value' in reply) return reply.value as string;
+    if ('value' in reply) {
+      const { name, rules } = reply.value as Loaded;
+      await loadRuleModules(rules).catch(async (error: unknown) => {
+        await thread.close();
+        throw error;
+      });
+      return name;
+    }
     const labels = source.modules.map(({ label }) => label).join('+');
     const message = thread.alive ? reply.error : `policy ${labels} ${reply.error}`;
     await thread.close();

@@ -54,6 +54,7 @@ const MOST_WEIGHINGS = 16;
 const succeeded = ({ result }: Trial): boolean => !result || result.outcome === 'planned';
 const unmetBy = ({ result }: Trial): readonly Violation[] => result?.plan?.unmet ?? [];
 const costOf = ({ result }: Trial): number => result?.plan?.cost ?? 0;
+const bendingOf = ({ result }: Trial): number => sumOf(result?.plan?.bent ?? [], ({ penalty }) => penalty);
 
 /** Plans for a decision. Where that fails it gives up the VMs' rest first, then the decision, and never a rule. */
 export async function planWithFallbacks(
@@ -166,7 +167,9 @@ async function improve(
     if (batch.length === 0 || weighings++ >= MOST_WEIGHINGS) return;
     const candidate = mergeDecisions(accepted, { rules: [...new Set(batch.flatMap(({ rules }) => rules))] });
     const trial = await attempt(candidate, WEIGHING);
-    if (succeeded(trial) && sumOf(batch, ({ gain }) => gain) >= minGainRatio * (costOf(trial) - costOf(best))) {
+    // What bends a soft rule would be undone in the next round, and asked for again in the one after.
+    const isAllowed = succeeded(trial) && bendingOf(trial) <= bendingOf(best);
+    if (isAllowed && sumOf(batch, ({ gain }) => gain) >= minGainRatio * (costOf(trial) - costOf(best))) {
       [best, accepted] = [trial, candidate];
     } else if (batch.length > 1) {
       await weigh(batch.slice(0, batch.length >> 1));
@@ -176,5 +179,7 @@ async function improve(
   await weigh(decision.improvements ?? []);
   if (best === base || best.result?.plan?.status === 'optimal') return best;
   const polished = await attempt(accepted, { bestEffort: false });
-  return succeeded(polished) && costOf(polished) < costOf(best) ? polished : best;
+  return succeeded(polished) && costOf(polished) < costOf(best) && bendingOf(polished) <= bendingOf(best)
+    ? polished
+    : best;
 }

@@ -4,10 +4,17 @@ import type { Cluster } from '../../core/cluster.ts';
 import { InputError } from '../../core/input-error.ts';
 import { siblingModule } from '../../core/sibling-module.ts';
 import type { PlanOptions, PlanResult, Progress } from '../../planner/options.ts';
+import { type RuleModule, ruleModules } from '../../plugin/rule/load.ts';
 import type { Goal } from '../../rules/goal.ts';
 
 export type PlannerRequest =
-  | { readonly id: number; readonly cluster: Cluster; readonly goal: Goal; readonly options: PlanOptions }
+  | {
+      readonly id: number;
+      readonly cluster: Cluster;
+      readonly goal: Goal;
+      readonly options: PlanOptions;
+      readonly modules: readonly RuleModule[];
+    }
   | { readonly id: number; readonly abort: true };
 
 export type PlannerReply = { readonly id: number } & (
@@ -38,7 +45,7 @@ export function plannerThread(): { readonly plan: Planner; close(): Promise<void
       const id = ++lastId;
       const send = (request: PlannerRequest): void => (worker ??= start()).postMessage(request);
       const abort = (): void => send({ id, abort: true });
-      send({ id, cluster, goal, options });
+      send({ id, cluster, goal, options, modules: ruleModules() });
       listeners.set(id, (reply) => {
         if ('progress' in reply) return onProgress?.(reply.progress);
         listeners.delete(id);

@@ -3,6 +3,7 @@ import { parentPort } from 'node:worker_threads';
 import { messageOf } from '../clock.ts';
 import { InputError } from '../../core/input-error.ts';
 import { plan } from '../../planner/plan.ts';
+import { loadRuleModules } from '../../plugin/rule/load.ts';
 import type { PlannerReply, PlannerRequest } from './planner-thread.ts';
 
 const searches = new Map<number, AbortController>();
@@ -13,11 +14,14 @@ parentPort!.on('message', (request: PlannerRequest) => {
   if ('abort' in request) return searches.get(id)?.abort();
   const search = new AbortController();
   searches.set(id, search);
-  plan(request.cluster, request.goal, {
-    ...request.options,
-    signal: search.signal,
-    onProgress: (progress) => reply({ id, progress }),
-  })
+  loadRuleModules(request.modules)
+    .then(() =>
+      plan(request.cluster, request.goal, {
+        ...request.options,
+        signal: search.signal,
+        onProgress: (progress) => reply({ id, progress }),
+      }),
+    )
     .then((result) => reply({ id, result }))
     .catch((error: unknown) => reply({ id, error: messageOf(error), isInput: error instanceof InputError }))
     .finally(() => searches.delete(id));

@@ -1,15 +1,17 @@
 /** The thread in which a user's policy is loaded and asked. See isolated-policy.ts. */
+import { dirname } from 'node:path';
 import { parentPort, workerData } from 'node:worker_threads';
 import { InputError } from '../../core/input-error.ts';
-import { importPlugin } from '../../plugin/load.ts';
+import { importPlugin, resolvePlugin } from '../../plugin/load.ts';
 import { combine, configure } from '../../plugin/policy/combine.ts';
 import type { Policy } from '../../plugin/policy/policy.ts';
+import { loadRuleModules, loadRules, ruleModules } from '../../plugin/rule/load.ts';
 import { messageOf } from '../clock.ts';
 import { policyRunnerOf, type Question } from './policy-runner.ts';
-import type { PolicyModule, PolicySource, Reply } from './isolated-policy.ts';
+import type { Loaded, PolicyModule, PolicyThreadData, Reply } from './isolated-policy.ts';
 
 const port = parentPort!;
-const { modules } = workerData as PolicySource;
+const { modules, rules } = workerData as PolicyThreadData;
 
 function reply(message: Reply): void {
   try {
@@ -25,10 +27,17 @@ async function load({ options, ...module }: PolicyModule): Promise<Policy> {
   if (typeof exported?.name !== 'string' || typeof exported.decide !== 'function') {
     throw new InputError(`policy ${module.label} must have as its default export definePolicy({ name, decide })`);
   }
+  if (exported.customRules !== undefined) {
+    const directory = dirname(await resolvePlugin('policy', module));
+    await loadRules([exported.customRules].flat(), directory).catch((error: unknown) => {
+      throw new InputError(`policy ${module.label}: ${messageOf(error)}`);
+    });
+  }
   return configure(exported as Policy, options);
 }
 
 try {
+  await loadRuleModules(rules);
   const policies: Policy[] = [];
   for (const module of modules) policies.push(await load(module));
   const runner = policyRunnerOf(combine(...policies));
@@ -38,7 +47,7 @@ try {
       (error: unknown) => reply({ error: messageOf(error) }),
     );
   });
-  reply({ value: runner.name });
+  reply({ value: { name: runner.name, rules: ruleModules() } satisfies Loaded });
 } catch (error) {
   reply({ error: messageOf(error) });
 }

@@ -8,7 +8,7 @@ import { brief } from '../../rules/input/fault.ts';
 import type { TrackedJob } from '../jobs/tracked-job.ts';
 import type { Planner, Proposal } from './plan-with-fallbacks.ts';
 
-const MARK = /\w+\(⟦(\d+)⟧\)/g;
+const MARK = /\w[\w-]*\(⟦(\d+)⟧\)/g;
 
 /**
  * A planner that names no rule which the engine or a policy made up. `labelOf` says what stands behind such a rule,
@@ -30,6 +30,7 @@ export function withLabels(planner: Planner, labelOf: (rule: Rule) => string | u
       ...result.plan,
       actions: result.plan.actions.map((action) => ({ ...action, reason: reword(action.reason) })),
       unmet: result.plan.unmet.map((each) => ({ ...each, rule: reword(each.rule), message: reword(each.message) })),
+      ...(result.plan.bent && { bent: result.plan.bent.map((each) => ({ ...each, rule: reword(each.rule) })) }),
     };
     if (result.outcome === 'planned') return { ...result, plan: plan! };
     const { summary, rules: blamed, causes, remedies } = result.explanation;

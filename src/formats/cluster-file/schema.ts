@@ -17,6 +17,7 @@ import {
   resourcesSchema,
   ruleSchema,
 } from '../schemas.ts';
+import { customRulesSchema } from '../custom-rules.ts';
 import { groupsSchema, scopeFields } from '../groups.ts';
 import { AMOUNT, anyOf, DURATION, FLAG, mapping, NAME, NAMES, record } from '../shapes.ts';
 import { checked } from '../validate.ts';
@@ -166,6 +167,7 @@ export const clusterFileSchema = z.strictObject({
   stores: listOf(storeSchema),
   network: networkSchema.optional(),
   durations: durationsSchema.optional(),
+  customRules: customRulesSchema,
   rules: listOf(ruleSchema),
   preferences: listOf(
     checked(

@@ -3,6 +3,7 @@ import type { Cluster, Host, Job, Vm, VmState } from '../../core/cluster.ts';
 import { formatMbps, formatMemory } from '../../core/units.ts';
 import type { Goal } from '../../rules/goal.ts';
 import { isList } from '../../rules/input/values.ts';
+import { FeatureAnchors } from './cpu-features.ts';
 import { hostFields, impliedState, vmFields } from './schema.ts';
 
 type Entry = Record<string, unknown>;
@@ -11,7 +12,11 @@ const HOST_KEYS = [...new Set(['name', 'state', 'cpu', 'cores', ...Object.keys(h
 const VM_KEYS = [...new Set(['name', 'job', 'state', 'want', 'host', 'vcpus', 'cpu', ...Object.keys(vmFields.shape)])];
 
 /** The text of a cluster file that reads back as this cluster and goal, with a line for each host, VM and rule. */
-export function writeClusterFile(cluster: Cluster, goal: Goal = {}, format: 'yaml' | 'json' = 'yaml'): string {
+export function writeClusterFile(
+  cluster: Cluster,
+  goal: Goal & { readonly customRules?: readonly string[] } = {},
+  format: 'yaml' | 'json' = 'yaml',
+): string {
   const { hosts, vms, stores, links, durations } = cluster;
   const vmWants = new Map(Object.entries(goal.vms ?? {}));
   const sections = tidy({
@@ -25,13 +30,13 @@ export function writeClusterFile(cluster: Cluster, goal: Goal = {}, format: 'yam
       base: `${seconds}s`,
       perGiB: `${secondsPerGiB}s`,
     })),
+    customRules: goal.customRules,
     rules: goal.rules,
     preferences: goal.preferences,
     example: goal.example,
   });
   const file = { hosts: hosts.map(hostEntry), vms: [], ...sections };
-  if (format === 'yaml')
-    return dump(file, { flowLevel: 2, lineWidth: -1, noRefs: true, skipInvalid: true, flowBracketPadding: true });
+  if (format === 'yaml') return yamlOf(file);
   const lines = (section: unknown): string =>
     isList(section) && section.length > 0
       ? `[\n    ${section.map((item) => JSON.stringify(item)).join(',\n    ')}\n  ]`
@@ -39,6 +44,21 @@ export function writeClusterFile(cluster: Cluster, goal: Goal = {}, format: 'yam
   return `{\n${Object.entries(file)
     .map(([key, section]) => `  "${key}": ${lines(section)}`)
     .join(',\n')}\n}\n`;
+}
+
+function yamlOf({ hosts, vms, ...rest }: { hosts: Entry[]; vms: Entry[] }): string {
+  const write = (data: object, flowLevel: number): string =>
+    dump(data, { flowLevel, lineWidth: -1, noRefs: true, skipInvalid: true, flowBracketPadding: true });
+  const anchors = new FeatureAnchors();
+  const line = (entry: Entry): string => {
+    const { cpuFeatures, ...others } = entry;
+    const anchor = anchors.anchorOf(cpuFeatures as string[] | undefined);
+    return `  - ${anchor ? write(others, 0).replace(/ }\n$/, `, cpuFeatures: *${anchor} }\n`) : write(entry, 0)}`;
+  };
+  const lists = Object.entries({ hosts, vms }).map(([key, entries]) =>
+    entries.length > 0 ? `${key}:\n${entries.map(line).join('')}` : `${key}: []\n`,
+  );
+  return [anchors.section, ...lists, Object.keys(rest).length > 0 ? write(rest, 2) : ''].join('');
 }
 
 /** Leaves out what is absent or empty. */

@@ -10,6 +10,7 @@ import { LIMITS } from '../../rules/input/limits.ts';
 import { type Hardware, type Scenario, type ScenarioJob, vmsOf } from '../../rules/scenario.ts';
 import { clusterOf, goalOf, sectionsOf } from '../cluster-file/read.ts';
 import { toHost } from '../cluster-file/schema.ts';
+import { parseWithRules } from '../custom-rules.ts';
 import { inFile, parseData } from '../data-file.ts';
 import { given } from '../loop-settings.ts';
 import { readSource, type Source } from '../source.ts';
@@ -26,12 +27,13 @@ export interface ScenarioOptions {
 
 /** Reads a scenario in YAML or JSON, from a path or `-`. */
 export async function readScenarioFile(path: string, options?: ScenarioOptions): Promise<Scenario> {
-  return parseScenario(await readSource(path), options);
+  const source = await readSource(path);
+  return parseScenario(source, options, await parseWithRules(source));
 }
 
-export function parseScenario(source: Source, { forTrace = false }: ScenarioOptions = {}): Scenario {
+export function parseScenario(source: Source, { forTrace = false }: ScenarioOptions = {}, data?: unknown): Scenario {
   return inFile(source, () => {
-    const file = validate(scenarioSchema, withMatrices(sectionsOf(parseData(source)), source));
+    const file = validate(scenarioSchema, withMatrices(sectionsOf(data ?? parseData(source)), source));
     checkSize(file);
     if (forTrace && file.jobs.length > 0) throw new Fault(['jobs'], 'the trace is the workload, so leave the jobs out');
     if (!forTrace && file.jobs.length + file.demand.length === 0 && file.duration === undefined)

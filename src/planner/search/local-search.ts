@@ -8,6 +8,7 @@ import { needsExactTiming } from './timing/exact-timing.ts';
 import { placeGreedily } from './greedy.ts';
 import { kick } from './kicks.ts';
 import { wholeOf } from './parallel/parts.ts';
+import { mendSoftRules } from './mend-soft-rules.ts';
 import { ACTIONS_PER_PART, Team } from './parallel/team.ts';
 
 /** The search offers to pause after this many tries, or fewer where each looks at the whole plan or cluster. */
@@ -57,6 +58,7 @@ export class LocalSearch {
   private hint: ArrayLike<number> | undefined;
   private team: Team | undefined;
   private started = false;
+  private hasMended = false;
   private mustBeExact = false;
   private patience: number;
   private tries = 0;
@@ -122,6 +124,12 @@ export class LocalSearch {
       this.spend(budget, Math.max(Math.ceil(this.slice / 4), done));
       if (candidate.valid) this.submit('first-plan');
       yield;
+    }
+    if (this.judge.best && candidate.assignment.stakes && !this.hasMended && candidate.valid) {
+      this.hasMended = true;
+      const mending = mendSoftRules(candidate, this.random);
+      while (!budget.overdue && !mending.next().done) yield;
+      if (candidate.valid) this.submit('first-plan');
     }
     if (this.judge.best && problem.example) this.hint = problem.example;
   }

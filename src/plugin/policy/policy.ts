@@ -79,6 +79,8 @@ export interface Policy<Shape extends z.ZodRawShape = z.ZodRawShape, State = unk
   readonly name: string;
   /** A zod schema for each option. */
   readonly options?: Shape;
+  /** Paths, from the policy's own file, or packages of the rules that it uses. They are loaded along with that file. */
+  readonly customRules?: readonly string[];
   initialState?(): State;
   /** Called once a round, and never twice at once. It may not be obeyed, so it reads `jobs` anew each time. */
   decide(context: PolicyContext<z.output<z.ZodObject<Shape>>, State>): Decision | Promise<Decision>;

@@ -80,6 +80,8 @@ function resolve(draft: Draft, kind: FieldKind, value: unknown, resource: Resour
     }
     case 'duration':
       return valueOf(parseSeconds(value));
+    case 'memory':
+      return valueOf(parseMemoryMiB(value));
     case 'limit':
       return value === 'unlimited' ? Infinity : value;
     case 'rate':
@@ -89,6 +91,7 @@ function resolve(draft: Draft, kind: FieldKind, value: unknown, resource: Resour
         const ends = [...names.vms.select(from), ...names.vms.select(to)];
         return ends.length === 2 ? { a: ends[0], b: ends[1], mbps: valueOf(parseMbps(rate)) } : [];
       });
+    case 'text':
     case 'pattern':
     case 'count':
     case 'ratio':

@@ -90,6 +90,7 @@ export function softened(draft: Draft, rule: string, primitives: readonly Primit
       case 'sameGroup':
         return { kind: 'bendable', rule, wish: { ...primitive, continuous: false }, penalty };
       case 'preference':
+      case 'bendable':
         return primitive;
       // A drain keeps its hosts powered for the sake of the work on them, and a soft one promises no such work.
       case 'hostPower':

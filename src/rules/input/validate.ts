@@ -46,6 +46,11 @@ const FIELD_CHECKS: Readonly<Record<FieldKind, (value: unknown) => unknown>> = {
     asNumber(typeof value === 'string' ? valueOf(parseMemoryMiB(value)) : value, 0, LIMITS.amount);
     return value;
   },
+  text: asName,
+  memory(value) {
+    asNumber(valueOf(parseMemoryMiB(value)), 0, LIMITS.memoryMiB);
+    return value;
+  },
   count: (value) => asWhole(value, 0, LIMITS.amount),
   limit: (value) =>
     typeof value === 'string' ? asChoice(value, 'limit', ['unlimited']) : asWhole(value, 1, LIMITS.amount),
@@ -66,6 +71,8 @@ export function validateRule(value: unknown): Rule {
   const { key, definition, body, short } = partsOf(value);
   const { fields, shorthand } = definition;
   return under([key], () => {
+    const missing = Object.keys(fields).find((field) => body[field] === undefined && !fields[field].endsWith('?'));
+    if (short && missing) throw new Fault([], `"${missing}" is missing`);
     if (short) return { [key]: FIELD_CHECKS[kindOf(fields[shorthand!])](body[shorthand!]) } as Rule;
     if (body.soft !== undefined && !('soft' in fields))
       throw new Fault(['soft'], `only a rule about where VMs run can be soft, and ${key} cannot`);

@@ -130,7 +130,7 @@ async function clusterOf({ observer, tracker, rules }: Engine): Promise<ClusterA
   const hasDurations = Object.keys(durations ?? {}).length > 0;
   return {
     cluster: { ...cluster, vms: cluster.vms.map(tracker.completed), ...(hasDurations && { durations }) },
-    rules: rules.list().map(({ rule }) => rule),
+    rules: rules.list().flatMap(({ rule, fault }) => (fault === undefined ? rule : [])),
   };
 }
 

@@ -210,7 +210,7 @@ const CLUSTER_ROUTES = [
   }),
   route('GET /rules', 'reader', 'The rules in force', {
     answer: z.array(views.ruleView),
-    handle: ({ service }) => service.engine.rules.list(),
+    handle: ({ service }) => service.engine.rules.assess(),
   }),
   route('PUT /rules/:name', 'operator', 'Add or replace a rule, written as in a cluster file', {
     body: ruleSchema,

@@ -169,6 +169,8 @@ export const ruleView = z.object({
   source: z.enum(['config', 'api', 'maintenance']),
   rule: z.record(text, z.unknown()),
   unknown: z.array(text).optional().describe('What it names and the cluster lacks'),
+  bent: z.object({ message: text, breaches: z.int() }).optional().describe('How a soft rule fails to hold just now'),
+  fault: text.optional().describe('Why a stored custom rule is not in force'),
 });
 
 export const templateView = z.object({ name: text, vcpus: z.int(), memoryMiB: z.number() });

@@ -7,6 +7,7 @@ import {
   type CapacityQuestion,
   type VmSize,
 } from '../../../planner/capacity/capacity.ts';
+import { isKnownRule } from '../../../rules/catalogue.ts';
 import { under } from '../../../rules/input/fault.ts';
 import { LIMITS } from '../../../rules/input/limits.ts';
 import { asNumber, asWhole, valueOf } from '../../../rules/input/values.ts';
@@ -51,7 +52,9 @@ export async function runCapacity(flags: CapacityArguments): Promise<void> {
       import('../live/snapshot.ts'),
     ]);
     return withEngine('capacity', flags, false, async ({ engine }) => {
-      const { cluster, rules } = await readLive(engine);
+      const { cluster, rules } = await readLive(engine, flags);
+      const [custom] = Object.keys(rules.find((rule) => !isKnownRule(rule)) ?? {});
+      if (custom) throw new InputError(`The controller has a rule of its own, ${custom}. To load it, give --config.`);
       show(capacity(cluster, { rules }, { ...question, live: true }));
     });
   }

@@ -10,7 +10,7 @@ export async function apply(flags: ActingFlags & { file?: string; start?: string
   const { file, start = [] } = flags;
   if (file === undefined && start.length === 0) throw new InputError('Name a file to apply, or a VM to --start.');
   const source = file === undefined ? undefined : await readSource(file);
-  const parsed = source && parseWishes(source);
+  const parsed = source && (await parseWishes(source));
   await Session.run('apply', flags, async (session) => {
     const cluster = await session.observe();
     // Here a fault can be given its line.

@@ -103,7 +103,7 @@ export async function withEngine(
 
   const added = (await client?.call<RuleView[]>('GET', '/rules')) ?? [];
   const from = (source: RuleView['source']): Rule[] =>
-    added.filter((each) => each.source === source).map(({ rule }) => rule as Rule);
+    added.filter((each) => each.source === source && each.fault === undefined).map(({ rule }) => rule as Rule);
   return withCluster(flags, (backend, config: Config) => {
     if (acts && config.driver === undefined)
       throw new CommandFailure(

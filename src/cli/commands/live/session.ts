@@ -2,6 +2,7 @@ import { setTimeout as delay } from 'node:timers/promises';
 import type { Cluster } from '../../../core/cluster.ts';
 import type { Repair } from '../../../plugin/backend/backend.ts';
 import { placesOf } from '../../../plugin/backend/preconditions.ts';
+import { isKnownRule } from '../../../rules/catalogue.ts';
 import { compile } from '../../../rules/compile.ts';
 import type { ClusterAnswer, Command, CommandAnswer } from '../../../service/http/command-routes.ts';
 import type { NoticeView, PlanDetailView, StatusView } from '../../../service/views/schemas.ts';
@@ -189,7 +190,10 @@ export class Session {
       .finally(() => this.throwIfStopped());
     const { cluster, goal, result, staying } = answer;
     const onIgnored = (what: string): void => this.noteOnce(`A rule names the ${what}, which the cluster lacks.`);
-    const problem = compile(cluster, goal, 'cost', { live: true, onIgnored });
+    const problem = compile(cluster, { ...goal, rules: goal.rules?.filter(isKnownRule) }, 'cost', {
+      live: true,
+      onIgnored,
+    });
     const hasActions = Boolean(result.plan?.actions.length);
     if (result.plan && (hasActions || command.wishes)) console.log(planText(problem, result.plan));
     if (result.plan && (hasActions || flags['dry-run']))

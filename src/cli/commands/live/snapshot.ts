@@ -1,6 +1,10 @@
 import type { Cluster } from '../../../core/cluster.ts';
+import { withoutCommonFeatures } from '../../../formats/cluster-file/cpu-features.ts';
 import { writeClusterFile } from '../../../formats/cluster-file/write.ts';
-import type { Rule } from '../../../rules/catalogue.ts';
+import { parseWithRules } from '../../../formats/custom-rules.ts';
+import { readSource } from '../../../formats/source.ts';
+import { ruleModules } from '../../../plugin/rule/load.ts';
+import { isKnownRule, type Rule } from '../../../rules/catalogue.ts';
 import { compile } from '../../../rules/compile.ts';
 import { isList, isMapping } from '../../../rules/input/values.ts';
 import type { ClusterAnswer } from '../../../service/http/command-routes.ts';
@@ -10,18 +14,27 @@ import type { SourceFlags } from './options.ts';
 import { note, unreachableLines } from './report.ts';
 
 /** The cluster read afresh, and the rules in force. It tells of the hosts that cannot be read. */
-export async function readLive(engine: Connection['engine']): Promise<ClusterAnswer> {
+export async function readLive(engine: Connection['engine'], { config }: SourceFlags): Promise<ClusterAnswer> {
   const { cluster, rules } = await engine.call<ClusterAnswer>('GET', '/cluster', { isSlow: true });
   unreachableLines(cluster).forEach(note);
   if (cluster.vms.length === 0 && cluster.hosts.every(({ state }) => state === 'unreachable'))
     throw new CommandFailure('no host can be read.');
+  // A controller's own rules are loaded from the user's configuration, and never on the controller's word.
+  if (config !== undefined && !rules.every(isKnownRule)) await parseWithRules(await readSource(config));
   return { cluster, rules };
 }
 
 export function snapshot(flags: SourceFlags & { format: 'yaml' | 'json' }): Promise<void> {
   return withEngine('snapshot', flags, false, async ({ engine }) => {
-    const { cluster, rules } = await readLive(engine);
-    process.stdout.write(writeClusterFile(cluster, { rules: rulesThatLoad(rules, cluster) }, flags.format));
+    const { cluster, rules } = await readLive(engine, flags);
+    for (const rule of rules.filter((each) => !isKnownRule(each)))
+      note(`A ${Object.keys(rule)[0]} rule is left out. To load its definition, give --config.`);
+    const kept = rulesThatLoad(rules.filter(isKnownRule), cluster);
+    const customRules = ruleModules()
+      .filter(({ names }) => kept.some((rule) => names.some((name) => Object.hasOwn(rule, name))))
+      .map(({ specifier }) => specifier);
+    const shown = flags.format === 'yaml' ? withoutCommonFeatures(cluster) : cluster;
+    process.stdout.write(writeClusterFile(shown, { rules: kept, customRules }, flags.format));
   });
 }
 

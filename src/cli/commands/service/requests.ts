@@ -1,5 +1,6 @@
 /** What each client command asks of the controller, and what it prints. */
 import { randomUUID } from 'node:crypto';
+import { z } from 'zod';
 import { InputError } from '../../../core/input-error.ts';
 import { formatMemory } from '../../../core/units.ts';
 import { inFile, parseData } from '../../../formats/data-file.ts';
@@ -8,6 +9,7 @@ import { MIB, readSource } from '../../../formats/source.ts';
 import { withMatrices } from '../../../formats/traffic-matrix.ts';
 import { validate } from '../../../formats/validate.ts';
 import { arraySpecSchema, jobSpecSchema } from '../../../service/job-file.ts';
+import { isKnownRule } from '../../../rules/catalogue.ts';
 import { isMapping } from '../../../rules/input/values.ts';
 import type * as views from '../../../service/views/schemas.ts';
 import { printable, table } from '../../terminal.ts';
@@ -144,11 +146,14 @@ export async function giveBack(flags: Flags<{ hosts: string[] }>): Promise<void>
   show(flags, returned, (all) => all.map(({ name }) => `${name} is in service.`));
 }
 
+/** The controller may have a rule of its own by a name that is unknown here. */
+const schemaOfRule = (data: unknown): z.ZodType => (isMapping(data) && !isKnownRule(data) ? z.unknown() : ruleSchema);
+
 export async function rules(flags: Flags<{ name?: string; set?: string; remove?: boolean }>): Promise<void> {
   const { name, set, remove } = flags;
   if ((name === undefined) !== (set === undefined && !remove))
     throw new InputError("a rule's name goes with --set FILE or --remove");
-  if (set !== undefined) await call(flags, 'PUT', at`/rules/${name!}`, await readChecked(set, () => ruleSchema));
+  if (set !== undefined) await call(flags, 'PUT', at`/rules/${name!}`, await readChecked(set, schemaOfRule));
   else if (remove) await call(flags, 'DELETE', at`/rules/${name!}`);
   show(flags, await call<views.RuleView[]>(flags, 'GET', '/rules'), text.rulesLines);
 }

@@ -4,7 +4,8 @@ import { join } from 'node:path';
 import { z } from 'zod';
 import { messageOf } from '../../../controller/clock.ts';
 import { InputError } from '../../../core/input-error.ts';
-import { parseData, readDataFile } from '../../../formats/data-file.ts';
+import { customRulesSchema, parseWithRules } from '../../../formats/custom-rules.ts';
+import { inFile, parseData } from '../../../formats/data-file.ts';
 import { listOf, ruleSchema } from '../../../formats/schemas.ts';
 import { MIB, readSource } from '../../../formats/source.ts';
 import { validate } from '../../../formats/validate.ts';
@@ -29,14 +30,19 @@ export interface Configuration extends ServiceConfig {
   readonly cluster?: { readonly fingerprint: string; readonly hasDriver: boolean; open(): Promise<Backend> };
 }
 
-const demoSchema = z.strictObject({ ...serviceFields, rules: listOf(ruleSchema) }).omit({ templates: true });
+const demoSchema = z
+  .strictObject({ ...serviceFields, customRules: customRulesSchema, rules: listOf(ruleSchema) })
+  .omit({ templates: true });
 
 export async function readConfiguration({ config: path, demo }: SetupFlags): Promise<Configuration> {
-  if (demo || path === undefined) {
-    return { templates: {}, ...(path === undefined ? validate(demoSchema, {}) : await readDataFile(path, demoSchema)) };
+  if (path === undefined) return { templates: {}, ...validate(demoSchema, {}) };
+  if (demo) {
+    const source = await readSource(path);
+    const data = await parseWithRules(source);
+    return { templates: {}, ...inFile(source, () => validate(demoSchema, data)) };
   }
   const config = await readConfig(path);
-  const { service, policy, loop, templates, rules, ...cluster } = config;
+  const { service, policy, loop, templates, rules, customRules: _customRules, ...cluster } = config;
   const open = async (): Promise<Backend> => (await import('../../../config/backend.ts')).openBackend(config);
   return {
     service,

@@ -151,11 +151,17 @@ export function rulesLines(rules: readonly RuleView[]): string[] {
   return tableOr(
     'There are no rules.',
     ['NAME', 'SOURCE', 'RULE', 'NOTE'],
-    rules.map(({ name = '', source, rule, unknown = [] }) => [
+    rules.map(({ name = '', source, rule, unknown = [], bent, fault }) => [
       name,
       source,
       JSON.stringify(rule),
-      unknown.map((what) => `there is no ${what}`).join(', '),
+      [
+        ...unknown.map((what) => `there is no ${what}`),
+        bent && `bent: ${bent.message}`,
+        fault && `not in force: ${fault}`,
+      ]
+        .filter(Boolean)
+        .join(', '),
     ]),
   );
 }

@@ -1,8 +1,8 @@
-import { defineRule } from '../../define.ts';
+import { defineBuiltIn } from '../../define.ts';
 import { coresOf, wholePart } from '../../compiler/resources.ts';
 
 /** Each of the hosts, or of all hosts, runs at most `ratio` vCPUs for each of its cores. Throughout, by default. */
-export const maxVcpusPerCore = defineRule({
+export const maxVcpusPerCore = defineBuiltIn({
   fields: { hosts: 'hosts?', ratio: 'ratio', continuous: 'flag?', soft: 'softness?' },
   shorthand: 'ratio',
   expand({ hosts, ratio, continuous = true }, draft, rule) {

@@ -1,7 +1,7 @@
-import { defineRule } from '../../define.ts';
+import { defineBuiltIn } from '../../define.ts';
 
 /** Each of the hosts, or of all hosts, runs at most this many VMs. Throughout, by default. */
-export const maxVms = defineRule({
+export const maxVms = defineBuiltIn({
   fields: { hosts: 'hosts?', count: 'count', continuous: 'flag?', soft: 'softness?' },
   shorthand: 'count',
   expand({ hosts, count, continuous = true }, draft, rule) {

@@ -1,8 +1,8 @@
-import { defineRule } from '../../define.ts';
+import { defineBuiltIn } from '../../define.ts';
 import { wholePart } from '../../compiler/resources.ts';
 
 /** Each of the hosts, or of all hosts, offers `ratio` times its capacity, throughout. Of several, the lowest counts. */
-export const overbook = defineRule({
+export const overbook = defineBuiltIn({
   fields: { hosts: 'hosts?', resource: 'resource', ratio: 'ratio' },
   btrplace: { hosts: 'node', resource: 'rc', ratio: 'ratio' },
   expand({ hosts, resource, ratio }, draft) {

@@ -1,7 +1,7 @@
-import { defineRule } from '../../define.ts';
+import { defineBuiltIn } from '../../define.ts';
 
 /** The VMs' next amount of a resource, higher or lower than the present one. Of several, the highest counts. */
-export const preserve = defineRule({
+export const preserve = defineBuiltIn({
   fields: { vms: 'vms', resource: 'resource', amount: 'amount' },
   btrplace: { vms: 'vm', resource: 'rc', amount: 'amount' },
   expand({ vms, resource, amount }, draft) {

@@ -1,7 +1,7 @@
-import { defineRule } from '../../define.ts';
+import { defineBuiltIn } from '../../define.ts';
 
 /** The hosts, taken together, run at most this many VMs. At the end, by default. */
-export const runningCapacity = defineRule({
+export const runningCapacity = defineBuiltIn({
   fields: { hosts: 'hosts', count: 'count', continuous: 'flag?', soft: 'softness?' },
   btrplace: { hosts: 'nodes', count: 'amount', continuous: 'continuous' },
   expand({ hosts, count, continuous = false }, draft, rule) {

@@ -1,10 +1,10 @@
-import { defineRule } from '../../define.ts';
+import { defineBuiltIn } from '../../define.ts';
 
 /**
  * Every action of the VMs ends within this time of the plan's start.
  * With `stayingRunning`, it binds only the VMs that run before and after the plan.
  */
-export const deadline = defineRule({
+export const deadline = defineBuiltIn({
   fields: { vms: 'vms', within: 'duration', stayingRunning: 'flag?' },
   btrplace: { vms: 'vm', within: 'timestamp' },
   btrplaceImplies: { stayingRunning: true },

@@ -1,7 +1,7 @@
-import { defineRule } from '../../define.ts';
+import { defineBuiltIn } from '../../define.ts';
 
 /** Every action of the VMs starts at once. */
-export const noDelay = defineRule({
+export const noDelay = defineBuiltIn({
   fields: { vms: 'vms' },
   shorthand: 'vms',
   btrplace: { vms: 'vm' },

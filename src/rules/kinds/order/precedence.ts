@@ -1,8 +1,8 @@
-import { defineRule } from '../../define.ts';
+import { defineBuiltIn } from '../../define.ts';
 import { Fault, shown } from '../../input/fault.ts';
 
 /** The migrations of `first` end before those of `second` start. Neither has to migrate. */
-export const precedence = defineRule({
+export const precedence = defineBuiltIn({
   fields: { first: 'vms', second: 'vms' },
   btrplace: { first: 'vm1', second: 'vm2' },
   expand({ first, second }, draft, rule) {

@@ -1,7 +1,7 @@
-import { defineRule } from '../../define.ts';
+import { defineBuiltIn } from '../../define.ts';
 
 /** The VMs change state one after another, in the order written. Migrations are free. */
-export const seq = defineRule({
+export const seq = defineBuiltIn({
   fields: { vms: 'vms' },
   shorthand: 'vms',
   btrplace: { vms: 'vms' },

@@ -1,7 +1,7 @@
-import { defineRule } from '../../define.ts';
+import { defineBuiltIn } from '../../define.ts';
 
 /** The VMs migrate one at a time, in any order. */
-export const serialize = defineRule({
+export const serialize = defineBuiltIn({
   fields: { vms: 'vms' },
   shorthand: 'vms',
   btrplace: { vms: 'vms' },

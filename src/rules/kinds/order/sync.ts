@@ -1,7 +1,7 @@
-import { defineRule } from '../../define.ts';
+import { defineBuiltIn } from '../../define.ts';
 
 /** The VMs' migrations switch over at one time: at their end or, for those that use `postCopy`, at their start. */
-export const sync = defineRule({
+export const sync = defineBuiltIn({
   fields: { vms: 'vms', postCopy: 'vms?' },
   shorthand: 'vms',
   btrplace: { vms: 'vms' },

@@ -1,7 +1,7 @@
-import { defineRule } from '../../define.ts';
+import { defineBuiltIn } from '../../define.ts';
 
 /** The VMs neither arrive nor end on any of the hosts. */
-export const ban = defineRule({
+export const ban = defineBuiltIn({
   fields: { vms: 'vms', hosts: 'hosts', soft: 'softness?' },
   btrplace: { vms: 'vm', hosts: 'nodes' },
   expand({ vms, hosts }, draft, rule) {

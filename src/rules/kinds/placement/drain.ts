@@ -1,10 +1,10 @@
-import { defineRule } from '../../define.ts';
+import { defineBuiltIn } from '../../define.ts';
 
 /**
  * No VM arrives on the hosts, and none ends there but those in `except`. Those that are online stay so, unless an
  * `offline` rule names them.
  */
-export const drain = defineRule({
+export const drain = defineBuiltIn({
   fields: { hosts: 'hosts', except: 'vms?', soft: 'softness?' },
   shorthand: 'hosts',
   late: true,

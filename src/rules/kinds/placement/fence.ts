@@ -1,7 +1,7 @@
-import { defineRule } from '../../define.ts';
+import { defineBuiltIn } from '../../define.ts';
 
 /** The VMs arrive and end only on the hosts. */
-export const fence = defineRule({
+export const fence = defineBuiltIn({
   fields: { vms: 'vms', hosts: 'hosts', soft: 'softness?' },
   btrplace: { vms: 'vm', hosts: 'nodes' },
   expand({ vms, hosts }, draft, rule) {

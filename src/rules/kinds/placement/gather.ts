@@ -1,7 +1,7 @@
-import { defineRule } from '../../define.ts';
+import { defineBuiltIn } from '../../define.ts';
 
 /** The VMs that run share one host. At the end, by default. */
-export const gather = defineRule({
+export const gather = defineBuiltIn({
   fields: { vms: 'vms', continuous: 'flag?', soft: 'softness?' },
   shorthand: 'vms',
   btrplace: { vms: 'vms', continuous: 'continuous' },

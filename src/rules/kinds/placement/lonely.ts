@@ -1,7 +1,7 @@
-import { defineRule } from '../../define.ts';
+import { defineBuiltIn } from '../../define.ts';
 
 /** The VMs share their hosts with no other VM. At the end, by default. */
-export const lonely = defineRule({
+export const lonely = defineBuiltIn({
   fields: { vms: 'vms', continuous: 'flag?', soft: 'softness?' },
   shorthand: 'vms',
   btrplace: { vms: 'vms', continuous: 'continuous' },

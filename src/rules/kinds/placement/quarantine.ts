@@ -1,7 +1,7 @@
-import { defineRule } from '../../define.ts';
+import { defineBuiltIn } from '../../define.ts';
 
 /** No VM arrives on the hosts, and none migrates off them. */
-export const quarantine = defineRule({
+export const quarantine = defineBuiltIn({
   fields: { hosts: 'hosts', soft: 'softness?' },
   shorthand: 'hosts',
   btrplace: { hosts: 'node' },

@@ -1,7 +1,7 @@
-import { defineRule } from '../../define.ts';
+import { defineBuiltIn } from '../../define.ts';
 
 /** The VMs do not migrate. They may still change state. */
-export const root = defineRule({
+export const root = defineBuiltIn({
   fields: { vms: 'vms', soft: 'softness?' },
   shorthand: 'vms',
   btrplace: { vms: 'vm' },

@@ -1,7 +1,7 @@
-import { defineRule } from '../../define.ts';
+import { defineBuiltIn } from '../../define.ts';
 
 /** Each set of VMs runs in one of the groups of hosts, and no two sets in the same. At the end, by default. */
-export const splitAmong = defineRule({
+export const splitAmong = defineBuiltIn({
   fields: { sets: 'vmSets', by: 'hostGroups', continuous: 'flag?', soft: 'softness?' },
   btrplace: { sets: 'vParts', by: 'pParts', continuous: 'continuous' },
   expand({ sets, by, continuous = false }, draft, rule) {

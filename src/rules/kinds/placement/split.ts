@@ -1,7 +1,7 @@
-import { defineRule } from '../../define.ts';
+import { defineBuiltIn } from '../../define.ts';
 
 /** No host or, with `by`, no group of hosts runs VMs of two of the sets. At the end, by default. */
-export const split = defineRule({
+export const split = defineBuiltIn({
   fields: { sets: 'vmSets', by: 'hostGroups?', continuous: 'flag?', soft: 'softness?' },
   shorthand: 'sets',
   btrplace: { sets: 'parts', continuous: 'continuous' },

@@ -1,10 +1,10 @@
-import { defineRule } from '../../define.ts';
+import { defineBuiltIn } from '../../define.ts';
 
 /**
  * No two of the VMs share a host or, with `by`, a group of hosts. Throughout, by default.
  * Hosts that are in no group count as one more group: for all we know, they share a rack.
  */
-export const spread = defineRule({
+export const spread = defineBuiltIn({
   fields: { vms: 'vms', by: 'hostGroups?', continuous: 'flag?', soft: 'softness?' },
   shorthand: 'vms',
   btrplace: { vms: 'vms', continuous: 'continuous' },

@@ -1,4 +1,4 @@
-import { defineRule } from '../../define.ts';
+import { defineBuiltIn } from '../../define.ts';
 import { Fault } from '../../input/fault.ts';
 import { pairsOf } from '../../input/flows.ts';
 
@@ -10,7 +10,7 @@ const UNIT_MBPS = 100;
 const DEFAULT_WEIGHT = 60;
 
 /** Soft: VMs that talk to each other are charged for every network link between their hosts. */
-export const traffic = defineRule({
+export const traffic = defineBuiltIn({
   fields: { vms: 'vms?', pattern: 'pattern?', columns: 'count?', rate: 'rate?', flows: 'flows?', weight: 'count?' },
   expand({ vms, pattern, columns, rate, flows, weight = DEFAULT_WEIGHT }, draft, rule) {
     if (flows && [vms, pattern, rate].some((field) => field !== undefined)) {

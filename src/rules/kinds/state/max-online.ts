@@ -1,7 +1,7 @@
-import { defineRule } from '../../define.ts';
+import { defineBuiltIn } from '../../define.ts';
 
 /** At most this many of the hosts, or of all hosts, are powered. At the end, by default. */
-export const maxOnline = defineRule({
+export const maxOnline = defineBuiltIn({
   fields: { hosts: 'hosts?', count: 'count', continuous: 'flag?' },
   shorthand: 'count',
   btrplace: { hosts: 'nodes', count: 'amount', continuous: 'continuous' },

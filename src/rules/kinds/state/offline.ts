@@ -1,7 +1,7 @@
-import { defineRule } from '../../define.ts';
+import { defineBuiltIn } from '../../define.ts';
 
 /** The hosts end powered off, and so hold no VM and no image. */
-export const offline = defineRule({
+export const offline = defineBuiltIn({
   fields: { hosts: 'hosts' },
   shorthand: 'hosts',
   btrplace: { hosts: 'node' },

@@ -1,7 +1,7 @@
-import { defineRule } from '../../define.ts';
+import { defineBuiltIn } from '../../define.ts';
 
 /** The hosts end powered on. */
-export const online = defineRule({
+export const online = defineBuiltIn({
   fields: { hosts: 'hosts' },
   shorthand: 'hosts',
   btrplace: { hosts: 'node' },

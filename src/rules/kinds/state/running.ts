@@ -1,7 +1,7 @@
-import { defineRule } from '../../define.ts';
+import { defineBuiltIn } from '../../define.ts';
 
 /** The VMs end running: they are started or resumed if need be. */
-export const running = defineRule({
+export const running = defineBuiltIn({
   fields: { vms: 'vms' },
   shorthand: 'vms',
   btrplace: { vms: 'vm' },

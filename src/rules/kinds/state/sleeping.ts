@@ -1,7 +1,7 @@
-import { defineRule } from '../../define.ts';
+import { defineBuiltIn } from '../../define.ts';
 
 /** The VMs end sleeping: they are suspended if need be. */
-export const sleeping = defineRule({
+export const sleeping = defineBuiltIn({
   fields: { vms: 'vms' },
   shorthand: 'vms',
   btrplace: { vms: 'vm' },
