@@ -13,7 +13,7 @@ describe('a soft rule', () => {
     expect(world.done).toEqual(['migrate x']);
     expect(world.engine.rules.assess()[0].bent).toEqual({ message: 'x, y share b', breaches: 1 });
     expect(world.alarms()).toEqual([]);
-    await world.engine.drains.undrain('a', OPERATOR);
+    await world.engine.drains.giveBack('a', OPERATOR);
     await world.pass(60);
     expect(new Set(Object.values(await world.places())).size).toBe(2);
     await world.pass(3600);

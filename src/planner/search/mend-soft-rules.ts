@@ -15,7 +15,8 @@ export function* mendSoftRules(candidate: Candidate, random: Random): Generator<
   const { assignment, space } = candidate;
   let tried = 0;
   for (const term of assignment.terms) {
-    for (const vm of term.isRule && term.value > 0 ? term.vms : []) {
+    if (!term.isRule || term.value === 0) continue;
+    for (const vm of term.vms.toSorted((a, b) => space.awayPrice[a] - space.awayPrice[b])) {
       if (term.value === 0) break;
       if (!space.isChooser[vm] || assignment.hosts[vm] < 0 || !term.blames(vm, assignment.hosts)) continue;
       const open = space.domains.candidates(vm);
