@@ -5,6 +5,7 @@ import { networkSchema } from '../formats/cluster-file/network.ts';
 import { durationsSchema, hostFields, jobSchema, vmFields } from '../formats/cluster-file/schema.ts';
 import { customRulesSchema } from '../formats/custom-rules.ts';
 import { lendingSchema } from '../formats/lending.ts';
+import { haSectionSchema } from '../formats/protection.ts';
 import { listOf, nameSchema, ruleSchema } from '../formats/schemas.ts';
 import { NAME } from '../formats/shapes.ts';
 import { lenient } from '../formats/validate.ts';
@@ -49,6 +50,7 @@ const vmSettingsSchema = vmFields.pick({
   job: true,
   labels: true,
   resources: true,
+  ha: true,
   migratable: true,
   pinnedBy: true,
   migrationMethod: true,
@@ -69,6 +71,7 @@ export const configSchema = z.strictObject({
   vms: listOf(vmSettingsSchema),
   jobs: listOf(jobSchema.omit({ want: true })),
   customRules: customRulesSchema,
+  ha: haSectionSchema.optional(),
   rules: listOf(ruleSchema),
   network: networkSchema.optional(),
   durations: durationsSchema.optional(),

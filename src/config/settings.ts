@@ -1,6 +1,7 @@
 import { withoutAbsent } from '../plugin/backend/capacity.ts';
 import type { Cluster, MigrationMethod, Vm } from '../core/cluster.ts';
 import { linksOf } from '../formats/cluster-file/network.ts';
+import { withProtection } from '../formats/protection.ts';
 import type { Config, VmSettings } from './schema.ts';
 
 /** Settings can pin a VM. They never unpin one that its hypervisor says cannot migrate. */
@@ -9,10 +10,10 @@ export function withVmSettings(vms: readonly Vm[], settings: readonly VmSettings
   return vms.map((vm) => {
     const own = byName.get(vm.name);
     if (!own) return vm;
-    const { job, labels, resources, migrationMethod, durations } = own;
+    const { job, labels, resources, ha, migrationMethod, durations } = own;
     return {
       ...vm,
-      ...withoutAbsent({ job, migrationMethod, durations }),
+      ...withoutAbsent({ job, ha, migrationMethod, durations }),
       ...(labels && { labels: { ...vm.labels, ...labels } }),
       ...(resources && { resources: { ...vm.resources, ...resources } }),
       ...(own.migratable === false && {
@@ -36,8 +37,8 @@ export function withChosenMethods(
 }
 
 /** Adds what the configuration knows about a cluster to what a monitor saw. */
-export function withSettings(cluster: Cluster, { vms: settings, jobs, network, durations }: Config): Cluster {
-  const vms = withVmSettings(cluster.vms, settings);
+export function withSettings(cluster: Cluster, { vms: settings, ha, jobs, network, durations }: Config): Cluster {
+  const vms = withProtection(withVmSettings(cluster.vms, settings), ha, () => {});
   const present = new Set(vms.map(({ job }) => job));
   const listed = jobs
     .filter(({ name }) => present.has(name))
@@ -50,4 +51,10 @@ export function withSettings(cluster: Cluster, { vms: settings, jobs, network, d
     ...(network && { links: linksOf(network, cluster.hosts) }),
     ...(durations && { durations: { ...cluster.durations, ...durations } }),
   };
+}
+
+/** The VMs that the configuration protects by name. */
+export function protectedNamesOf({ vms, ha = [] }: Pick<Config, 'vms' | 'ha'>): string[] {
+  const inSets = ha.flatMap(({ vms: selection }) => [selection].flat()).filter((name) => typeof name === 'string');
+  return [...new Set([...vms.filter((vm) => vm.ha).map(({ name }) => name), ...inSets])];
 }

@@ -9,6 +9,8 @@ const KINDS = [
   'policy',
   'host',
   'fencing',
+  'restart',
+  'autostart',
   'lostVm',
   'drain',
   'paused',

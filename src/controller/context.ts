@@ -49,6 +49,8 @@ export interface Setup {
   /** When `mode` was given on the command line. That outranks a mode that was chosen before. */
   readonly modeGivenAtMs?: number;
   readonly rules: readonly Rule[];
+  /** The VMs that the configuration protects by name, each of which the cluster should have. */
+  readonly protectedNames?: readonly string[];
   /** The operator's preferences, and wishes for VMs outside jobs. */
   readonly wishes?: Pick<Goal, 'vms' | 'preferences'>;
   readonly templates: ReadonlyMap<string, VmTemplate>;

@@ -22,11 +22,14 @@ import { Provisioning } from './jobs/provisioning.ts';
 import type { JobQueue } from './jobs/queue.ts';
 import { SubmittedJobs } from './jobs/submitted-jobs.ts';
 import { Loop } from './loop.ts';
+import { AutostartKeeper } from './maintenance/autostart.ts';
 import { Checkpoints } from './maintenance/checkpoints.ts';
 import { Drains } from './maintenance/drains.ts';
 import { Fencer } from './maintenance/fencer.ts';
+import { Protection } from './maintenance/protection.ts';
 import { Repairs } from './maintenance/repairs.ts';
 import { Requests } from './maintenance/requests.ts';
+import { Restarts } from './maintenance/restarts.ts';
 import { RestoredState } from './maintenance/restored-state.ts';
 import { LostVms } from './observe/lost-vms.ts';
 import { Observer } from './observe/observer.ts';
@@ -78,6 +81,9 @@ export class Engine {
   readonly requests: Requests;
   readonly drains: Drains;
   readonly fencer: Fencer;
+  readonly protection: Protection;
+  readonly autostart: AutostartKeeper;
+  readonly restarts: Restarts;
   readonly checkpoints: Checkpoints;
   readonly restored: RestoredState;
   readonly journal: VmJournal;
@@ -119,7 +125,10 @@ export class Engine {
       onReading: this.loop.onReading,
     });
     const { observer, authority } = this;
-    this.lostVms = new LostVms(context);
+    this.lostVms = new LostVms(context, {
+      isBack: (vm) => observer.vms.factsOf(vm).place !== undefined,
+      isProtected: (vm) => this.protection.priorityOf(observer.latest?.vms.get(vm)) !== undefined,
+    });
     this.repairs = new Repairs(context, observer, authority);
     this.rules = new RuleStore(context, {
       observer,
@@ -164,6 +173,9 @@ export class Engine {
     this.requests = new Requests(context, this);
     this.drains = new Drains(context, this);
     this.fencer = new Fencer(context, this);
+    this.protection = new Protection(context, this);
+    this.autostart = new AutostartKeeper(context, this);
+    this.restarts = new Restarts(context, this);
     this.checkpoints = new Checkpoints(context, this);
     this.restored = new RestoredState(context, this);
     this.journal = new VmJournal(context, this);
@@ -199,7 +211,7 @@ export class Engine {
     await this.loop.run(stop);
     await this.dispatcher.whenIdle();
     over.abort();
-    await Promise.all([observing, this.provisioning.whenIdle(), this.repairs.whenIdle()]);
+    await Promise.all([observing, this.provisioning.whenIdle(), this.repairs.whenIdle(), this.autostart.whenIdle()]);
     this.policy.store();
     await this.context.state.commit().catch(() => {});
     await this.authority.release();
@@ -222,6 +234,7 @@ export class Engine {
         this.observer.refresh(),
         this.provisioning.whenIdle(),
         this.repairs.whenIdle(),
+        this.autostart.whenIdle(),
       ]);
   }
 
@@ -229,6 +242,7 @@ export class Engine {
   noteRoomFreed(): void {
     this.scheduler.noteRoomFreed();
     this.drains.noteRoomFreed();
+    this.restarts.noteRoomFreed();
   }
 
   private withdrawAll(why: string): void {

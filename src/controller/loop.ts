@@ -86,7 +86,7 @@ export class Loop {
   };
 
   private takeIn(observation: Observation, backend: Backend): void {
-    const { observer, table, tracker, lostVms, approval, backoff, repairs } = this.engine;
+    const { observer, table, tracker, lostVms, approval, backoff, repairs, protection, restarts } = this.engine;
     const busy = new Set(table.rowsUnderWay().map(({ action }) => vmOf(action)));
     const changes: VmChange[] = [];
     const hosts = observer.hosts.update(observation, backend);
@@ -95,11 +95,13 @@ export class Loop {
       (vm) => busy.has(vm),
       (change) => {
         changes.push(change);
+        protection.noteChange(change, observation);
         if (change.kind === 'finished') tracker.noteFinished(change.vm);
       },
     );
     table.noteForeignMigrations(observation, (vm) => busy.has(vm));
     lostVms.review(observation, changes, (vm) => tracker.jobOf(vm) !== undefined);
+    restarts.takeIn(observation, changes);
     for (const { name, state } of hosts) if (state === 'online') backoff.forgetHost(name);
     if (hosts.some(({ state }) => state === 'online') || changes.some(({ kind }) => kind === 'lost')) repairs.ask();
     const seesHalfDone = raiseVmAlarms(this.engine, observation, busy);
@@ -135,6 +137,8 @@ export class Loop {
       return 'blind';
     }
 
+    // Protected VMs have the first claim to room.
+    await this.engine.restarts.review();
     void drains.review();
     const { outcome, dueAtMs, ...decided } = await scheduler.decide(stop, !isRepeat);
     const checkpointAtMs =
@@ -143,7 +147,7 @@ export class Loop {
     this.engine.provisioning.clearAway();
     this.engine.backoff.prune(nowMs, drains.sinceMs);
     raiseJobAlarms(this.engine, decided);
-    this.wakeup.by(Math.min(intervalAtMs, dueAtMs, wallTimeAtMs, checkpointAtMs));
+    this.wakeup.by(Math.min(intervalAtMs, dueAtMs, wallTimeAtMs, checkpointAtMs, this.engine.restarts.dueAtMs));
     if (outcome !== 'again')
       this.conclude({
         startedAtMs,

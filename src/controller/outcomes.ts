@@ -21,7 +21,7 @@ export function noteOperationEnded(engine: Engine, row: OperationRow): void {
     if (action.status !== 'skipped' || hasBegun(row)) loop.noteOutcome(false);
   } else if (action.kind === 'start') {
     const vm = tracker.declared(action.vm) ?? observer.latest!.vms.get(action.vm);
-    if (vm) builder.smoother.expect(vm.name, vm.cpu, endedAtMs!);
+    if (vm) builder.smoother.expect(vm.name, engine.protection.demandOf(vm), endedAtMs!);
   } else if (action.kind === 'stop') engine.noteRoomFreed();
 
   if (

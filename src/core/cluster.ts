@@ -70,6 +70,8 @@ export interface Vm {
   readonly cpuFeatures?: readonly string[];
   readonly storage?: readonly string[];
   readonly networks?: readonly string[];
+  /** Restart it after it crashes or its host is fenced. A higher priority goes first, and the default is 0. */
+  readonly ha?: boolean | { readonly priority?: number };
   /** False pins a running VM to its host. */
   readonly migratable?: boolean;
   /** Why `migratable` is false, such as "a passthrough device". */

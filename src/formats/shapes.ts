@@ -27,7 +27,7 @@ export const MEMORY: Shape = quantity('512MiB', '8GiB');
 export const DURATION: Shape = quantity('90s', '2h');
 export const RATE: Shape = quantity('40Mbit/s', '10Gbit/s');
 export const HOSTS: Shape = anyOf(NAMES, mapping({ labels: LABELS }, 'labels'));
-const VMS = anyOf(NAMES, mapping({ job: NAME, labels: LABELS }));
+export const VMS: Shape = anyOf(NAMES, mapping({ job: NAME, labels: LABELS }));
 const PATTERN: Shape = { enum: [...PATTERNS] };
 
 const FIELDS: Record<FieldKind, Shape> = {

@@ -24,14 +24,26 @@ export function openBackend(site: Hypervisors, clock: Clock, random: Random, wea
   const census = new Census();
   const own = new Set<string>();
 
-  function reportOf({ name, answers, domains }: Machine) {
+  function reportOf(machine: Machine) {
+    const { name, answers, domains } = machine;
     const host = { name, ...HOST, state: answers ? 'online' : 'unreachable', powerControl: weather.switchesPower };
     const describe = (vm: string, seen: object) => {
-      const { memoryMiB, job, cpu } = site.disks.get(vm) ?? { memoryMiB: 1024, cpu: 1 };
+      const { memoryMiB, job, cpu, ha, autostart } = site.disks.get(vm) ?? { memoryMiB: 1024, cpu: 1 };
       const { kind, from, to } = site.tasks.get(vm)?.operation ?? {};
       const migratingTo = kind === 'migrate' && from === name ? to : undefined;
       const frozen = kind && kind !== 'migrate' && !own.has(vm) ? `a ${kind} is under way` : undefined;
-      return { name: vm, vcpus: 1, cpu, memoryMiB, job, ...seen, ...(migratingTo && { migratingTo }), frozen };
+      return {
+        name: vm,
+        vcpus: 1,
+        cpu,
+        memoryMiB,
+        job,
+        ha,
+        autostart,
+        ...seen,
+        ...(migratingTo && { migratingTo }),
+        frozen,
+      };
     };
     const vms = [
       ...Array.from(domains, ([vm, { state, paused, stoppedBy }]) =>
@@ -39,7 +51,7 @@ export function openBackend(site: Hypervisors, clock: Clock, random: Random, wea
       ),
       ...Array.from(site.stored, (vm) => describe(vm, { state: 'sleeping', store: STORE })),
     ];
-    return { host, vms: answers ? vms : [] } as any;
+    return { host, vms: answers ? vms : [], autostart: answers ? site.autostarting(machine) : [] } as any;
   }
 
   function look() {
@@ -89,6 +101,13 @@ export function openBackend(site: Hypervisors, clock: Clock, random: Random, wea
     return kind === 'powerOn' && !machine.answers ? failure(`${host} does not answer yet`) : DONE;
   }
 
+  async function setAutostart(vm: string, autostart: 'on' | 'takenOver') {
+    if (site.tasks.has(vm) || !site.holders(vm).every(({ answers }) => answers))
+      return failure(`${vm} cannot be changed now`);
+    site.disks.get(vm)!.autostart &&= autostart;
+    return DONE;
+  }
+
   const vms = vmDriver(perform);
   const isListed = (vm: string) => look().vms.some(({ name }) => name === vm);
   return {
@@ -102,6 +121,10 @@ export function openBackend(site: Hypervisors, clock: Clock, random: Random, wea
     driver: {
       execute: (operation: any, context: any) =>
         'vm' in operation ? vms.execute(operation, context) : switchPower(operation),
+    },
+    autostart: {
+      takeOver: (vm: string) => setAutostart(vm, 'takenOver'),
+      handBack: (vm: string) => setAutostart(vm, 'on'),
     },
     hostRecords: census.hostRecords,
     setPoweredOff: (host: string, off: boolean) => census.setPoweredOff(host, off),

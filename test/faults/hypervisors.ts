@@ -15,6 +15,9 @@ export interface Disk {
   readonly isCreated?: boolean;
   /** How long its guest computes after each boot, before it powers itself off. */
   readonly workMs: number;
+  ha?: { priority: number };
+  /** With `on`, it boots with the host that has its newest definition. */
+  autostart?: 'on' | 'takenOver';
   leftMs: number;
   cpu: number;
   hasRun?: boolean;
@@ -121,7 +124,19 @@ export class Hypervisors {
 
   boot(machine: Machine, afterMs = BOOT_MS) {
     machine.off = undefined;
-    this.clock.after(afterMs, () => machine.off || this.alter(machine, () => (machine.isUp = true)));
+    this.clock.after(afterMs, () => {
+      if (machine.off || machine.isUp) return;
+      this.alter(machine, () => (machine.isUp = true));
+      for (const vm of this.autostarting(machine)) {
+        Object.assign(machine.domains.get(vm)!, { state: 'running' });
+        this.disks.get(vm)!.isFinished = false;
+      }
+    });
+  }
+
+  autostarting({ name, domains }: Machine) {
+    const isStale = (vm: string) => this.holders(vm).some((other) => other.domains.get(vm)!.stale?.includes(name));
+    return [...domains.keys()].filter((vm) => this.disks.get(vm)?.autostart === 'on' && !isStale(vm));
   }
 
   /** The task goes on whatever becomes of whoever began it. `onEnd` hears of a failure, or of nothing. */

@@ -12,6 +12,7 @@ import { Site } from './site.ts';
 
 const STEPS = 60;
 const SERVICES = ['web-1', 'web-2', 'db'];
+const PROTECTED = { db: { ha: { priority: 9 }, autostart: 'on' }, 'web-1': { ha: { priority: 0 } } };
 const DOMAINS = ['old-1', 'old-2', 'old-3'];
 const LONGEST_RECOVERY_SECONDS = 6 * 3600;
 
@@ -29,7 +30,11 @@ function siteOf(seed: number, random: Random) {
   const site = new Site(3 + random.below(2), { policy, loop: { intervalSeconds: 60 } }, weather, seed);
   site.planningMs = random.pick([0, 1000]);
   for (const [at, vm] of SERVICES.entries())
-    site.hypervisors.define({ vm, memoryMiB: 2048, cpu: 1, workMs: Infinity }, `h${at + 1}`, 'running');
+    site.hypervisors.define(
+      { vm, memoryMiB: 2048, cpu: 1, workMs: Infinity, ...PROTECTED[vm] },
+      `h${at + 1}`,
+      'running',
+    );
   for (const vm of DOMAINS) site.hypervisors.define({ vm, memoryMiB: 2048, cpu: 1, workMs: 600_000 }, 'h1');
   return site;
 }
@@ -51,7 +56,10 @@ async function command(site: Site, request: object) {
   if (plan) await engine.approval.approve(plan.record.id, OPERATOR);
 }
 
-const starting = (vm: string) => ({ task: (cluster: any) => ({ cluster, goal: { vms: { [vm]: 'running' } } }) });
+function start(site: Site, vm: string) {
+  site.protectedVms.noteAskedToStart(vm);
+  return command(site, { task: (cluster: any) => ({ cluster, goal: { vms: { [vm]: 'running' } } }) });
+}
 
 /** Each thing that may happen, and how likely it is. */
 function eventsOf(site: Site, random: Random): [weight: number, happen: () => unknown][] {
@@ -119,6 +127,7 @@ function eventsOf(site: Site, random: Random): [weight: number, happen: () => un
       1,
       onRunning('stop', (vm, _host, domain) => {
         hypervisors.disks.get(vm)!.isFinished = true;
+        site.protectedVms.noteStop(vm);
         Object.assign(domain, stopped('operator'));
       }),
     ],
@@ -147,7 +156,7 @@ function eventsOf(site: Site, random: Random): [weight: number, happen: () => un
     [1, onHost('command: drain', (name) => command(site, { drain: { hosts: [name], choices: {} } }))],
     [4, onHost('return', (name) => site.engine.drains.giveBack(name, OPERATOR))],
     [1, onHost('fence', (name) => (site.engine.fencer.request(name, OPERATOR), site.fencedOnRequest.add(name)))],
-    [1, () => ask(site, 'command: start', () => command(site, starting(random.pick(SERVICES))))],
+    [1, () => ask(site, 'command: start', () => start(site, random.pick(SERVICES)))],
     [1, () => ask(site, 'set a rule', () => site.engine.rules.put('rule', rule(), OPERATOR))],
     [1, () => ask(site, 'remove the rule', () => site.engine.rules.remove('rule', OPERATOR))],
     [
@@ -176,7 +185,7 @@ function mend(site: Site, isOverdue: boolean) {
     if (!ending && (held || /release/.test(site.job(spec.name).reason ?? '')))
       ask(site, `release ${spec.name}`, () => engine.jobs.amend(spec.name, OPERATOR, { held: false }));
   for (const vm of state.table('lostVms').keys())
-    ask(site, `dismiss ${vm}`, () => engine.lostVms.dismiss(vm, OPERATOR));
+    if (!PROTECTED[vm]) ask(site, `dismiss ${vm}`, () => engine.lostVms.dismiss(vm, OPERATOR));
 }
 
 /** Why the cluster is not at rest yet. */
@@ -188,6 +197,7 @@ function unrest(site: Site): string[] {
     ...[...engine.table.plans.keys()].map((id) => `plan ${id} has not ended`),
     ...(engine.loop.last?.unmet.map(({ message }) => message) ?? []),
     ...site.alarms(),
+    ...site.protectedVms.unrest(),
     ...disks.flatMap(({ vm, isCreated }) => {
       const holders = hypervisors.holders(vm);
       if (isCreated) return `${vm} outlives its job`;

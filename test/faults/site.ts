@@ -4,13 +4,14 @@ import { Random } from '../../src/core/random.ts';
 import { Controllers, type Mortal } from '../service/controllers.ts';
 import { openBackend, type Weather } from './backend.ts';
 import { Hypervisors } from './hypervisors.ts';
+import { ProtectedVms } from './protected-vms.ts';
 
 export const FENCE_AFTER_MS = 120_000;
 /** A host that answers for less than this between two silences may do so between two readings. */
 const NOTICED_MS = FENCE_AFTER_MS / 6;
 /** For this long a wait may go without its true reason, since a round or a reading has yet to end. */
 const UNEXPLAINED_MS = 100_000;
-const PLACEHOLDER = /considered in the next round|about to start/;
+const PLACEHOLDER = /considered in the next round|about to start|is being planned/;
 
 export class Site extends Controllers {
   readonly hypervisors: Hypervisors;
@@ -21,6 +22,7 @@ export class Site extends Controllers {
   /** Each job's file and VMs. */
   readonly jobs = new Map<string, { file: any; vms: string[] }>();
   readonly operations: string[] = [];
+  readonly protectedVms = new ProtectedVms(this);
   private readonly random: Random;
   private readonly judged = new Set<string>();
   private unexplainedSinceMs = new Map<string, number>();
@@ -90,6 +92,7 @@ export class Site extends Controllers {
     const { harm, disks } = this.hypervisors;
     for (const vm of disks.keys())
       if (this.hypervisors.holders(vm, 'running').length > 1) harm.push(`${vm} runs twice`);
+    this.protectedVms.check();
     if (!this.isLed) return this.unexplainedSinceMs.clear();
 
     const { jobs, table } = this.engine;
@@ -101,6 +104,7 @@ export class Site extends Controllers {
     const rows = table.openRows(({ isApproved }) => isApproved).filter(({ phase }) => phase === 'queued');
     const views = jobs.active().map(({ spec }) => this.job(spec.name));
     const unexplained = [
+      ...[...this.engine.restarts.waits()].flatMap(([vm, { why }]) => (PLACEHOLDER.test(why) ? vm : [])),
       ...rows.flatMap((row) => (whyQueued(row) === undefined ? `action ${row.key}` : [])),
       ...views.flatMap(({ name, state, reason }) =>
         state !== 'running' && (reason === undefined || PLACEHOLDER.test(reason))
@@ -117,8 +121,8 @@ export class Site extends Controllers {
   protected openBackend(mortal: Mortal) {
     const backend = openBackend(this.hypervisors, this.clock, this.random, this.weather);
     const each = (part: object) => Object.fromEntries(Object.entries(part).map(([key, call]) => [key, mortal(call)]));
-    const { monitor, driver, provisioner, checkpointer } = backend;
-    const parts = Object.entries({ monitor, driver, provisioner, checkpointer });
+    const { monitor, driver, provisioner, checkpointer, autostart } = backend;
+    const parts = Object.entries({ monitor, driver, provisioner, checkpointer, autostart });
     return { ...backend, ...Object.fromEntries(parts.map(([name, part]) => [name, each(part)])) };
   }
 
@@ -133,6 +137,7 @@ export class Site extends Controllers {
   private checkOperation({ kind, vm, host }: any) {
     const { harm } = this.hypervisors;
     this.operations.push(`${kind} ${vm ?? host}`);
+    this.protectedVms.checkOperation({ kind, vm });
     if (kind === 'powerOn' && this.machine(host).off === 'fenced')
       harm.push(`${host} is powered on after it was fenced`);
     const isInJob = [...this.jobs.values()].some(({ vms }) => vms.includes(vm));

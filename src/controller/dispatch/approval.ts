@@ -190,7 +190,7 @@ export class Approval {
   /** What is turned down is what the plan is for, wherever it would have sent the VMs. */
   private remember(plan: LivePlan, verdict: string): void {
     const { origin } = plan.record;
-    if (origin !== 'policy' && origin !== 'drain' && !(plan.record.maintenance && plan.isApproved)) return;
+    if (!['policy', 'drain', 'restart'].includes(origin) && !(plan.record.maintenance && plan.isApproved)) return;
     const untilMs = this.context.clock.nowMs() + this.context.setup().planLifetimeMs;
     const rejection = {
       reason: `${verdict}, and is not proposed again before ${timeOf(untilMs)}`,

@@ -141,6 +141,7 @@ function existingMembers(names: readonly string[], who: Identity, seen?: Observa
     if (!vm) throw new Refusal(422, `there is no VM named ${shown(name)}`);
     if (names.indexOf(name) < at) throw new Refusal(422, `${shown(name)} is listed twice`);
     if (vm.job !== undefined) throw new Refusal(409, `${shown(name)} belongs to job ${shown(vm.job)}`);
+    if (vm.ha) throw new Refusal(409, `${shown(name)} is protected by "ha", and a job may be suspended or stopped`);
     return { name, vcpus: vm.vcpus, memoryMiB: vm.memoryMiB, resources: vm.resources, labels: vm.labels };
   });
 }

@@ -7,7 +7,7 @@ import { coresOf } from '../../rules/compiler/resources.ts';
 const BISECTIONS = 8;
 
 /** Maintenance is not for curing hosts that were overloaded already. They may stay as they are, and get no worse. */
-function withLeeway(cluster: Cluster, cpuRatio: number): Cluster {
+export function withLeeway(cluster: Cluster, cpuRatio: number): Cluster {
   const loads = new Map<string | undefined, { cpu: number; memoryMiB: number }>(
     cluster.hosts.map(({ name }) => [name, { cpu: 0, memoryMiB: 0 }]),
   );

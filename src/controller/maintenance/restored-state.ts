@@ -47,6 +47,14 @@ export class RestoredState {
           message: `${name} is in job ${job}, which the backup does not have. It would be left alone.`,
         });
     }
+    for (const [name, { place }] of state.table('protectedVms')) {
+      const vm = seen.vms.get(name);
+      const isLost = place?.state === 'running' && (vm?.stoppedBy ?? 'crash') === 'crash';
+      if (vm?.ha && vm.state === 'waiting' && (isLost || state.table('lostVms').has(name)))
+        differences.push({
+          message: `${name} is protected, is meant to run in the backup, and is stopped. It would be restarted.`,
+        });
+    }
     const used = new Set(seen.cluster.vms.filter(isLive).map(({ host }) => host));
     for (const { name: host, state: hostState } of seen.cluster.hosts) {
       const isDrained = state.table('drains').has(host);

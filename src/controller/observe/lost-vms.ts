@@ -4,12 +4,20 @@ import { type Context, type Identity, Refusal } from '../context.ts';
 import type { Observation } from './observation.ts';
 import type { VmChange } from './vm-history.ts';
 
-/** Says why VMs stopped without anyone's asking. One that no job will start again is an alarm until it runs. */
+export interface LostVmsOptions {
+  /** True once it is known to run or sleep, which a start that is under way or in doubt does not show. */
+  readonly isBack: (vm: string) => boolean;
+  readonly isProtected: (vm: string) => boolean;
+}
+
+/** Says why VMs stopped without anyone's asking. One that nothing will start again is an alarm until it runs. */
 export class LostVms {
   private readonly context: Context;
+  private readonly options: LostVmsOptions;
 
-  constructor(context: Context) {
+  constructor(context: Context, options: LostVmsOptions) {
     this.context = context;
+    this.options = options;
   }
 
   review(observation: Observation, changes: readonly VmChange[], isManaged: (vm: string) => boolean): void {
@@ -28,7 +36,7 @@ export class LostVms {
     }
     for (const vm of state.table('lostVms').keys()) {
       const seen = observation.vms.get(vm);
-      if (seen ? seen.state === 'running' || isManaged(vm) : isAllInView()) state.record(['lostVms', vm]);
+      if (seen ? this.options.isBack(vm) || isManaged(vm) : isAllInView()) state.record(['lostVms', vm]);
     }
     this.raiseAlarms();
   }
@@ -40,6 +48,7 @@ export class LostVms {
     await state.commit(['lostVms', vm]);
     history.note('info', { kind: 'vm', vm, message: `${who.name} accepted that ${vm} stays stopped` });
     this.raiseAlarms();
+    this.context.wake();
   }
 
   private causeOn(host: string, lost: readonly string[], { hosts, vms, cluster }: Observation): string {
@@ -56,7 +65,9 @@ export class LostVms {
     const advice = (vm: string): string => `Run "vmshift start ${vm}", or "vmshift dismiss ${vm}"`;
     this.context.alarms.set(
       'lostVm',
-      Array.from(this.context.state.table('lostVms'), ([vm, message]) => [vm, `${message}. ${advice(vm)}`] as const),
+      [...this.context.state.table('lostVms')]
+        .filter(([vm]) => !this.options.isProtected(vm))
+        .map(([vm, message]) => [vm, `${message}. ${advice(vm)}`] as const),
     );
   }
 }

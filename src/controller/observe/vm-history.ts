@@ -36,7 +36,10 @@ export class VmHistory {
 
   constructor(context: Context) {
     this.context = context;
-    for (const [name, { place, attempt, ran }] of context.state.table('vms'))
+    for (const [name, { place, attempt, ran }] of [
+      ...context.state.table('protectedVms'),
+      ...context.state.table('vms'),
+    ])
       this.known.set(name, { place, attempt, ran });
   }
 
@@ -161,6 +164,7 @@ export class VmHistory {
     }
     for (const [name, known] of this.known) {
       if (vms.has(name) || isBusy(name)) continue;
+      if (unreachable.has(known.place?.host) || unreachable.has(known.attempt?.to)) continue;
       if (known.place) report(this.describe(name, undefined, known));
       if (known.place || known.attempt) this.set(name, { ran: known.ran });
       if (!this.context.state.table('vms').has(name)) this.known.delete(name);
@@ -186,5 +190,7 @@ export class VmHistory {
     this.known.set(name, known);
     const record = state.table('vms').get(name);
     if (record) state.record(['vms', name, { job: record.job, madeOn: record.madeOn, place, attempt, ran }]);
+    const protection = state.table('protectedVms').get(name);
+    if (protection) state.record(['protectedVms', name, { ...protection, place, attempt, ran }]);
   }
 }

@@ -46,7 +46,7 @@ export interface DrainChoices {
 /** What the dispatcher needs to know of a plan besides its steps. */
 export interface PlanTerms {
   /** `drain` keeps a host in maintenance empty. `command` is an operator's own drain, roll or apply. */
-  readonly origin: 'policy' | 'drain' | 'command' | 'fence' | 'checkpoint';
+  readonly origin: 'policy' | 'drain' | 'command' | 'restart' | 'fence' | 'checkpoint';
   /** The state to which it takes each job that it switches. */
   readonly targets?: Readonly<Record<string, VmState>>;
   /** The operator's limit on each action, which holds whatever its progress. */

@@ -72,6 +72,17 @@ export interface VmRecord extends VmFacts {
   readonly madeOn?: string;
 }
 
+/** A VM outside any job that is restarted when it is lost. */
+export interface ProtectedVmRecord extends VmFacts {
+  /** Roughly its demand when it last ran. */
+  readonly cpu: number;
+  /** How often in a row it has crashed soon after a start, and when the pause after the last loss ends. */
+  readonly crashes?: number;
+  readonly restartAtMs?: number;
+  /** The host that it ran on, if that had left the configuration when the VM was missed. */
+  readonly lostOn?: string;
+}
+
 export interface HostRecord {
   /** What the back end's `hostRecords` gave. */
   readonly contents?: unknown;
@@ -128,6 +139,7 @@ export interface Tables {
   jobs: JobRecord;
   runs: JobMemory;
   vms: VmRecord;
+  protectedVms: ProtectedVmRecord;
   arrays: ArrayRecord;
   /** By the array's name, as `task-marks.ts` describes. */
   tasks: string;

@@ -9,6 +9,7 @@ import { trafficRulesOf } from '../../rules/input/job-traffic.ts';
 import { checkCount } from '../../rules/input/limits.ts';
 import { isList, isMapping } from '../../rules/input/values.ts';
 import { inFile } from '../data-file.ts';
+import { withProtection } from '../protection.ts';
 import type { Source } from '../source.ts';
 import { withMatrices } from '../traffic-matrix.ts';
 import { validate } from '../validate.ts';
@@ -16,10 +17,13 @@ import { linksOf } from './network.ts';
 import { type ClusterFile, clusterFileSchema } from './schema.ts';
 
 export function clusterOf(file: Pick<ClusterFile, 'hosts'> & Partial<ClusterFile>): Cluster {
-  const { hosts, vms = [], jobs = [], stores = [], network, durations } = file;
+  const { hosts, vms = [], jobs = [], stores = [], network, durations, ha } = file;
   return {
     hosts,
-    vms: vms.map(({ vm }) => vm),
+    vms: withProtection(
+      vms.map(({ vm }) => vm),
+      ha,
+    ),
     ...(jobs.length > 0 && { jobs: jobs.map(({ want: _want, traffic: _traffic, ...job }) => job) }),
     ...(stores.length > 0 && { stores }),
     ...(network && { links: linksOf(network, hosts) }),

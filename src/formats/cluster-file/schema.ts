@@ -19,6 +19,7 @@ import {
 } from '../schemas.ts';
 import { customRulesSchema } from '../custom-rules.ts';
 import { groupsSchema, scopeFields } from '../groups.ts';
+import { haSchema, haSectionSchema } from '../protection.ts';
 import { AMOUNT, anyOf, DURATION, FLAG, mapping, NAME, NAMES, record } from '../shapes.ts';
 import { checked } from '../validate.ts';
 import { networkSchema } from './network.ts';
@@ -72,6 +73,7 @@ export const vmFields = z.strictObject({
   store: nameSchema.optional(),
   vcpus: coreCount,
   cpu: coresSchema.optional(),
+  ha: haSchema.optional(),
   migratable: z.boolean().optional(),
   pinnedBy: reason,
   migrationMethod: z.enum(['live', 'copyStorage', 'restart']).optional(),
@@ -168,6 +170,7 @@ export const clusterFileSchema = z.strictObject({
   network: networkSchema.optional(),
   durations: durationsSchema.optional(),
   customRules: customRulesSchema,
+  ha: haSectionSchema.optional(),
   rules: listOf(ruleSchema),
   preferences: listOf(
     checked(

@@ -33,7 +33,7 @@ function asSelection(value: unknown, keys: readonly string[]): VmSelection {
   return { job: under(['job'], () => asName(job)), ...(labels !== undefined && byLabels()) };
 }
 
-const asVms = (value: unknown): VmSelection => asSelection(value, ['labels', 'job']);
+export const asVms = (value: unknown): VmSelection => asSelection(value, ['labels', 'job']);
 export const asHosts = (value: unknown): HostSelection => asSelection(value, ['labels']) as HostSelection;
 
 const FIELD_CHECKS: Readonly<Record<FieldKind, (value: unknown) => unknown>> = {

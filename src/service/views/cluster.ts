@@ -51,6 +51,7 @@ function hostViewOf(engine: Engine, seen: Observation, host: Host): HostView {
     vms: vms.map((vm) => {
       const view = vmViewOf(vm);
       view.job ??= engine.context.state.table('vms').get(vm.name)?.job;
+      view.ha = engine.restarts.viewOf(vm);
       return view;
     }),
   };

@@ -34,6 +34,7 @@ export function vmViewOf({
   paused,
   migratingTo,
   frozen,
+  autostart,
 }: Vm): VmView {
   return {
     name,
@@ -47,6 +48,7 @@ export function vmViewOf({
     paused: paused || undefined,
     migratingTo,
     frozen,
+    autostart,
   };
 }
 

@@ -42,6 +42,11 @@ export const vmView = z.object({
   paused: z.boolean().optional(),
   migratingTo: text.optional(),
   frozen: text.optional().describe('Why no action may touch it'),
+  ha: z
+    .object({ priority: z.number(), waitsBecause: text.optional().describe('Why it has not been restarted yet') })
+    .optional()
+    .describe('Present if it is protected'),
+  autostart: z.enum(['on', 'takenOver']).optional().describe('`takenOver` is started by vmshift, and not by its host'),
 });
 
 export const jobDetailView = jobView.extend({
@@ -137,7 +142,9 @@ export const planView = z.object({
   state: z
     .enum(['advisory', 'pending', 'executing', 'done', 'failed', 'stopped', 'interrupted', 'rejected', 'stale'])
     .describe('Only a pending plan can be approved. An advisory one is what observe mode would have done'),
-  origin: z.enum(['policy', 'drain', 'command', 'fence', 'checkpoint']).describe('On whose account it was made'),
+  origin: z
+    .enum(['policy', 'drain', 'command', 'restart', 'fence', 'checkpoint'])
+    .describe('On whose account it was made'),
   message: text.optional().describe('Why it ended as it did'),
   summary: text.describe('Such as "2 suspend, 3 start"'),
   status: z.enum(['optimal', 'feasible', 'partial']),

@@ -8,7 +8,10 @@ import { type Page, vmViewOf } from './jobs.ts';
 import type { VmView } from './schemas.ts';
 import type { VmDetailView, VmListView } from './vm-schemas.ts';
 
-const viewOf = ({ tracker }: Engine, vm: Vm): VmView => vmViewOf(tracker.completed(vm));
+const viewOf = ({ tracker, restarts }: Engine, vm: Vm): VmView => ({
+  ...vmViewOf(tracker.completed(vm)),
+  ha: restarts.viewOf(vm),
+});
 
 export function vmNamed({ observer }: Engine, name: string): Vm {
   if (!observer.latest) throw new Refusal(503, 'the cluster has not been observed yet');

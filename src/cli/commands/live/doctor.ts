@@ -5,6 +5,7 @@ import type { Rule } from '../../../rules/catalogue.ts';
 import { compile } from '../../../rules/compile.ts';
 import { CommandFailure } from '../../exit.ts';
 import { counted } from '../../terminal.ts';
+import { restartFindings } from './doctor-restarts.ts';
 import type { SourceFlags } from './options.ts';
 import { print } from './report.ts';
 import { withCluster } from './sources.ts';
@@ -17,7 +18,9 @@ export function doctor(flags: SourceFlags & { format: 'text' | 'json' }): Promis
   return withCluster(flags, async (backend, config) => {
     const findings: Advice[] = await backend.diagnose();
     const isReadable = findings.some(({ severity }) => severity === 'ok');
-    if (isReadable) findings.push(...ruleFindings(config.rules, await backend.monitor.observe()));
+    const cluster = isReadable && (await backend.monitor.observe());
+    if (cluster)
+      findings.push(...ruleFindings(config.rules, cluster), ...(await restartFindings(backend, config, cluster)));
     // The worst come last, where they stay in sight.
     findings.sort((a, b) => ORDER[a.severity] - ORDER[b.severity]);
     const count = (severity: Advice['severity']): string =>

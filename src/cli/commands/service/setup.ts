@@ -15,6 +15,7 @@ import type { Setup, VmTemplate } from '../../../controller/context.ts';
 import type { Store } from '../../../service/store/store.ts';
 import type { Mode } from '../../../service/views/schemas.ts';
 import { readConfig } from '../../../config/read.ts';
+import { protectedNamesOf } from '../../../config/settings.ts';
 import { openPolicy } from '../../open-policy.ts';
 import { besideConfig, type PlaceFlags } from './places.ts';
 import { type ServiceConfig, serviceFields } from '../../../config/service.ts';
@@ -26,6 +27,7 @@ export interface SetupFlags extends PlaceFlags {
 
 export interface Configuration extends ServiceConfig {
   readonly rules: readonly Rule[];
+  readonly protectedNames?: readonly string[];
   /** Absent in the demo. While `fingerprint` stays the same, a reload keeps the back end that is open. */
   readonly cluster?: { readonly fingerprint: string; readonly hasDriver: boolean; open(): Promise<Backend> };
 }
@@ -50,6 +52,7 @@ export async function readConfiguration({ config: path, demo }: SetupFlags): Pro
     loop,
     templates,
     rules,
+    protectedNames: protectedNamesOf(config),
     cluster: { fingerprint: JSON.stringify(cluster), hasDriver: config.driver !== undefined, open },
   };
 }
@@ -107,6 +110,7 @@ export async function openSetup(flags: SetupFlags, config: Configuration, given:
       mode: flags.mode ?? service.mode ?? (flags.demo ? 'auto' : config.cluster!.hasDriver ? 'recommend' : 'observe'),
       modeGivenAtMs: flags.mode && performance.timeOrigin,
       rules,
+      protectedNames: config.protectedNames,
       templates,
       limits: service.limits,
       timeLimitMs: service.timeLimit * 1000,
