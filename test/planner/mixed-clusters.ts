@@ -129,10 +129,19 @@ export function crampedCluster(seed: number) {
   }
   const someVms = (count) => random.shuffled(names(cluster.vms)).slice(0, count);
   const common = [{ gather: someVms(2) }, { gather: someVms(3) }, { spread: someVms(3) }, { spread: someVms(4) }];
+  const soft = () => random.pick([3, 20, 200]);
+  const bendable = [
+    { spread: { vms: someVms(4), soft: soft() } },
+    { gather: { vms: someVms(3), soft: soft() } },
+    { lonely: { vms: someVms(1), soft: soft() } },
+    { ban: { vms: someVms(4), hosts: ['h0', 'h1'], soft: soft() } },
+    { maxVms: { count: 2, soft: soft() } },
+  ];
   const rules = [
     ...goal.rules.slice(random.below(2)),
     ...random.shuffled(common).slice(0, random.below(3)),
     { maxMigrations: { perHost: 1 + random.below(2) } },
+    ...random.shuffled(bendable).slice(0, random.pick([0, 0, 1, 2])),
   ];
   return { cluster: { ...cluster, durations }, goal: { ...goal, rules }, objective };
 }
