@@ -27,6 +27,8 @@ import { malformed, Replay } from './replay.ts';
 export interface CheckOptions {
   /** Judge the estimated times alone, and ignore `after` and the barriers. */
   readonly timesOnly?: boolean;
+  /** For a caller that asks only whether there is any violation: the dearer checks end at the first. */
+  readonly anyWillDo?: boolean;
 }
 
 function hasSoundTimes({ start, end }: Action): boolean {
@@ -53,11 +55,11 @@ export function checkPlan(problem: Problem, graph: ActionGraph, options: CheckOp
   for (const resource of problem.resources) checkResource(audit, resource);
   checkImageStores(audit);
   checkLinks(audit);
-  for (const primitive of problem.primitives) checkPrimitive(audit, primitive, unpauses);
+  for (const primitive of problem.primitives) checkPrimitive(audit, primitive, unpauses, options);
   return replay.violations;
 }
 
-function checkPrimitive(audit: Audit, primitive: Primitive, unpauses: Unpauses): void {
+function checkPrimitive(audit: Audit, primitive: Primitive, unpauses: Unpauses, { anyWillDo }: CheckOptions): void {
   const { replay } = audit;
   switch (primitive.kind) {
     case 'allowedHosts':
@@ -75,7 +77,7 @@ function checkPrimitive(audit: Audit, primitive: Primitive, unpauses: Unpauses):
     case 'poweredLimit':
       return checkPoweredLimit(audit, primitive);
     case 'failover':
-      return checkFailover(replay, primitive);
+      return checkFailover(replay, primitive, anyWillDo);
     case 'order':
       return checkOrder(audit, primitive, unpauses);
     case 'migrationLimit':

@@ -78,9 +78,10 @@ export function restartsAfter(replay: Replay): (...failed: number[]) => Restart 
   };
 }
 
-export function checkFailover(replay: Replay, { rule, hosts }: Failover): void {
+export function checkFailover(replay: Replay, { rule, hosts }: Failover, anyWillDo = false): void {
   const restartOf = restartsAfter(replay);
   for (const failed of hosts) {
+    if (anyWillDo && replay.violations.length > 0) return;
     if (replay.lastPower(failed) !== 'online') continue;
     const { vms, fault } = restartOf(failed);
     if (fault) replay.report('end', rule, `if ${replay.placeName(failed)} fails, ${fault}`, vms, [failed]);

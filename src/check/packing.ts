@@ -21,6 +21,8 @@ export type Packing =
   | { readonly outcome: 'impossible' | 'unknown' };
 
 const DEFAULT_EFFORT = 20_000;
+/** Each placement may look at every host, so among more hosts than this, fewer are tried. */
+const FEW_HOSTS = 100;
 
 /** Finds a host for each VM by backtracking. The first descent is first-fit decreasing. */
 export function pack({ vms, hosts, resources, allowed, together, effort = DEFAULT_EFFORT }: PackingTask): Packing {
@@ -47,6 +49,17 @@ export function pack({ vms, hosts, resources, allowed, together, effort = DEFAUL
   const chosen: number[] = [];
   const undoAll = (): void => {
     while (chosen.length > 0) give(chosen.length - 1, chosen.pop()!, -1);
+  };
+  /** Whether the hosts have too few places of this VM's size for all the VMs that are at least as large. */
+  const lacksPlaces = (vm: number): boolean => {
+    const needed = resources.filter(({ need }) => need[vm] > 0);
+    let lacking = vms.filter((other) => needed.every(({ need }) => need[other] >= need[vm])).length;
+    for (let at = 0; at < hosts.length && lacking > 0; at++) {
+      let places = Infinity;
+      for (const { need, free } of needed) places = Math.min(places, Math.floor(free[hosts[at]] / need[vm]));
+      lacking -= Math.max(0, places);
+    }
+    return lacking > 0;
   };
   const descend = (budget: number, followsTwin: readonly boolean[]): Packing => {
     let position = 0;
@@ -78,9 +91,10 @@ export function pack({ vms, hosts, resources, allowed, together, effort = DEFAUL
   const lacksRoom = resources.some(
     ({ free }, index) => hosts.reduce((sum, host) => sum + Math.max(0, free[host]), 0) < totals[index],
   );
-  if (lacksRoom || vms.some((vm) => !hosts.some((host) => fits(vm, host)))) return { outcome: 'impossible' };
+  if (lacksRoom || vms.some((vm) => lacksPlaces(vm) || !hosts.some((host) => fits(vm, host))))
+    return { outcome: 'impossible' };
   return descend(
-    effort,
+    effort * Math.min(1, FEW_HOSTS / hosts.length),
     order.map((index, depth) => depth > 0 && areTwins(vms[order[depth - 1]], vms[index])),
   );
 }

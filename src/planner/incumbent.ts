@@ -38,7 +38,7 @@ export class Incumbent {
     const cost = costOf(steps);
     if (this.best && (score - this.best.score || cost - this.best.cost) >= 0) return 'no better';
     const graph = buildGraph(this.problem, steps);
-    if (checkPlan(this.problem, graph).length > 0) return 'invalid';
+    if (checkPlan(this.problem, graph, { anyWillDo: true }).length > 0) return 'invalid';
     this.best = { steps, graph, score, cost, foundBy };
     this.report(foundBy);
     return 'kept';

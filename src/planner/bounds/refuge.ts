@@ -1,4 +1,4 @@
-import { range, sumOf } from '../../core/collections.ts';
+import { memoize, range, sumOf } from '../../core/collections.ts';
 import type { Problem } from '../../core/problem.ts';
 import { domainsOf } from '../domains.ts';
 import { changesState, nativesOf } from '../loads.ts';
@@ -13,7 +13,7 @@ export function guardsEveryHost(problem: Problem): string | undefined {
 }
 
 /** Under N+1, some other host must end with room for the largest VM. This is the least price of clearing one. */
-export function refugePrice(problem: Problem): number {
+export const refugePrice = memoize((problem: Problem): number => {
   if (!guardsEveryHost(problem)) return 0;
   const { resources, wanted, origin, cluster } = problem;
   const domains = domainsOf(problem);
@@ -22,7 +22,8 @@ export function refugePrice(problem: Problem): number {
   const running = range(origin.length).filter((vm) => wanted[vm] === 'running');
   if (running.length === 0) return 0;
   const stays = (vm: number): boolean => wanted[vm] === 'running' && !changesState(problem, vm) && !evacuees.has(vm);
-  const priceOn = (host: number, guest: number): number => {
+  const cheapestMove = running.reduce((least, vm) => Math.min(least, priceOf(vm)), Infinity);
+  const priceOn = (host: number, guest: number, toBeat: number): number => {
     if (host === origin[guest] && stays(guest)) return priceOf(guest);
     const vms = nativesOf(problem)[host].filter(stays);
     const excesses = resources
@@ -33,6 +34,7 @@ export function refugePrice(problem: Problem): number {
       }))
       .filter(({ amount }) => amount > 0);
     if (excesses.length === 0) return 0;
+    if (toBeat <= cheapestMove) return toBeat;
     return (
       cheapestCover(
         vms.filter((vm) => !domains.pin(vm)),
@@ -46,9 +48,9 @@ export function refugePrice(problem: Problem): number {
     const guest = running.reduce((a, b) => (next[b] > next[a] ? b : a));
     let least = Infinity;
     for (let host = 0; host < cluster.hosts.length && least > dearest; host++) {
-      if (domains.mayHoldVms(host)) least = Math.min(least, priceOn(host, guest));
+      if (domains.mayHoldVms(host)) least = Math.min(least, priceOn(host, guest, least));
     }
     dearest = Math.max(dearest, least);
   }
   return dearest;
-}
+});

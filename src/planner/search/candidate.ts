@@ -145,7 +145,7 @@ export class Candidate {
     this.deadlocked = !timing.update(changedVms, room);
     let spare = this.deadlocked ? -1 : room - timing.total - timing.faults * this.faultWeight;
     const shortfall =
-      spare >= 0 && this.failover ? this.failover.measure(assignment.hosts, spare / this.faultWeight) : 0;
+      spare >= 0 && this.failover ? this.failover.measure(assignment.hosts, spare / this.faultWeight, changedVms) : 0;
     spare -= shortfall * this.faultWeight;
     if (timing.faults > faults || shortfall > this.failoverShortfall) spare -= assignment.stakes?.gainAtRisk ?? 0;
     if (spare >= 0 && !this.deadlocked) {

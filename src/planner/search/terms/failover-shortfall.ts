@@ -8,6 +8,8 @@ import { Isolation, Occupancy } from './isolation.ts';
 import { Clashes, GroupExcess, Strays, type Term } from './terms.ts';
 
 const NO_TERMS: readonly Term[] = [];
+/** A host at risk takes a look at every other, so only so many are compared. */
+const MOST_RISKS_COMPARED = 32;
 
 /**
  * How far an end state is from surviving any one host's failure: for each VM that first-fit decreasing cannot
@@ -32,6 +34,8 @@ export class FailoverShortfall {
   private readonly guests: number[][];
   private readonly free: readonly Float64Array[];
   private readonly sizes: Float64Array;
+  /** The VMs of the last tentative change, which may have been undone since. */
+  private lastChanged: readonly number[] = [];
 
   constructor(space: Space, primitives: readonly Failover[]) {
     const { problem, domains } = space;
@@ -84,9 +88,14 @@ export class FailoverShortfall {
     return breaks || occupancy.claimantsOf(host).some(({ members }) => !members.has(vm));
   }
 
-  /** The shortfall of the watched hosts, as far as `limit`. `hosts` gives each running VM's host, or -1. */
-  measure(hosts: Int32Array, limit = Infinity): number {
-    this.follow(hosts);
+  /**
+   * The shortfall of the watched hosts, as far as `limit`. `hosts` gives each running VM's host, or -1. If `changed` is
+   * given, no other VM has moved since the last measure.
+   */
+  measure(hosts: Int32Array, limit = Infinity, changed?: readonly number[]): number {
+    if (changed) for (const vm of [...this.lastChanged, ...changed]) this.followVm(vm, hosts[vm]);
+    else this.follow(hosts);
+    this.lastChanged = changed?.slice() ?? [];
     this.troubled.length = 0;
     let shortfall = 0;
     for (const host of this.watched) if ((shortfall += this.shortfallWithout(host)) > limit) break;
@@ -96,30 +105,33 @@ export class FailoverShortfall {
   /** Starts to watch the other host whose loss the state would survive worst. False if it would survive any. */
   widen(hosts: Int32Array): boolean {
     this.follow(hosts);
-    let [worst, most] = [-1, 0];
+    let [worst, most, risks] = [-1, 0, 0];
     for (const host of this.failing) {
       const shortfall = this.watched.has(host) ? 0 : this.shortfallWithout(host);
       if (shortfall > most) [worst, most] = [host, shortfall];
+      if (shortfall > 0 && ++risks === MOST_RISKS_COMPARED) break;
     }
     if (worst >= 0) this.watched.add(worst);
     return worst >= 0;
   }
 
   private follow(hosts: Int32Array): void {
+    for (let vm = 0; vm < hosts.length; vm++) if (hosts[vm] !== this.ends[vm]) this.followVm(vm, hosts[vm]);
+  }
+
+  private followVm(vm: number, host: number): void {
     const { ends, guests, sizes } = this;
-    for (let vm = 0; vm < hosts.length; vm++) {
-      if (hosts[vm] === ends[vm]) continue;
-      if (ends[vm] >= 0) {
-        discard(guests[ends[vm]], vm);
-        this.take(vm, ends[vm], -1);
-      }
-      const host = (ends[vm] = hosts[vm]);
-      this.place(vm, host);
-      if (host < 0) continue;
-      guests[host].push(vm);
-      guests[host].sort((a, b) => sizes[b] - sizes[a] || a - b);
-      this.take(vm, host, 1);
+    if (host === ends[vm]) return;
+    if (ends[vm] >= 0) {
+      discard(guests[ends[vm]], vm);
+      this.take(vm, ends[vm], -1);
     }
+    ends[vm] = host;
+    this.place(vm, host);
+    if (host < 0) return;
+    guests[host].push(vm);
+    guests[host].sort((a, b) => sizes[b] - sizes[a] || a - b);
+    this.take(vm, host, 1);
   }
 
   private take(vm: number, host: number, sign: number): void {
