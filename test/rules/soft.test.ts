@@ -4,8 +4,14 @@ import { checkPlan } from '../../src/check/check-plan.ts';
 import { range } from '../../src/core/collections.ts';
 import { Random } from '../../src/core/random.ts';
 import { parseProblemFile } from '../../src/formats/problem-file.ts';
-import { plan } from '../../src/index.ts';
+import { compile, plan } from '../../src/index.ts';
+import { Budget } from '../../src/planner/budget.ts';
+import { Incumbent } from '../../src/planner/incumbent.ts';
+import { scheduleWhole } from '../../src/planner/minizinc/stages/scheduling.ts';
+import { Session } from '../../src/planner/minizinc/stages/session.ts';
 import { RULES } from '../../src/rules/catalogue.ts';
+import { validateRule } from '../../src/rules/input/validate.ts';
+import { AMPLE } from '../minizinc/models-alone.ts';
 import { host, moves, searchOnly, vm } from '../planner/clusters.ts';
 import { runCli } from '../support/cli.ts';
 import { plainBreaches, softCases } from '../support/plain-breaches.ts';
@@ -116,6 +122,21 @@ describe('a soft rule', () => {
     const stuck = { hosts: full, vms: [...vms, vm('extra', 4, 'h7')] };
     const partial = await plan(stuck, { rules }, { ...searchOnly(), bestEffort: true });
     expect(partial.plan.unmet).toHaveLength(1);
+  });
+
+  it('may be written in the short form', () => {
+    const labels = { tier: 'db' };
+    expect(validateRule({ spread: ['a', 'b'], soft: 5 })).toEqual({ spread: { vms: ['a', 'b'], soft: 5 } });
+    expect(validateRule({ spread: { labels, soft: true } })).toEqual({ spread: { vms: { labels }, soft: true } });
+  });
+
+  it('is never called impossible for penalties that pass 32 bits', async () => {
+    const vms = replicas.slice(0, 4);
+    const problem = compile({ hosts: hosts.slice(0, 2), vms }, { rules: [spread(vms)] });
+    const heavy = { ...problem, primitives: problem.primitives.map((each) => ({ ...each, penalty: 2e9 })) };
+    const session = new Session(new Incumbent(heavy), new Budget(AMPLE), { seed: 1, workers: 1 }, () => false);
+    await session.run(() => scheduleWhole(session, 1));
+    expect(session.incumbent.lowerBound).toBeLessThan(Infinity);
   });
 
   it.each([

@@ -66,9 +66,22 @@ const FIELD_CHECKS: Readonly<Record<FieldKind, (value: unknown) => unknown>> = {
   flows: asFlows,
 };
 
+/** People add `soft` to a rule's short form, beside its key or beside its labels. That is read as the long form. */
+function withSoftInside(rule: unknown): unknown {
+  if (!isMapping(rule)) return rule;
+  const { soft: outer, ...rest } = rule;
+  if (Object.keys(rest).length !== 1) return rule;
+  const { key, definition, body, short } = partsOf(rest);
+  const choice = short ? body[definition.shorthand!] : undefined;
+  if (!isMapping(choice) || !('soft' in choice))
+    return outer === undefined ? rule : { [key]: { soft: outer, ...body } };
+  const { soft, ...selection } = choice;
+  return { [key]: { [definition.shorthand!]: selection, soft } };
+}
+
 /** Checks a rule's shape against the fields that its definition declares. `compile` checks the names in it. */
 export function validateRule(value: unknown): Rule {
-  const { key, definition, body, short } = partsOf(value);
+  const { key, definition, body, short } = partsOf(withSoftInside(value));
   const { fields, shorthand } = definition;
   return under([key], () => {
     const missing = Object.keys(fields).find((field) => body[field] === undefined && !fields[field].endsWith('?'));

@@ -3,6 +3,7 @@ import type { Step } from '../../../core/problem.ts';
 import { scoreOf } from '../../../core/score.ts';
 import { Subproblem } from '../subproblem/subproblem.ts';
 import { neighbourhood, towards } from '../subproblem/neighbourhoods.ts';
+import { arePenaltiesCountable } from '../subproblem/penalties.ts';
 import type { Placement } from '../data/placement.ts';
 import { scheduleInstance, type Aim, type ScheduleInstance } from '../data/schedule.ts';
 import { patched, sizeOf, wholeScope, type Scope } from '../subproblem/scope.ts';
@@ -19,7 +20,8 @@ const TIDYING_MS = 3000;
 function instanceOf({ problem }: Session, scope: Scope, aim: Aim): ScheduleInstance | undefined {
   if (sizeOf(scope) > MAX_SIZE) return undefined;
   const subproblem = new Subproblem(problem, scope);
-  return subproblem.vms.length > MAX_SIZE ? undefined : scheduleInstance(subproblem, aim);
+  const isFit = subproblem.vms.length <= MAX_SIZE && arePenaltiesCountable(subproblem);
+  return isFit ? scheduleInstance(subproblem, aim) : undefined;
 }
 
 /** Finds the least score within a scope whose free VMs are the only ones to act. Its verdict holds for that scope. */

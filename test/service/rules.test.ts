@@ -1,6 +1,6 @@
 import { describe, expect } from 'vitest';
 import { policyRunnerOf } from '../../src/controller/decide/policy-runner.ts';
-import { definePolicy } from '../../src/index.ts';
+import { definePolicy, defineRule, useRule } from '../../src/index.ts';
 import { OPERATOR, story, vm } from './world.ts';
 
 const vms = [vm('x', 'a'), vm('y', 'b')];
@@ -46,4 +46,25 @@ describe('a soft rule', () => {
       expect(world.engine.rules.assess().map(({ bent }) => bent?.breaches)).toEqual([1, undefined]);
     },
   );
+});
+
+story("a user's rule that throws raises an alarm, and can be removed", { vms }, {}, async (world) => {
+  let isBroken = false;
+  const fragile = defineRule({
+    name: 'fragile',
+    fields: {},
+    expand() {
+      if (isBroken) throw new Error('the licence server is gone');
+      return [];
+    },
+  });
+  useRule(fragile);
+  await world.engine.rules.put('own', fragile.with({}), OPERATOR);
+  isBroken = true;
+  await world.pass(60);
+  expect(world.alarms()).toEqual([expect.stringMatching(/fragile: the licence server is gone/)]);
+  expect(world.engine.rules.assess()).toHaveLength(1);
+  await world.engine.rules.remove('own', OPERATOR);
+  await world.pass(60);
+  expect(world.alarms()).toEqual([]);
 });
