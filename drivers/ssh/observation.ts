@@ -8,6 +8,7 @@ const ObservedVm = z.strictObject({
   state: z.enum(['running', 'paused', 'sleeping', 'waiting']),
   vcpus: z.int().positive(),
   memoryMiB: z.number().positive(),
+  currentMemoryMiB: z.number().positive().optional(),
   cpu: z.number().nonnegative().optional(),
   job: name.optional(),
   store: name.optional(),

@@ -10,6 +10,7 @@ import { listOf, nameSchema, ruleSchema } from '../formats/schemas.ts';
 import { NAME } from '../formats/shapes.ts';
 import { lenient } from '../formats/validate.ts';
 import { text } from '../plugin/backend/setting.ts';
+import { memorySchema } from './memory.ts';
 import { serviceFields } from './service.ts';
 import { hook, hookFields, metricsSchema, powerSchema, reserveSchema, section, sshSchema } from './sections.ts';
 
@@ -54,6 +55,7 @@ const vmSettingsSchema = vmFields.pick({
   migratable: true,
   pinnedBy: true,
   migrationMethod: true,
+  needsApproval: true,
   durations: true,
 });
 
@@ -61,6 +63,7 @@ export const configSchema = z.strictObject({
   driver: text.meta({ examples: ['libvirt', 'xen', 'ssh', './my-backend.ts'] }).optional(),
   hosts: listOf(hostSchema),
   reserve: reserveSchema.optional(),
+  memory: section(memorySchema),
   libvirt: section(libvirt.settings),
   xen: section(xen.settings),
   commands: ssh.settings.optional(),

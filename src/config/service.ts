@@ -49,6 +49,10 @@ const tokenSchema = z.strictObject({
   file,
 });
 
+const webhookSchema = z
+  .strictObject({ url: httpUrl.optional(), urlFile: file.optional(), tokenFile: file.optional() })
+  .refine(({ url, urlFile }) => !url !== !urlFile, 'give either "url" or "urlFile"');
+
 const limitsSchema = z.strictObject({
   jobs: z.int().min(1).default(50_000),
   vmsPerJob: z.int().min(1).max(10_000).default(1000),
@@ -65,6 +69,7 @@ const serviceSchema = z.strictObject({
   tls: z.strictObject({ cert: file, key: file }).optional(),
   tokens: listOf(tokenSchema),
   etcd: etcdSchema.optional(),
+  webhook: webhookSchema.optional(),
   timeLimit: upTo(3600, '1h').default(10),
   planLifetime: upTo(7 * 86_400, '7d').default(900),
   limits: orEmpty(limitsSchema),

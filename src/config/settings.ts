@@ -2,6 +2,7 @@ import { withoutAbsent } from '../plugin/backend/capacity.ts';
 import type { Cluster, MigrationMethod, Vm } from '../core/cluster.ts';
 import { linksOf } from '../formats/cluster-file/network.ts';
 import { withProtection } from '../formats/protection.ts';
+import { withMemoryCounted } from './memory.ts';
 import type { Config, VmSettings } from './schema.ts';
 
 /** Settings can pin a VM. They never unpin one that its hypervisor says cannot migrate. */
@@ -14,6 +15,7 @@ export function withVmSettings(vms: readonly Vm[], settings: readonly VmSettings
     return {
       ...vm,
       ...withoutAbsent({ job, ha, migrationMethod, durations }),
+      ...(own.needsApproval && { needsApproval: true }),
       ...(labels && { labels: { ...vm.labels, ...labels } }),
       ...(resources && { resources: { ...vm.resources, ...resources } }),
       ...(own.migratable === false && {
@@ -37,7 +39,7 @@ export function withChosenMethods(
 }
 
 /** Adds what the configuration knows about a cluster to what a monitor saw. */
-export function withSettings(cluster: Cluster, { vms: settings, ha, jobs, network, durations }: Config): Cluster {
+export function withSettings(cluster: Cluster, { vms: settings, ha, jobs, network, durations, memory }: Config): Cluster {
   const vms = withProtection(withVmSettings(cluster.vms, settings), ha, () => {});
   const present = new Set(vms.map(({ job }) => job));
   const listed = jobs
@@ -46,7 +48,7 @@ export function withSettings(cluster: Cluster, { vms: settings, ha, jobs, networ
   const others = cluster.jobs?.filter(({ name }) => !listed.some((job) => job.name === name)) ?? [];
   return {
     ...cluster,
-    vms,
+    vms: withMemoryCounted(vms, memory),
     ...(listed.length > 0 && { jobs: [...others, ...listed] }),
     ...(network && { links: linksOf(network, cluster.hosts) }),
     ...(durations && { durations: { ...cluster.durations, ...durations } }),

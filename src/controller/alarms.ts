@@ -12,6 +12,7 @@ const KINDS = [
   'restart',
   'autostart',
   'lostVm',
+  'approval',
   'drain',
   'paused',
   'job',
@@ -28,13 +29,20 @@ export type AlarmKind = (typeof KINDS)[number];
 /** For each thing that needs a person, such as a host's name, what is wrong with it. */
 export type Complaints = Iterable<readonly [subject: string, message: string]>;
 
+export interface AlarmChange {
+  readonly status: 'raised' | 'cleared';
+  readonly message: string;
+}
+
 /** What needs an operator now. The raising and the clearing of each alarm are in the history. */
 export class Alarms {
   private readonly history: History;
+  private readonly onChange: (change: AlarmChange) => void;
   private readonly raised = new Map<AlarmKind, ReadonlyMap<string, string>>();
 
-  constructor(history: History) {
+  constructor(history: History, onChange: (change: AlarmChange) => void) {
     this.history = history;
+    this.onChange = onChange;
   }
 
   /** What stops the whole engine comes first. */
@@ -49,9 +57,14 @@ export class Alarms {
     const before = this.raised.get(kind);
     if (now.size > 0) this.raised.set(kind, now);
     else this.raised.delete(kind);
-    for (const [subject, message] of before ?? [])
-      if (!now.has(subject)) this.history.note('info', { kind: 'cleared', message: `no longer: ${message}` });
-    for (const [subject, message] of now)
-      if (!before?.has(subject)) this.history.note('warn', { kind: 'alarm', message });
+    for (const [subject, message] of before ?? []) if (!now.has(subject)) this.announce({ status: 'cleared', message });
+    for (const [subject, message] of now) if (!before?.has(subject)) this.announce({ status: 'raised', message });
+  }
+
+  private announce(change: AlarmChange): void {
+    const { status, message } = change;
+    if (status === 'raised') this.history.note('warn', { kind: 'alarm', message });
+    else this.history.note('info', { kind: 'cleared', message: `no longer: ${message}` });
+    this.onChange(change);
   }
 }

@@ -5,7 +5,7 @@ import type { Backend } from '../plugin/backend/backend.ts';
 import type { CreateRequest, Template } from '../plugin/backend/provisioner.ts';
 import type { Rule } from '../rules/catalogue.ts';
 import type { Goal } from '../rules/goal.ts';
-import type { Alarms } from './alarms.ts';
+import type { AlarmChange, Alarms } from './alarms.ts';
 import type { Clock } from './clock.ts';
 import type { Planner } from './decide/plan-with-fallbacks.ts';
 import type { PolicyRunner } from './decide/policy-runner.ts';
@@ -77,6 +77,7 @@ export interface EngineEvents {
   planEnded: [LivePlan];
   job: [JobRecord];
   notice: [Notice];
+  alarm: [AlarmChange];
 }
 
 /** What the parts of an engine share. */

@@ -4,6 +4,7 @@ import { DEFAULT_LOOP_SETTINGS, type LoopSettings } from '../core/loop-settings.
 import { Alarms } from './alarms.ts';
 import { Authority, type AuthorityOptions } from './authority.ts';
 import type { Context, EngineEvents, Setup } from './context.ts';
+import { MoveWindows } from './decide/move-windows.ts';
 import { PolicySession } from './decide/policy-session.ts';
 import { withdrawAgainstWishes } from './decide/replanning.ts';
 import { Scheduler } from './decide/scheduler.ts';
@@ -76,6 +77,7 @@ export class Engine {
   readonly approval: Approval;
   readonly builder: SnapshotBuilder;
   readonly policy: PolicySession;
+  readonly moveWindows: MoveWindows;
   readonly scheduler: Scheduler;
   readonly repairs: Repairs;
   readonly requests: Requests;
@@ -103,7 +105,7 @@ export class Engine {
     const context: Context = (this.context = {
       ...basics,
       history,
-      alarms: new Alarms(history),
+      alarms: new Alarms(history, (change) => events.emit('alarm', change)),
       settings: () => settingsOf(this.setup),
       mode: () => (state.single('restored') ? 'observe' : (chosenMode(basics) ?? this.setup.mode)),
       wake: () => this.loop.wake(),
@@ -168,6 +170,7 @@ export class Engine {
       dispatcher: this.dispatcher,
       jobOf: (vm) => jobOf(vm) ?? observer.latest?.vms.get(vm)?.job,
     });
+    this.moveWindows = new MoveWindows(context, this, options.epochMs);
     this.scheduler = new Scheduler(context, this);
 
     this.requests = new Requests(context, this);

@@ -2,6 +2,7 @@
 import type { Decided } from './decide/scheduler.ts';
 import type { Engine } from './engine.ts';
 import type { Observation } from './observe/observation.ts';
+import { awaitedApprovals } from './vms/needs-approval.ts';
 
 /** `busy` are the VMs that the engine's own operations freeze. Returns true if something seems to be half done. */
 export function raiseVmAlarms(
@@ -25,7 +26,7 @@ export function raiseVmAlarms(
 }
 
 export function raiseJobAlarms(
-  { context, tracker, backoff, rules }: Engine,
+  { context, tracker, backoff, rules, approval, observer }: Engine,
   { jobs, policyFault }: Pick<Decided, 'jobs' | 'policyFault'>,
 ): void {
   const complaints: [string, string][] = [];
@@ -38,6 +39,7 @@ export function raiseJobAlarms(
   }
   context.alarms.set('job', complaints);
   context.alarms.set('policy', policyFault?.message);
+  context.alarms.set('approval', awaitedApprovals(context, approval, observer.latest));
   context.alarms.set('failure', backoff.complaints);
   if (context.state.isDurable) rules.raiseAlarms();
 }

@@ -79,6 +79,10 @@ export interface Vm {
   /** True when the configuration pins it, so that only a choice that names it may move it. */
   readonly pinnedByOperator?: boolean;
   readonly migrationMethod?: MigrationMethod;
+  /** True when a controller migrates it only once a person has approved, even in auto mode. */
+  readonly needsApproval?: boolean;
+  /** What a running VM holds, where its balloon keeps that below its maximum. Plans go by `memoryMiB`. */
+  readonly currentMemoryMiB?: number;
   /** When set, no action at all may touch the VM, for the reason given. */
   readonly frozen?: string;
   /** The destination of a migration already under way. The VM is frozen and holds room on both hosts. */

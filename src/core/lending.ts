@@ -48,7 +48,10 @@ function minuteOfWeek(timeMs: number, timeZone: string): number {
 }
 
 /** Seconds until the host's windows no longer cover the time, or Infinity if that is further off than its VMs need. */
-export function secondsUntilClosed({ windows, timeZone = 'UTC', leaveWithinSeconds }: Lending, nowMs: number): number {
+export function secondsUntilClosed(
+  { windows, timeZone = 'UTC', leaveWithinSeconds }: Omit<Lending, 'idleSeconds'>,
+  nowMs: number,
+): number {
   if (!windows) return Infinity;
   for (let atMs = nowMs; atMs <= nowMs + leaveWithinSeconds * 1000; atMs += 60_000 - (atMs % 60_000)) {
     const minute = minuteOfWeek(atMs, timeZone);

@@ -1,3 +1,5 @@
+import type { WeeklyWindow } from './lending.ts';
+
 export interface Fencing {
   /** How long a host stays silent before it is fenced. */
   readonly afterSeconds: number;
@@ -20,6 +22,8 @@ export interface LoopSettings {
   readonly policyTimeoutSeconds: number;
   /** Without it, no host is fenced unless an operator asks. */
   readonly fencing?: Fencing;
+  /** When VMs may migrate for an improvement, a preference or a soft rule. Default: always. */
+  readonly moveWindows?: { readonly windows: readonly WeeklyWindow[]; readonly timeZone: string };
 }
 
 export const DEFAULT_LOOP_SETTINGS: LoopSettings = {

@@ -4,6 +4,7 @@ import type { PolicyChoice } from '../rules/scenario.ts';
 import { secondsSchema } from './schemas.ts';
 import type { Shape } from './json-schema.ts';
 import { TEXT } from './shapes.ts';
+import { timeZoneSchema, windowSchema } from './time-windows.ts';
 import { lenient } from './validate.ts';
 
 /** Leaves out what was not given, so that spreading the result over defaults keeps them. */
@@ -25,6 +26,9 @@ export const loopSchema = z
     fencing: z
       .strictObject({ after: positiveSecondsSchema, mostAtOnce: z.int().min(1).default(1) })
       .transform(({ after, mostAtOnce }) => ({ afterSeconds: after, mostAtOnce })),
+    moveWindows: z
+      .strictObject({ windows: oneOrMore(windowSchema), timeZone: timeZoneSchema })
+      .transform(({ windows, timeZone }) => ({ windows: windows.flat(), timeZone })),
   })
   .partial()
   .transform((loop): Partial<LoopSettings> =>
@@ -36,6 +40,7 @@ export const loopSchema = z
       minGainRatio: loop.minGainRatio,
       policyTimeoutSeconds: loop.policyTimeout,
       fencing: loop.fencing,
+      moveWindows: loop.moveWindows,
     }),
   );
 

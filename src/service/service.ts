@@ -1,5 +1,6 @@
 import { EventEmitter } from 'node:events';
 import { hostname } from 'node:os';
+import type { AlarmChange } from '../controller/alarms.ts';
 import { type Clock, messageOf, realClock, sleep, timeOf } from '../controller/clock.ts';
 import { type Log, Refusal, type Setup } from '../controller/context.ts';
 import type { Planner } from '../controller/decide/plan-with-fallbacks.ts';
@@ -31,13 +32,14 @@ export class Service extends EventEmitter<{
   event: [ServiceEvent];
   round: [Round];
   operationEnded: [OperationRow];
+  alarm: [AlarmChange];
   leading: [];
   planned: [seconds: number];
 }> {
   readonly store: Store;
   readonly clock: Clock;
   /** Why the last reload was refused, if it was. */
-  configProblem?: string;
+  private configProblem?: string;
   private readonly options: ServiceOptions;
   private readonly startedAtMs: number;
   private setup: Setup;
@@ -71,6 +73,14 @@ export class Service extends EventEmitter<{
     const status = this.ownStatus();
     if (this.configProblem !== undefined) status.alarms.unshift({ kind: 'config', message: this.configProblem });
     return status;
+  }
+
+  setConfigProblem(problem: string | undefined): void {
+    const before = this.configProblem;
+    this.configProblem = problem;
+    if (problem === before) return;
+    if (before !== undefined) this.emit('alarm', { status: 'cleared', message: before });
+    if (problem !== undefined) this.emit('alarm', { status: 'raised', message: problem });
   }
 
   /** It holds at once. The old back end and policy are closed once the work under way no longer needs them. */
@@ -189,6 +199,7 @@ export class Service extends EventEmitter<{
       )
       .on('operationEnded', (row) => this.emit('operationEnded', row))
       .on('notice', ({ atMs, ...notice }) => tell({ type: 'notice', data: { at: timeOf(atMs), ...notice } }))
+      .on('alarm', (change) => this.emit('alarm', change))
       .on('round', (round) => {
         this.rounds++;
         this.emit('round', round);

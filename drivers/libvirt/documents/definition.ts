@@ -22,6 +22,8 @@ export interface Disk {
 export interface Definition {
   readonly name: string;
   readonly memoryMiB: number;
+  /** What its balloon leaves it, if that is less. */
+  readonly currentMemoryMiB?: number;
   readonly vcpus: number;
   /** Such as `kvm/x86_64`. */
   readonly guestType: string;
@@ -112,9 +114,13 @@ export function definitionOf(domain: Element): Definition {
   // With firmware that libvirt selects, only a running domain's XML names the file.
   const isUefi = one(domain, 'os')?.attributes.firmware === 'efi' || one(domain, 'os/nvram') !== undefined;
   const hidesNvram = isUefi && !nvram && one(domain, 'os/loader')?.attributes.stateless !== 'yes';
+  const [memoryMiB, currentMiB] = ['memory', 'currentMemory'].map((key) =>
+    Math.ceil(Number(textOf(one(domain, key))) / 1024),
+  );
   return {
     name: textOf(one(domain, 'name'))!,
-    memoryMiB: Math.ceil(Number(textOf(one(domain, 'memory'))) / 1024),
+    memoryMiB,
+    currentMemoryMiB: currentMiB > 0 && currentMiB < memoryMiB ? currentMiB : undefined,
     vcpus,
     machine: one(domain, 'os/type')?.attributes.machine,
     tuning: tuningOf(domain, vcpus),

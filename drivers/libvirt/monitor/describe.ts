@@ -159,6 +159,7 @@ function describeVm(
     vcpus: main.vcpus,
     cpu: demandOf(site, { main, state }),
     memoryMiB: main.memoryMiB,
+    currentMemoryMiB: state === 'running' ? main.currentMemoryMiB : undefined,
     resources: settings?.resources,
     labels: settings?.labels,
     cpuFeatures: [...(main.host.facts?.guestTypes.includes(main.guestType) ? [main.guestType] : []), ...features],

@@ -40,6 +40,8 @@ export interface FallbackOptions {
   readonly overloaded: boolean;
   /** True to spend the planner's whole budget on preferences and traffic, even if nothing else needs a plan. */
   readonly thorough: boolean;
+  /** True when no VM may migrate for an improvement. */
+  readonly holdsOptionalMoves?: boolean;
 }
 
 interface Trial extends PlanningTask {
@@ -84,7 +86,8 @@ export async function planWithFallbacks(
   const glance = mayGlance ? await attempt(decision, snapshot.resting, WEIGHING) : undefined;
   let full = glance && succeeded(glance) && !proposalOf(glance) ? glance : await attempt(decision, snapshot.resting);
   if (succeeded(full)) {
-    const improved = await improve(full, decision, options, (what, extra) => attempt(what, snapshot.resting, extra));
+    const still = options.holdsOptionalMoves ? snapshot.cluster.vms.map(({ name }) => name) : snapshot.resting;
+    const improved = await improve(full, decision, options, (what, extra) => attempt(what, still, extra));
     return { proposal: proposalOf(improved), unresolvedViolations: [], blocked };
   }
   if (decision.reserve !== undefined && chosen.length === 0) {

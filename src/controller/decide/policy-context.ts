@@ -4,6 +4,7 @@ import { type Effort, quickPlan } from '../../planner/quick-plan.ts';
 import { hostLoads } from '../../plugin/policy/host-loads.ts';
 import type { Decision, PolicyContext } from '../../plugin/policy/policy.ts';
 import type { Rule } from '../../rules/catalogue.ts';
+import { withPaperOverloadsAccepted } from './paper-overload.ts';
 import { Room } from './room.ts';
 import { jobsByName, operatorRules, type SchedulingSnapshot, switchesOf, taskOf } from './snapshot.ts';
 
@@ -29,12 +30,22 @@ export function contextOf(snapshot: SchedulingSnapshot, state: unknown): PolicyC
     options: {},
     state,
     fits: (decision) => fits(snapshot, decision, effort),
-    estimateCost: (decision) => costOf(tolerant(snapshot), decision, effort),
+    estimateCost(decision) {
+      const cost = costOf(tolerant(snapshot), decision, effort);
+      const lenient = cost === Infinity && withPaperOverloadsAccepted(snapshot);
+      return lenient ? costOf(tolerant(lenient), decision, effort) : cost;
+    },
     hasAskedEnough: () => effort.tries > TRIES_PER_ROUND,
   };
 }
 
-export function fits(exact: SchedulingSnapshot, decision: Decision, effort?: Effort): boolean {
+/** A host that is over its memory only on paper is no reason for a job not to fit where it is. */
+export function fits(snapshot: SchedulingSnapshot, decision: Decision, effort?: Effort): boolean {
+  const lenient = withPaperOverloadsAccepted(snapshot);
+  return (lenient !== undefined && fitsIn(lenient, decision, effort)) || fitsIn(snapshot, decision, effort);
+}
+
+function fitsIn(exact: SchedulingSnapshot, decision: Decision, effort?: Effort): boolean {
   const snapshot = tolerant(exact);
   const { wanted, blocked } = switchesOf(snapshot, decision);
   if (blocked.size > 0) return false;

@@ -14,7 +14,9 @@ import type { Observation } from '../observe/observation.ts';
 import { isLive } from '../observe/observation.ts';
 import type { Observer } from '../observe/observer.ts';
 import type { Round } from '../round.ts';
+import { mayAskApproval } from '../vms/needs-approval.ts';
 import { besideOperations } from './beside-operations.ts';
+import { type MoveWindows, movingOnlyIfNeeded } from './move-windows.ts';
 import { type Conclusion, type Planner, planWithFallbacks, type Proposal } from './plan-with-fallbacks.ts';
 import type { Consultation, PolicySession } from './policy-session.ts';
 import { labelsOf, withJobReasons, withLabels } from './reasons.ts';
@@ -42,6 +44,7 @@ export interface SchedulerParts {
   readonly queue: JobQueue;
   readonly builder: SnapshotBuilder;
   readonly policy: PolicySession;
+  readonly moveWindows: MoveWindows;
   /** False once the engine is stopping, or may not act. */
   readonly mayBegin: () => boolean;
 }
@@ -93,6 +96,7 @@ export class Scheduler {
   async decide(signal: AbortSignal, mayWithdraw: boolean): Promise<Decided> {
     const { observer, table, builder, policy, approval } = this.parts;
     this.isHurried = false;
+    if (this.parts.moveWindows.review()) this.thoroughAtMs = -Infinity;
     if (this.newcomers.length > 0) await this.admit(signal);
     const [observation, mode, sinceId] = [observer.latest!, this.context.mode(), table.history.newestId];
     const fixed = table.fixedSteps(mode === 'recommend');
@@ -103,8 +107,10 @@ export class Scheduler {
     const thorough = nowMs >= this.thoroughAtMs;
     if (thorough) this.thoroughAtMs = nowMs + this.context.settings().restSeconds * 1000;
     const conclusion = await this.plan(assessment, decision, fixed, observation, signal, thorough);
-    const { proposal } = conclusion;
     builder.unresolvedViolations = conclusion.unresolvedViolations;
+    const mayOffer = thorough || conclusion.shortfall !== undefined;
+    const proposal =
+      conclusion.proposal ?? (mayOffer ? await this.planWithMarkedVms(fixed, observation, signal) : undefined);
 
     let outcome: Decided['outcome'] = 'idle';
     const draft = proposal && draftOf(proposal, 'policy');
@@ -123,10 +129,23 @@ export class Scheduler {
       approval.withdraw(pending.at(-1)!, 'a larger plan has taken its place');
       outcome = 'again';
     } else {
-      approval.submit({ draft, proposal, beside: fixed }, mode === 'auto' ? 'auto' : undefined);
-      outcome = mode === 'auto' ? 'executed' : 'proposed';
+      const { isApproved } = approval.submit({ draft, proposal, beside: fixed }, mode === 'auto' ? 'auto' : undefined);
+      outcome = isApproved ? 'executed' : 'proposed';
     }
     return { outcome, ...this.report(assessment, consultation, conclusion, outcome) };
+  }
+
+  /** What the policy would do if the VMs that move only with approval were free to. */
+  private async planWithMarkedVms(
+    fixed: readonly FixedStep[],
+    observation: Observation,
+    signal: AbortSignal,
+  ): Promise<Proposal | undefined> {
+    const { approval, builder, policy } = this.parts;
+    if (!mayAskApproval(this.context, approval, observation, 'policy')) return undefined;
+    const assessment = builder.build(observation, fixed, undefined, true);
+    const { decision } = await policy.whatIf(assessment.snapshot);
+    return (await this.plan(assessment, decision, fixed, observation, signal, false)).proposal;
   }
 
   private async admit(signal: AbortSignal): Promise<void> {
@@ -154,14 +173,22 @@ export class Scheduler {
     for (const { rule, reason } of avoidance.bans) labels.set(rule, reason);
     const isRepeated = !thorough && snapshot.unresolvedViolations.length > 0;
     const search = this.searchWithin(isRepeated ? Math.min(timeLimitMs, REPEATED_SEARCH_MS) : timeLimitMs, signal);
-    const planner = besideOperations(
+    const beside = besideOperations(
       withLabels(search, (rule) => labels.get(rule)),
       fixed,
       observation,
       (job) => tracker.termsOf(job)?.after ?? [],
     );
+    const { isClosed: holdsOptionalMoves } = this.parts.moveWindows;
+    const planner = holdsOptionalMoves ? movingOnlyIfNeeded(beside) : beside;
     const { minGainRatio } = this.context.settings();
-    const conclusion = await planWithFallbacks(snapshot, decision, { planner, overloaded, thorough, minGainRatio });
+    const conclusion = await planWithFallbacks(snapshot, decision, {
+      planner,
+      overloaded,
+      thorough,
+      minGainRatio,
+      holdsOptionalMoves,
+    });
     const causes = { policy: policy!.name, decision, jobs: tracker.jobs, forced: snapshot.forcedTransitions };
     return { ...conclusion, proposal: conclusion.proposal && withJobReasons(conclusion.proposal, causes) };
   }

@@ -19,6 +19,7 @@ import type { Observation } from '../observe/observation.ts';
 import type { Observer } from '../observe/observer.ts';
 import { Smoother } from '../observe/smoothing.ts';
 import type { RuleStore } from '../rule-store.ts';
+import { withMarkedHeld } from '../vms/needs-approval.ts';
 import { withEvictions, withHalfRunning, withJoining } from './forced-transitions.ts';
 import { onlyPaces } from './policy-context.ts';
 import type { SchedulingSnapshot } from './snapshot.ts';
@@ -106,8 +107,13 @@ export class SnapshotBuilder {
     this.smoother = new Smoother(() => context.settings());
   }
 
-  /** The snapshot shows the cluster as it will be after the fixed steps. */
-  build(observation: Observation, fixed: readonly FixedStep[], request?: RequestView): Assessment {
+  /** The snapshot shows the cluster as it will be after the fixed steps. `asksApproval` is for a plan that a person is to see first. */
+  build(
+    observation: Observation,
+    fixed: readonly FixedStep[],
+    request?: RequestView,
+    asksApproval = false,
+  ): Assessment {
     const { observer, tracker, backoff, rules } = this.parts;
     const { state, clock } = this.context;
     const nowMs = clock.nowMs();
@@ -128,6 +134,7 @@ export class SnapshotBuilder {
     let cluster = this.lender.applyTo(smoothed.cluster, this.epochMs + nowMs);
     if (request) for (const { name, takenBack } of cluster.hosts) if (takenBack) closed.add(name);
     cluster = this.withHostsGuarded(cluster, new Set([...closed, ...(request?.hosts ?? [])]), request !== undefined);
+    if (!asksApproval && this.context.mode() === 'auto') cluster = withMarkedHeld(cluster, request !== undefined);
     const allowed =
       request && !request.heedsRejections ? { cluster, lapseAtMs: Infinity } : approval.withoutRejected(cluster);
     const avoidance = request

@@ -4,6 +4,7 @@ import { type Context, type Identity, Refusal } from '../context.ts';
 import type { Proposal } from '../decide/plan-with-fallbacks.ts';
 import type { Observer } from '../observe/observer.ts';
 import type { PlanDraft, PlanRecord } from '../state/plan-record.ts';
+import { markedVmsMovedBy } from '../vms/needs-approval.ts';
 import type { Dispatcher } from './dispatcher.ts';
 import { footprintOf, isOpen, type LivePlan, overlap, placesOf, switchesOf, vmOf } from './operations.ts';
 import type { FixedStep } from './projection.ts';
@@ -77,7 +78,8 @@ export class Approval {
     for (const other of draft.origin === 'checkpoint' ? [] : this.pending)
       if (!heeded.has(other) && [...plan.vms].some((vm) => other.vms.has(vm)))
         this.withdraw(other, `plan ${plan.record.id} has taken its place`);
-    if (decidedBy !== undefined) dispatcher.begin(plan, decidedBy);
+    const needsPerson = decidedBy === 'auto' && markedVmsMovedBy(draft, this.options.observer.latest).length > 0;
+    if (decidedBy !== undefined && !needsPerson) dispatcher.begin(plan, decidedBy);
     else {
       const { planLifetimeMs } = this.context.setup();
       this.expiries.set(

@@ -12,6 +12,7 @@ import type { Observer } from '../observe/observer.ts';
 import type { DrainChoices } from '../state/plan-record.ts';
 import type { DrainRecord } from '../state/records.ts';
 import type { Evacuees } from '../vms/evacuees.ts';
+import { mayAskApproval } from '../vms/needs-approval.ts';
 import { type RebootSafety, rebootSafetyOf } from './reboot-safety.ts';
 import type { RequestAnswer, Requests } from './requests.ts';
 import type { HostContents } from '../../plugin/backend/backend.ts';
@@ -151,13 +152,10 @@ export class Drains {
     try {
       const sinceMs = Math.max(...records.map(({ atMs }) => atMs));
       const drain = { hosts, choices: mergedChoices(records) };
-      const answer = await requests.plan({
-        drain,
-        origin: 'drain',
-        sinceMs,
-        bestEffort: true,
-        dryRun: mode === 'observe',
-      });
+      const request = { drain, origin: 'drain', sinceMs, bestEffort: true, dryRun: mode === 'observe' } as const;
+      let answer = await requests.plan(request);
+      if (!answer.plan && mayAskApproval(this.context, approval, observer.latest, 'drain'))
+        answer = await requests.plan({ ...request, asksApproval: true });
       if (answer.plan) this.fruitless = undefined;
       const { plan } = answer.result;
       if (mode === 'observe')

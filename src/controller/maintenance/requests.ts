@@ -53,6 +53,8 @@ export interface Request {
   readonly origin: 'command' | 'drain';
   /** When it was first asked. What has failed since then is not tried again. */
   readonly sinceMs: number;
+  /** True to move the VMs that need approval too. A command's plan always may. */
+  readonly asksApproval?: boolean;
   readonly bestEffort?: boolean;
   readonly dryRun?: boolean;
   readonly timeLimitMs?: number;
@@ -150,7 +152,12 @@ export class Requests {
     if (drain && origin === 'command') checkNames(observation.cluster, drain);
     const fixed = table.fixedSteps(origin === 'drain' && mode === 'recommend');
     const view = { sinceMs, hosts: drain?.hosts ?? [], heedsRejections: origin === 'drain' };
-    const { snapshot, avoidance } = builder.build(observation, fixed, view);
+    const { snapshot, avoidance } = builder.build(
+      observation,
+      fixed,
+      view,
+      origin === 'command' || request.asksApproval,
+    );
     const bans = new Map(avoidance.bans.map(({ rule, reason }) => [rule, reason]));
     const mayOverload = drain ? drain.choices.allowCpuOverload : (request.allowsCpuOverload ?? true);
     const plannerWith = (patience?: Patience): Planner => {

@@ -96,7 +96,7 @@ async function choicesIn(problem: Problem, vm: number, inMaintenance: ReadonlySe
 export async function hostChoicesOf(engine: Engine, name: string): Promise<HostChoice[]> {
   const { observer, table, builder, tracker, context } = engine;
   const view = { sinceMs: context.clock.nowMs(), hosts: [], heedsRejections: false };
-  const { snapshot } = builder.build(observer.latest!, table.fixedSteps(false), view);
+  const { snapshot } = builder.build(observer.latest!, table.fixedSteps(false), view, true);
   const { cluster, goal } = taskOf(snapshot, {}, new Map());
   const vm = cluster.vms.findIndex((each) => each.name === name);
   if (vm < 0 || (tracker.jobOf(name) !== undefined && cluster.vms[vm].state !== 'running')) return [];

@@ -77,6 +77,7 @@ export const vmFields = z.strictObject({
   migratable: z.boolean().optional(),
   pinnedBy: reason,
   migrationMethod: z.enum(['live', 'copyStorage', 'restart']).optional(),
+  needsApproval: z.boolean().optional(),
   frozen: reason,
   migratingTo: nameSchema.optional(),
   paused: z.boolean().optional(),

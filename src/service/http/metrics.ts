@@ -1,5 +1,8 @@
 import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom-client';
+import { MIB } from '../../formats/source.ts';
 import type { Service } from '../service.ts';
+import { hostListOf } from '../views/cluster.ts';
+import type { HostView } from '../views/schemas.ts';
 
 export interface Metrics {
   readonly contentType: string;
@@ -7,7 +10,7 @@ export interface Metrics {
   render(): Promise<string>;
 }
 
-/** No label holds a name that users choose, so the number of series is bounded. */
+/** The only names in labels are the hosts', so no submitter can add to the number of series. */
 export function metricsOf(service: Service): Metrics {
   const registry = new Registry();
   collectDefaultMetrics({ register: registry });
@@ -59,6 +62,27 @@ export function metricsOf(service: Service): Metrics {
     hosts: new Gauge(about('hosts', 'Hosts in each state', 'state')),
     vms: new Gauge(about('vms', 'VMs in each state', 'state')),
   };
+  const perHost = (name: string, help: string, valueOf: (host: HostView) => number) => ({
+    gauge: new Gauge(about(`host_${name}`, help, 'host')),
+    valueOf,
+  });
+  const loads = [
+    perHost('cpu_cores', 'Cores that guests may use', (host) => host.cpu),
+    perHost('cpu_used_cores', 'Cores that its VMs demand', (host) => host.cpuUsed),
+    perHost('memory_bytes', 'Memory that guests may use', (host) => host.memoryMiB * MIB),
+    perHost('memory_used_bytes', 'Memory that its VMs count for', (host) => host.memoryUsedMiB * MIB),
+    perHost('vms', 'VMs that run on it', (host) => host.vms.filter(({ state }) => state === 'running').length),
+  ];
+  const states = [
+    perHost('up', '1 while it is online', (host) => Number(host.state === 'online')),
+    perHost('maintenance', '1 while it is in maintenance', (host) => Number(host.maintenance !== undefined)),
+  ];
+  const setEach = (series: typeof loads, hosts: readonly HostView[]): void => {
+    for (const { gauge, valueOf } of series) {
+      gauge.reset();
+      for (const host of hosts) gauge.set({ host: host.name }, valueOf(host));
+    }
+  };
   return {
     contentType: registry.contentType,
     requests,
@@ -72,6 +96,13 @@ export function metricsOf(service: Service): Metrics {
       for (const kind of ['jobs', 'hosts', 'vms'] as const) {
         for (const [state, count] of Object.entries(status[kind])) counts[kind].set({ state }, count);
       }
+      const hosts = status.role === 'leader' ? hostListOf(service.engine, { offset: 0, limit: Infinity }).hosts : [];
+      setEach(states, hosts);
+      // The load of a host that does not answer is not known.
+      setEach(
+        loads,
+        hosts.filter(({ state }) => state !== 'unreachable'),
+      );
       return registry.metrics();
     },
   };

@@ -30,7 +30,7 @@ export function vmListOf(engine: Engine, { offset, limit, search = '' }: Page): 
   return { total: vms.length, vms: vms.slice(offset, offset + limit).map((vm) => viewOf(engine, vm)) };
 }
 
-function notesOn({ context, table, observer, backoff, tracker }: Engine, vm: Vm): string[] {
+function notesOn({ context, table, observer, backoff, tracker, moveWindows }: Engine, vm: Vm): string[] {
   const { name, migratable, pinnedBy = 'its driver', frozen } = vm;
   const job = tracker.jobOf(name);
   const rested = observer.vms.movedAfter(context.clock.nowMs() - context.settings().restSeconds * 1000);
@@ -40,6 +40,8 @@ function notesOn({ context, table, observer, backoff, tracker }: Engine, vm: Vm)
   return [
     frozen !== undefined && `It is left alone: ${frozen}.`,
     migratable === false && `It is pinned by ${pinnedBy}.`,
+    vm.needsApproval === true && 'It moves only with approval.',
+    moveWindows.isClosed && 'The windows for optional moves are closed.',
     job !== undefined && `It starts and stops with job ${job}.`,
     rested.includes(name) && 'It has just moved, and rests unless a rule or a job needs its room.',
     lost !== undefined && `${lost}.`,

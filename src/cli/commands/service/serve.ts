@@ -13,10 +13,19 @@ import { createServer, type ServerOptions } from '../../../service/http/server.t
 import { readToken, tokenPath, Tokens } from '../../../service/http/tokens.ts';
 import { plannerThread } from '../../../controller/decide/planner-thread.ts';
 import { Service } from '../../../service/service.ts';
+import { Webhook, type WebhookTarget } from '../../../service/webhook.ts';
 import { EXIT } from '../../exit.ts';
 import { demoCluster } from './demo.ts';
 import { announce, besideConfig, stateDirectory } from './places.ts';
-import { type Configuration, openSetup, openStore, readConfiguration, readNamed, type SetupFlags } from './setup.ts';
+import {
+  type Configuration,
+  openSetup,
+  openStore,
+  readConfiguration,
+  readNamed,
+  readWebhook,
+  type SetupFlags,
+} from './setup.ts';
 
 export interface ServeFlags extends SetupFlags {
   readonly port?: number;
@@ -30,6 +39,7 @@ interface Loaded {
   readonly setup: Setup;
   readonly tokens: Tokens;
   readonly tls: ServerOptions['tls'];
+  readonly webhook?: WebhookTarget;
 }
 
 const isLoopback = (host: string): boolean => /^(127\.|::1$|localhost$)/.test(host);
@@ -61,7 +71,13 @@ async function load(
 ): Promise<Loaded> {
   const named = config.service.tokens.map((token) => ({ ...token, file: besideConfig(flags, token.file) }));
   const tokens = new Tokens(directory, named, process.env.VMSHIFT_TOKEN);
-  return { config, tokens, tls: readTls(flags, config), setup: await openSetup(flags, config, given) };
+  return {
+    config,
+    tokens,
+    webhook: readWebhook(flags, config),
+    tls: readTls(flags, config),
+    setup: await openSetup(flags, config, given),
+  };
 }
 
 function greet(flags: ServeFlags, url: string, directory: string): void {
@@ -107,6 +123,8 @@ async function run(flags: ServeFlags, config: Configuration, directory: string, 
   });
   const planner = plannerThread();
   const service = new Service({ store, setup: loaded.setup, planner: planner.plan, log });
+  const webhook = new Webhook(() => loaded.webhook, service.clock, log);
+  service.on('alarm', (change) => webhook.send(change));
   const app = await createServer(service, {
     log,
     tls: loaded.tls,
@@ -130,14 +148,14 @@ async function run(flags: ServeFlags, config: Configuration, directory: string, 
       loaded = fresh;
       if (fresh.tls && config.service.tls) (app.server as Server).setSecureContext(fresh.tls);
       service.reload(fresh.setup);
-      service.configProblem = undefined;
+      service.setConfigProblem(undefined);
       log.info('the configuration was reloaded');
       log.level = next.service.logLevel;
       if (!isDeepStrictEqual(fixedAtStart(next), fixedAtStart(config))) {
         log.warn('changes to listen, url, state, etcd, bodyKiB and whether TLS is on need a restart');
       }
     } catch (error) {
-      service.configProblem = `the configuration was not reloaded: ${messageOf(error)}`;
+      service.setConfigProblem(`the configuration was not reloaded: ${messageOf(error)}`);
       log.error({ reason: messageOf(error) }, 'the new configuration is refused, and the old one stays');
     }
   }
@@ -161,6 +179,7 @@ async function run(flags: ServeFlags, config: Configuration, directory: string, 
     const name = ['0.0.0.0', '::'].includes(host) ? hostname() : host.includes(':') ? `[${host}]` : host;
     url =
       config.service.url ?? `${loaded.tls ? 'https' : 'http'}://${name}:${(app.server.address() as AddressInfo).port}`;
+    webhook.source = url;
     if (!loaded.tls && !isLoopback(host))
       log.warn({ url }, 'without service.tls, tokens cross the network in the clear');
   } catch (error) {
@@ -181,7 +200,7 @@ async function run(flags: ServeFlags, config: Configuration, directory: string, 
     await service.run(url, stop.signal);
   } finally {
     withdraw?.();
-    await Promise.all([app.close(), planner.close()]);
+    await Promise.all([app.close(), planner.close(), webhook.close()]);
   }
   if (failure) throw failure;
   log.info('stopped');

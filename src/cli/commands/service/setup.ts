@@ -14,6 +14,7 @@ import type { Rule } from '../../../rules/catalogue.ts';
 import type { Setup, VmTemplate } from '../../../controller/context.ts';
 import type { Store } from '../../../service/store/store.ts';
 import type { Mode } from '../../../service/views/schemas.ts';
+import type { WebhookTarget } from '../../../service/webhook.ts';
 import { readConfig } from '../../../config/read.ts';
 import { protectedNamesOf } from '../../../config/settings.ts';
 import { openPolicy } from '../../open-policy.ts';
@@ -78,6 +79,19 @@ export function readNamed(flags: PlaceFlags, path: string): Buffer {
   } catch (error) {
     throw new InputError(`${flags.config} names ${path}, which cannot be read: ${messageOf(error)}`);
   }
+}
+
+/** No message quotes what the files hold. */
+export function readWebhook(flags: PlaceFlags, { service: { webhook } }: Configuration): WebhookTarget | undefined {
+  if (!webhook) return undefined;
+  const { urlFile, tokenFile } = webhook;
+  const read = (path: string): string => readNamed(flags, path).toString().trim();
+  const [url, token] = [webhook.url ?? read(urlFile!), tokenFile && read(tokenFile)];
+  if (!/^https?:\/\/\S+$/i.test(url) || !URL.canParse(url))
+    throw new InputError(`${urlFile ?? 'service.webhook.url'} does not hold one http or https URL`);
+  if (token !== undefined && !/^[!-~]+$/.test(token))
+    throw new InputError(`${tokenFile} does not hold one token of printable ASCII`);
+  return { url, token };
 }
 
 async function readTemplates(flags: PlaceFlags, { templates }: Configuration): Promise<Map<string, VmTemplate>> {
