@@ -207,12 +207,15 @@ export class View {
         : !config && 'xl shows no configuration for it';
       // A guest must run to take part in its own migration.
       const pinnedBy = config?.pinnedBy ?? (paused ? PAUSED : undefined);
+      // A domain that is being built or restored is paused, and has yet to get its memory.
+      const isBallooned = config && !paused && !halted && domain.memoryMiB < config.memoryMiB;
       return [
         {
           ...base,
           state: 'running',
           host,
           memoryMiB: Math.max(base.memoryMiB, domain.memoryMiB + overheadMiB(domain)),
+          currentMemoryMiB: isBallooned ? domain.memoryMiB + overheadMiB(config) : undefined,
           cpu: cpuDemand(demands.get(id), base.vcpus, paused),
           cpuFeatures: this.#featuresOf(host),
           paused: paused || undefined,

@@ -111,3 +111,8 @@ describe('libvirt settings', () => {
     );
   });
 });
+
+it("reads a balloon's size, where that is below the maximum", () => {
+  const sizes = [524_288, 1_048_576].map((kib) => read('', `<currentMemory unit='KiB'>${kib}</currentMemory>`));
+  expect([...sizes, read()].map((each) => each.currentMemoryMiB)).toEqual([512, undefined, undefined]);
+});

@@ -56,6 +56,24 @@ describeWith(LIBVIRT_BED, 'the commands on three real libvirt hosts', () => {
     });
   });
 
+  it('goes from a list of hosts to moving, stopping and starting a VM', async () => {
+    const [h1, h2] = bed.hosts.map(({ name }) => name);
+    await bed.addGuest('web');
+    const file = join(bed.root, 'init.yaml');
+    await runCli(['init', ...bed.hosts.map(({ name }) => `${name}=${bed.uri(name)}`), '--output', file]);
+    const run = async (...words: string[]) => {
+      const { status, stdout, stderr } = await runCli([...words, '--config', file]);
+      expect(status, stderr).toBe(0);
+      return stdout;
+    };
+    expect(await run('why', 'web')).toMatch(new RegExp(`${h1} +here\\n +${h2}, .* may run`));
+    await run('migrate', 'web', h2, '--yes');
+    await bed.expectUnbroken('web');
+    expect(await run('stop', 'web', '--yes')).toContain('web is stopped.');
+    expect(await run('start', `web@${h1}`, '--yes')).toContain(`web runs on ${h1}.`);
+    expect(await bed.list(h1)).toEqual(['web']);
+  });
+
   it('moves a paused VM once, and then says why it stays', async () => {
     await bed.addGuest('p', { disk: 'network', busy: true });
     await bed.virsh('h1', 'suspend', 'p');

@@ -102,6 +102,16 @@ describe('a VM that moves only with approval, in auto mode', () => {
     },
   );
 
+  story(
+    'stays where nobody can be asked, as in a simulation',
+    both,
+    { planLifetimeMs: 0, rules: [{ ban: { vms: 'db', hosts: 'a' } }] },
+    async (world) => {
+      await world.pass(30);
+      expect(world.engine.table.history.all()).toEqual([]);
+    },
+  );
+
   story('is not asked about again after a no', both, { rules: [{ ban: { vms: 'db', hosts: 'a' } }] }, async (world) => {
     await world.engine.approval.reject((await world.pending()).id, OPERATOR);
     await world.pass(600);

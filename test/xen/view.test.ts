@@ -51,7 +51,7 @@ describe('what Xen hosts show', () => {
     const { hosts, vms } = see({ a: survey }, { reserve: { memoryMiB: 0 } });
     expect(hosts[0].memoryMiB).toBe(16_384 - 2048 - 2 * 512);
     expect(vms).toMatchObject([
-      { name: 'my web', memoryMiB: 1024 + 2 + 8 + 2, vcpus: 2 },
+      { name: 'my web', memoryMiB: 1024 + 2 + 8 + 2, currentMemoryMiB: 512 + 2 + 8 + 2, vcpus: 2 },
       { name: 'dying', frozen: expect.stringContaining('halted') },
     ]);
     expect(contentsOf(survey).running).toEqual(['my web', 'dying']);

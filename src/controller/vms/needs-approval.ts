@@ -33,6 +33,8 @@ export function mayAskApproval(
   seen: Observation,
   origin: PlanDraft['origin'],
 ): boolean {
+  // A simulation has nobody to ask, and so gives a plan no time to wait.
+  if (context.setup().planLifetimeMs === 0) return false;
   if (context.mode() !== 'auto' || !seen.cluster.vms.some(isMarked)) return false;
   return !approval.pending.some(({ record }) => record.origin === origin);
 }
