@@ -3,6 +3,7 @@ import { Refusal } from '../../controller/context.ts';
 import { describeStep, vmOf } from '../../controller/dispatch/operations.ts';
 import type { Engine } from '../../controller/engine.ts';
 import type { Vm } from '../../core/cluster.ts';
+import { Search } from '../../core/search.ts';
 import { unknown } from '../../rules/input/fault.ts';
 import { type Page, vmViewOf } from './jobs.ts';
 import type { VmView } from './schemas.ts';
@@ -21,12 +22,10 @@ export function vmNamed({ observer }: Engine, name: string): Vm {
 }
 
 /** By name. A search finds VMs by their own name and by their host's. */
-export function vmListOf(engine: Engine, { offset, limit, search = '' }: Page): VmListView {
-  const part = search.trim().toLowerCase();
+export function vmListOf(engine: Engine, { offset, limit, search }: Page): VmListView {
   const { compare } = new Intl.Collator('en', { numeric: true });
-  const vms = (engine.observer.latest?.cluster.vms ?? [])
-    .filter(({ name, host = '' }) => [name, host].some((text) => text.toLowerCase().includes(part)))
-    .sort((a, b) => compare(a.name, b.name));
+  const all = (engine.observer.latest?.cluster.vms ?? []).toSorted((a, b) => compare(a.name, b.name));
+  const vms = new Search(search).among(all, ({ name, host }) => [name, host]);
   return { total: vms.length, vms: vms.slice(offset, offset + limit).map((vm) => viewOf(engine, vm)) };
 }
 
