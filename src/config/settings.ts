@@ -39,7 +39,10 @@ export function withChosenMethods(
 }
 
 /** Adds what the configuration knows about a cluster to what a monitor saw. */
-export function withSettings(cluster: Cluster, { vms: settings, ha, jobs, network, durations, memory }: Config): Cluster {
+export function withSettings(
+  cluster: Cluster,
+  { vms: settings, ha, jobs, network, durations, memory }: Config,
+): Cluster {
   const vms = withProtection(withVmSettings(cluster.vms, settings), ha, () => {});
   const present = new Set(vms.map(({ job }) => job));
   const listed = jobs
