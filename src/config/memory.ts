@@ -18,7 +18,7 @@ export const memorySchema = z
   .refine(({ count, margin }) => count === 'current' || margin === undefined, '"margin" goes with "count: current"');
 
 /** A VM that is not running counts for its maximum, which it may take as it boots. */
-export function withMemoryCounted(vms: Vm[], counting?: z.output<typeof memorySchema>): Vm[] {
+export function withMemoryCounted(vms: readonly Vm[], counting?: z.output<typeof memorySchema>): readonly Vm[] {
   if (counting?.count !== 'current') return vms;
   const { margin = DEFAULT_MARGIN } = counting;
   return vms.map((vm) => {
