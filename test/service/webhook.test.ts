@@ -17,7 +17,7 @@ async function receiver(answer: (count: number) => number | undefined) {
     });
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
-  onTestFinished(() => void server.close().closeAllConnections());
+  onTestFinished(() => server.close().closeAllConnections());
   return { posts, address: `127.0.0.1:${(server.address() as any).port}` };
 }
 
