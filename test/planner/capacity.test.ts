@@ -133,6 +133,15 @@ describe('what if', () => {
     expect([more, after.slice(3).map(({ name }) => name)]).toEqual([7 + 8, ['h0-like-1', 'h0-like-2']]);
   });
 
+  test('a new host reaches shared storage, and not the local disk of its model', () => {
+    const stored = {
+      hosts: [host('h0', 8, { storage: ['nfs', 'disk-0'] }), host('h1', 8, { storage: ['nfs'] })],
+      vms: [vm('a', 8, 'h0', { storage: ['disk-0'] }), vm('b', 8, 'h1', { storage: ['nfs'] })],
+    };
+    const { hosts: after } = capacity(stored, {}, { addHosts: ['h0'] }).whatIf;
+    expect(after.map(({ survivable }) => survivable)).toEqual([false, true, true]);
+  });
+
   test('a host is removed, and its VMs go to the others', () => {
     const answer = whatIf({ removeHosts: ['h2'] }, [{ ban: { vms: 'a', hosts: 'h2' } }]);
     expect(answer).toMatchObject({ possible: true, more: 3, hosts: [{ survivable: false }, { survivable: false }] });

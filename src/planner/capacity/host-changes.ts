@@ -19,7 +19,11 @@ export function withCopiesOf(cluster: Cluster, models: readonly string[]): Clust
   const taken = new Set([...cluster.hosts, ...(cluster.stores ?? [])].map(({ name }) => name));
   const copies = models.map((model) => {
     const { takenBack: _takenBack, ...host } = cluster.hosts[directory.indexOf(model)];
-    return { ...host, name: freshName(`${model}-like`, taken), state: 'online' as const };
+    // Storage that no other host reaches is the model's own disk.
+    const storage = host.storage?.filter((name) =>
+      cluster.hosts.some((other) => other.name !== model && other.storage?.includes(name)),
+    );
+    return { ...host, storage, name: freshName(`${model}-like`, taken), state: 'online' as const };
   });
   return { ...cluster, hosts: [...cluster.hosts, ...copies] };
 }
