@@ -48,6 +48,7 @@ describe('more', () => {
   test('asks about the commonest size, and about none where no VM runs', () => {
     const vms = [...cluster.vms, vm('db-2', 4, 'h2')];
     expect(capacity({ hosts, vms })).toMatchObject({ more: 8, size: size(4) });
+    expect(capacity({ hosts, vms: [vm('of-btrplace', 1, 'h0', { vcpus: 0 })] }).more).toBeNull();
     expect(capacity({ hosts, vms: [] })).toMatchObject({ more: null, size: null });
   });
 });

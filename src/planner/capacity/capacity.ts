@@ -67,7 +67,7 @@ export interface CapacityAnswer extends Capacity {
 function commonestSize({ vms }: Cluster): VmSize | undefined {
   const bySize = new Map<string, Vm[]>();
   for (const vm of vms)
-    if (vm.state === 'running' && vm.memoryMiB > 0) append(bySize, `${vm.vcpus} ${vm.memoryMiB}`, vm);
+    if (vm.state === 'running' && vm.vcpus > 0 && vm.memoryMiB > 0) append(bySize, `${vm.vcpus} ${vm.memoryMiB}`, vm);
   const [[vm] = []] = [...bySize.values()].sort((a, b) => b.length - a.length || b[0].memoryMiB - a[0].memoryMiB);
   return vm && { vcpus: vm.vcpus, memoryMiB: vm.memoryMiB };
 }
