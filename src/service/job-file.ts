@@ -3,6 +3,7 @@ import { z } from 'zod';
 import { groupsSchema, scopeFields } from '../formats/groups.ts';
 import { positiveSecondsSchema } from '../formats/loop-settings.ts';
 import { jobTrafficSchema, labelsSchema, nameSchema, namesSchema, plainNameSchema } from '../formats/schemas.ts';
+import { LARGEST_RESULT_BYTES } from '../controller/jobs/task-results.ts';
 
 const MOST_USER_DATA = 16_384;
 const MOST_TASKS = 10_000;
@@ -30,7 +31,11 @@ const commonFields = {
   after: namesSchema.optional().describe('Jobs that must run and be ready, or have ended, before it starts'),
   ...scopeFields,
   spread: z.boolean().optional().describe('No two of its VMs share a host'),
-  retries: z.int().min(0).optional().describe('How often it starts again after losing a VM. Default: 3'),
+  retries: z
+    .int()
+    .min(0)
+    .optional()
+    .describe('How often it starts again after losing a VM, and a task after failing. Default: 3'),
   checkpoint: positiveSecondsSchema.optional().describe('It is checkpointed each time that it has run for this long'),
 };
 
@@ -52,3 +57,14 @@ export const arraySpecSchema = z.strictObject({
     .describe('How many tasks there are, or the parameters of each'),
   atOnce: z.int().min(1).default(1000).describe('The most tasks that are queued or running at one time'),
 });
+
+export const reportSchema = z
+  .strictObject({
+    exitStatus: z.int().describe('0 is success. After any other, the task is tried again while it has retries'),
+    result: z.string().default('').describe(`At most ${LARGEST_RESULT_BYTES} bytes`),
+    encoding: z.literal('base64').optional().describe('For a result that is not text'),
+  })
+  .refine(({ result, encoding }) => !encoding || z.base64().safeParse(result).success, {
+    path: ['result'],
+    message: 'it is not base64 on one line',
+  });

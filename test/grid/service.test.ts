@@ -227,7 +227,15 @@ describe('an array', () => {
         'cancelled',
       ]);
       expect(given).toEqual(
-        [1, 2].map((task) => ({ vmshift: { job: `sweep-${task}`, task, parameters: tasks[task - 1] } })),
+        [1, 2].map((task) => ({
+          vmshift: {
+            job: `sweep-${task}`,
+            task,
+            parameters: tasks[task - 1],
+            url: 'here',
+            token: expect.stringMatching(/^job\./),
+          },
+        })),
       );
     });
   });

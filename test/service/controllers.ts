@@ -100,6 +100,7 @@ export abstract class Controllers {
     });
     const term = { read, write, check, mostWrites: 100, lost: lost.signal, async resign() {} };
     this.term = term;
+    this.isLed = false;
     this.setup = {
       backend: this.openBackend(mortal),
       policy: policyRunnerOf(policies.priority),

@@ -6,6 +6,8 @@ import type { ArrayRecord, Change, JobRecord } from '../state/records.ts';
 import type { ArraySpec } from './job-spec.ts';
 import { isSameSpec, type JobStore } from './job-store.ts';
 import { markTask, TASK_MARKS, taskName } from './task-marks.ts';
+import { newJobToken } from './job-tokens.ts';
+import { TaskResults } from './task-results.ts';
 
 const MOST_LIVE_ARRAYS = 100;
 const MOST_ENDED_ARRAYS = 100;
@@ -16,13 +18,18 @@ const countOf = ({ tasks }: ArraySpec): number => (typeof tasks === 'number' ? t
 export const parametersOf = ({ tasks }: ArraySpec, index: number): Record<string, string> =>
   typeof tasks === 'number' ? {} : tasks[index];
 
+export const isTrustedWith = ({ model }: ArrayRecord, { role, name }: Identity): boolean =>
+  role === 'operator' || (role === 'submitter' && name === model.owner);
+
 export class Arrays {
+  readonly results: TaskResults;
   private readonly context: Context;
   private readonly jobs: JobStore;
 
   constructor(context: Context, jobs: JobStore) {
     this.context = context;
     this.jobs = jobs;
+    this.results = new TaskResults(context, jobs);
   }
 
   /** As with a job, a repeat gives the earlier array. */
@@ -49,6 +56,7 @@ export class Arrays {
             ['tasks', name],
           ]),
         );
+        this.results.prune();
         this.context.wake();
         return { created: true };
       }
@@ -74,7 +82,7 @@ export class Arrays {
         // Another job has taken the name for now.
         if (state.table('jobs').has(job) || members.some((member) => this.jobs.owning(member.name))) continue;
         const task = { array: name, index, parameters: parametersOf(spec, index) };
-        const draft: JobRecord = { ...model, spec: { ...model.spec, name: job }, members, task };
+        const draft: JobRecord = { ...model, spec: { ...model.spec, name: job }, members, task, token: newJobToken() };
         // A task that cannot be stored is pending again, and the store has an alarm.
         this.jobs.add(draft, markTask(state, task, 'queued')).catch(() => {});
         room--;
@@ -85,15 +93,28 @@ export class Arrays {
   /** Tasks that have ended keep their outcome. */
   async cancel(name: string, who: Identity): Promise<void> {
     const { state } = this.context;
-    const { owner } = this.get(name).model;
-    if (who.role !== 'operator' && owner !== who.name) throw new Refusal(403, `${shown(name)} belongs to ${owner}`);
-    await state.commit([
-      'tasks',
-      name,
-      state.table('tasks').get(name)!.replaceAll(TASK_MARKS.pending, TASK_MARKS.cancelled),
-    ]);
+    const array = this.owned(name, who);
+    await state.commit(
+      ['arrays', name, { ...array, isCancelled: true }],
+      ['tasks', name, state.table('tasks').get(name)!.replaceAll(TASK_MARKS.pending, TASK_MARKS.cancelled)],
+    );
     const live = this.jobs.active().filter(({ task, ending }) => task?.array === name && !ending);
     await Promise.all(live.map(({ spec }) => this.jobs.cancel(spec.name, who)));
+  }
+
+  /** Forgets an array that has ended, with its results. */
+  async remove(name: string, who: Identity): Promise<void> {
+    this.owned(name, who);
+    if (!this.hasEnded(name)) throw new Refusal(409, `${shown(name)} has tasks that have not ended. Cancel it first`);
+    await this.context.state.commit(['arrays', name], ['tasks', name]);
+    this.results.prune();
+  }
+
+  /** The array, if `who` may change it and see its parameters and results, which may hold secrets. */
+  owned(name: string, who: Identity): ArrayRecord {
+    const array = this.get(name);
+    if (!isTrustedWith(array, who)) throw new Refusal(403, `${shown(name)} belongs to ${array.model.owner}`);
+    return array;
   }
 
   get(name: string): ArrayRecord {

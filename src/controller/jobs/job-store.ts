@@ -68,10 +68,10 @@ export class JobStore {
     return job?.members.some(({ name }) => name === vm) ? job : undefined;
   }
 
-  /** The application whose guests have this token. */
+  /** The job whose guests have this token. A task's lasts while its VMs stop, so that its report can be repeated. */
   ofToken(token: string): JobRecord | undefined {
     const job = this.context.state.table('jobs').get(this.jobOfToken.get(digest(token))!);
-    return job?.token === token && !job.ending ? job : undefined;
+    return job?.token === token && !(job.task ? job.ended : job.ending) ? job : undefined;
   }
 
   /** A repeat of an earlier submission, by its key or as the same file while the job lasts, gives the earlier job. */
@@ -185,8 +185,8 @@ export class JobStore {
   }
 
   /** Stores a user's change. `why` says what it was, if it may outdate the job's plans. */
-  async update(job: JobRecord, why?: string): Promise<void> {
-    await this.save(job);
+  async update(job: JobRecord, why?: string, ...others: Change[]): Promise<void> {
+    await this.save(job, ...others);
     if (why === undefined) this.context.wake();
     else this.options.onAmended(job, why);
   }
@@ -228,8 +228,11 @@ export class JobStore {
     return { ...job, ending, ended: { atMs: Math.round(this.context.clock.nowMs()), ranMs, restarts } };
   }
 
-  private marksOf({ task, ended }: JobRecord, { outcome }: Ending): Change[] {
-    return task && !ended ? [markTask(this.context.state, task, outcome)] : [];
+  private marksOf({ task, ended }: JobRecord, { outcome, isRetried }: Ending): Change[] {
+    const { state } = this.context;
+    if (!task || ended) return [];
+    const again = state.table('arrays').get(task.array)?.isCancelled ? 'cancelled' : 'pending';
+    return [markTask(state, task, isRetried ? again : outcome)];
   }
 
   private archiving(job: JobRecord): Change[] {
@@ -247,6 +250,8 @@ export class JobStore {
     for (const member of job.members) if (!this.owning(member.name)) this.jobOfVm.delete(member.name);
     log.info({ job: job.spec.name, ...job.ending }, 'job ended');
     events.emit('job', job);
+    // Its name is free for its next try.
+    if (job.ending?.isRetried) this.context.wake();
     const { history } = this.context.setup().limits;
     for (const old of state.table('ended').size > history ? this.history().slice(history) : []) {
       this.unindex(old);

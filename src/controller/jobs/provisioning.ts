@@ -23,7 +23,9 @@ function cloudInitOf(
   const own = Array.isArray(spec.vms)
     ? undefined
     : (spec.vms ?? leavesOf(spec.groups).find(({ name }) => name === group));
-  const about = task ? { task: task.index + 1, parameters: task.parameters } : token && { url, token, group };
+  const about = task
+    ? { task: task.index + 1, parameters: task.parameters, url, token }
+    : token && { url, token, group };
   if (own?.userData === undefined && !about) return template.cloudInit;
   return {
     ...template.cloudInit,

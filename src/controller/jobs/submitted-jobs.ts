@@ -135,7 +135,7 @@ export class SubmittedJobs implements JobQueue {
     const records = state.table('vms');
     for (const { name, template } of job.members) {
       if (template !== undefined) {
-        if (!seen.vms.has(name) || records.has(name)) continue;
+        if (!seen.vms.has(name) || seen.unreported.has(name) || records.has(name)) continue;
         // The engine would take such a VM for the job's own, and stop it when the job ends.
         const members = job.members.filter((member) => member.template === undefined || records.has(member.name));
         const reason = `a VM named ${name} has appeared, which vmshift did not create`;

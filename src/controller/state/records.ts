@@ -33,8 +33,9 @@ export interface JobRecord {
   /** What an operator has imposed, and the job's owner cannot undo. */
   readonly heldByOperator?: boolean;
   readonly highestPriority?: number;
-  /** An application's: what lets its guests call the API, the groups that are ready, and its last VM's number. */
+  /** What lets the guests of an application or a task call the API. */
   readonly token?: string;
+  /** An application's: the groups that are ready, and its last VM's number. */
   readonly ready?: readonly string[];
   readonly lastSerial?: number;
   /** Restarts from before it was last released, which no longer count. */
@@ -42,7 +43,12 @@ export interface JobRecord {
   readonly releasedAtMs?: number;
   readonly task?: { readonly array: string; readonly index: number; readonly parameters: Record<string, string> };
   /** Set once it is due to end. */
-  readonly ending?: { readonly outcome: JobOutcome; readonly reason: string };
+  readonly ending?: {
+    readonly outcome: JobOutcome;
+    readonly reason: string;
+    /** True for a task that has failed, and is to be queued again. */
+    readonly isRetried?: boolean;
+  };
   /** Set once none of its VMs runs or sleeps. It moves to `ended` when what was made for it has been deleted. */
   readonly ended?: { readonly atMs: number; readonly ranMs: number; readonly restarts?: number };
 }
@@ -53,6 +59,17 @@ export interface ArrayRecord {
   readonly model: JobRecord;
   readonly key?: string;
   readonly submittedAtMs: number;
+  readonly isCancelled?: boolean;
+}
+
+/** What a task last sent. */
+export interface ResultRecord {
+  readonly exitStatus: number;
+  readonly result: string;
+  readonly encoding?: 'base64';
+  /** How often it has reported, and which of its jobs did so last. */
+  readonly tries: number;
+  readonly jobId: number;
 }
 
 /** What was last known of a VM, which a host that is down could not tell. */
@@ -143,6 +160,7 @@ export interface Tables {
   arrays: ArrayRecord;
   /** By the array's name, as `task-marks.ts` describes. */
   tasks: string;
+  results: ResultRecord;
   rules: Rule;
   drains: DrainRecord;
   hosts: HostRecord;

@@ -5,15 +5,16 @@ import { Refusal } from '../../controller/context.ts';
 import { resize, signalReady } from '../../controller/jobs/applications.ts';
 import { nameSchema, plainNameSchema, ruleSchema } from '../../formats/schemas.ts';
 import { validate } from '../../formats/validate.ts';
-import { arraySpecSchema, jobSpecSchema, prioritySchema } from '../job-file.ts';
+import { arraySpecSchema, jobSpecSchema, prioritySchema, reportSchema } from '../job-file.ts';
 import { backUp } from '../store/backup.ts';
 import { hostDetailOf, hostListOf, hostOf } from '../views/cluster.ts';
-import { arrayDetailOf, arrayListOf, jobDetailOf, jobListOf, jobViewOf } from '../views/jobs.ts';
+import { arrayDetailOf, arrayListOf, jobDetailOf, jobListOf, jobViewOf, resultListOf } from '../views/jobs.ts';
 import { planDetailOf, planViewOf } from '../views/plans.ts';
 import * as views from '../views/schemas.ts';
 import { COMMAND_ROUTES } from './command-routes.ts';
 import { page, type Route, route, search } from './route.ts';
 import { VM_ROUTES } from './vm-routes.ts';
+import { LARGEST_RESULT_BYTES } from '../../controller/jobs/task-results.ts';
 
 function planId(written: string): number {
   if (!/^\d{1,15}$/.test(written)) throw new Refusal(404, 'a plan is named by its number');
@@ -125,6 +126,24 @@ const ARRAY_ROUTES = [
   route('GET /arrays/:name', 'reader', 'An array and each of its tasks', {
     answer: views.arrayDetailView,
     handle: ({ service, name, who }) => arrayDetailOf(service.engine, name, who),
+  }),
+  route('POST /jobs/:name/result', 'submitter', 'End a task with its exit status and its result', {
+    forGuests: true,
+    body: reportSchema,
+    // JSON may take six characters for a byte.
+    bodyBytes: 8 * LARGEST_RESULT_BYTES,
+    answer: views.jobView,
+    handle: async ({ service: { engine }, name, who, body }) =>
+      jobViewOf(engine, await engine.arrays.results.report(name, who, body)),
+  }),
+  route('GET /arrays/:name/results', 'submitter', "What an array's tasks have sent, for its owner and operators", {
+    query: page(500),
+    answer: views.resultListView,
+    handle: ({ service, name, who, query }) => resultListOf(service.engine, name, who, query),
+  }),
+  route('DELETE /arrays/:name', 'submitter', 'Forget an array that has ended, with its results', {
+    answer: z.object({ name: z.string() }),
+    handle: ({ service, name, who }) => service.engine.arrays.remove(name, who).then(() => ({ name })),
   }),
   route('POST /arrays/:name/cancel', 'submitter', 'End the tasks that have not ended', {
     answer: views.arrayDetailView,

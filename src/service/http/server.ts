@@ -71,7 +71,7 @@ export async function createServer(service: Service, options: ServerOptions): Pr
         throw new Refusal(401, request.headers.authorization ? 'the token is not valid' : 'a bearer token is needed');
       if (who.job !== undefined) {
         if (forGuests && (request.params as { name?: string }).name === who.job) return;
-        throw new Refusal(403, `this token can only inspect, resize and signal job ${who.job}`);
+        throw new Refusal(403, `this token can only inspect, resize, signal and report on job ${who.job}`);
       }
       if (ROLES.indexOf(who.role) < ROLES.indexOf(role))
         throw new Refusal(403, `this needs the ${role} role, and the token's is ${who.role}`);

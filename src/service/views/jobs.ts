@@ -3,7 +3,7 @@ import type { Identity } from '../../controller/context.ts';
 import { whyQueued } from '../../controller/dispatch/operations.ts';
 import type { Engine } from '../../controller/engine.ts';
 import { activeMembers } from '../../controller/jobs/applications.ts';
-import { parametersOf } from '../../controller/jobs/arrays.ts';
+import { isTrustedWith, parametersOf } from '../../controller/jobs/arrays.ts';
 import type { StartedJobs } from '../../controller/jobs/started-jobs.ts';
 import { declared } from '../../controller/jobs/submission.ts';
 import { taskName, taskStateOf } from '../../controller/jobs/task-marks.ts';
@@ -11,7 +11,15 @@ import type { JobRecord } from '../../controller/state/records.ts';
 import type { Vm } from '../../core/cluster.ts';
 import { range, sumOf } from '../../core/collections.ts';
 import { flatten, leavesOf } from '../../core/groups.ts';
-import type { ArrayDetailView, ArrayView, JobDetailView, JobListView, JobView, VmView } from './schemas.ts';
+import type {
+  ArrayDetailView,
+  ArrayView,
+  JobDetailView,
+  JobListView,
+  JobView,
+  ResultListView,
+  VmView,
+} from './schemas.ts';
 
 type TaskState = ArrayDetailView['tasks'][number]['state'];
 
@@ -173,14 +181,25 @@ function tasksOf(engine: Engine, name: string): { task: number; job: string; sta
 }
 
 export function arrayDetailOf(engine: Engine, name: string, who: Identity): ArrayDetailView {
-  const { spec, model, submittedAtMs } = engine.arrays.get(name);
+  const array = engine.arrays.get(name);
+  const { spec, model, submittedAtMs } = array;
   const tasks = tasksOf(engine, name);
   const counts = { waiting: 0, running: 0, sleeping: 0, completed: 0, cancelled: 0, timedOut: 0, failed: 0 };
   for (const task of tasks) counts[task.state]++;
-  // Parameters may hold secrets.
-  const isTrusted = who.role === 'operator' || (who.role === 'submitter' && who.name === model.owner);
-  const shown = isTrusted ? tasks.map((task, index) => ({ ...task, parameters: parametersOf(spec, index) })) : tasks;
+  const shown = isTrustedWith(array, who)
+    ? tasks.map((task, index) => ({ ...task, parameters: parametersOf(spec, index) }))
+    : tasks;
   return { name, owner: model.owner, submittedAt: timeOf(submittedAtMs), counts, tasks: shown };
+}
+
+export function resultListOf(engine: Engine, name: string, who: Identity, { offset, limit }: Page): ResultListView {
+  const array = engine.arrays.owned(name, who);
+  const { tasks } = arrayDetailOf(engine, name, who);
+  const results = tasks.slice(offset, offset + limit).map(({ task, state, parameters = {} }) => {
+    const { exitStatus, result, encoding, tries = 0 } = engine.arrays.results.of(array, task - 1) ?? {};
+    return { task, state, parameters, tries, exitStatus, result, encoding };
+  });
+  return { total: tasks.length, results };
 }
 
 export function arrayListOf(engine: Engine): ArrayView[] {

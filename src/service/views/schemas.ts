@@ -74,6 +74,21 @@ export const arrayDetailView = arrayView.extend({
   ),
 });
 
+export const resultListView = z.object({
+  total: z.int(),
+  results: z.array(
+    z.object({
+      task: z.int(),
+      state: taskState,
+      parameters: z.record(text, text),
+      tries: z.int().describe('How often it has reported. The rest is of its last report'),
+      exitStatus: z.int().optional(),
+      result: text.optional(),
+      encoding: z.literal('base64').optional(),
+    }),
+  ),
+});
+
 export const hostView = z.object({
   name: text,
   state: z.enum(['online', 'offline', 'unreachable']),
@@ -228,6 +243,7 @@ export type JobDetailView = z.infer<typeof jobDetailView>;
 export type JobListView = z.infer<typeof jobListView>;
 export type ArrayView = z.infer<typeof arrayView>;
 export type ArrayDetailView = z.infer<typeof arrayDetailView>;
+export type ResultListView = z.infer<typeof resultListView>;
 export type VmView = z.infer<typeof vmView>;
 export type HostView = z.infer<typeof hostView>;
 export type HostDetailView = z.infer<typeof hostDetailView>;

@@ -35,7 +35,7 @@ const privateAddress = (index: number) => `192.0.2.${index + 1}`;
 // The default key exchange takes seconds under emulation.
 const SSH_CLIENT = 'User root\nKexAlgorithms curve25519-sha256\nHostKeyAlias dom0\nStrictHostKeyChecking yes\n';
 
-function place(root: string, path: string, source: { from: string } | { text: string }, mode = 0o755) {
+export function place(root: string, path: string, source: { from: string } | { text: string }, mode = 0o755) {
   const target = join(root, path);
   mkdirSync(dirname(target), { recursive: true, mode: 0o755 });
   if ('from' in source) copyFileSync(source.from, target);
@@ -43,7 +43,7 @@ function place(root: string, path: string, source: { from: string } | { text: st
   chmodSync(target, mode);
 }
 
-function pack(root: string, archive: string) {
+export function pack(root: string, archive: string) {
   execFileSync('sh', ['-c', 'find . | cpio --quiet -o -H newc -R 0:0 >"$0"', archive], { cwd: root });
 }
 

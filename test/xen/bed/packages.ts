@@ -24,7 +24,14 @@ export const DOM0_MODULES = [
   'loop',
   'e1000',
 ];
-const MODULES = [...DOM0_MODULES, 'xen-blkfront'];
+/** In the order in which a guest of QEMU loads them, to read a cloud-init disk and reach the network. */
+export const TASK_MODULES = [
+  ...['_ring', '', '_pci_legacy_dev', '_pci_modern_dev', '_pci', '_blk'].map((part) => `virtio${part}`),
+  'cdrom',
+  'isofs',
+  'e1000',
+];
+const MODULES = [...DOM0_MODULES, ...TASK_MODULES, 'xen-blkfront'];
 const LIBRARIES = [
   'call1',
   'devicemodel1',
@@ -53,7 +60,7 @@ const XZ_MAGIC = Buffer.from('fd377a585a00', 'hex');
  */
 export function xenPackages() {
   const cache = join(process.env.XDG_CACHE_HOME ?? join(homedir(), '.cache'), 'vmshift');
-  const done = join(cache, `xen-${XEN_VERSION}`);
+  const done = join(cache, `xen-${XEN_VERSION}-with-${MODULES.length}-modules`);
   if (existsSync(done)) return done;
   mkdirSync(cache, { recursive: true });
   const work = mkdtempSync(join(cache, 'unpacking-'));

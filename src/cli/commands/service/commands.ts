@@ -140,8 +140,24 @@ export const serviceCommands: CommandModule[] = [
     (parser) =>
       parser
         .positional('array', { type: 'string' })
-        .option('cancel', { type: 'boolean', implies: 'array', describe: 'End the tasks that have not ended' }),
+        .option('cancel', { type: 'boolean', implies: 'array', describe: 'End the tasks that have not ended' })
+        .option('remove', {
+          type: 'boolean',
+          implies: 'array',
+          conflicts: 'cancel',
+          describe: 'Forget an array that has ended, with its results',
+        }),
     (requests, flags) => requests.arrays(flags),
+  ),
+  client(
+    'results <array>',
+    "Collect the exit statuses and results of an array's tasks",
+    (parser) =>
+      parser
+        .positional('array', word("The array's name"))
+        .option('out', value("Write each completed task's result to a file in this folder, named by its number"))
+        .option('wait', { type: 'boolean', describe: 'First wait until every task has ended' }),
+    async (_, flags) => (await import('./results.ts')).results(flags),
   ),
   client(
     'fence <host>',

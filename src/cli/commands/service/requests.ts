@@ -73,13 +73,13 @@ export async function tellGroup(
   );
 }
 
-export async function arrays(flags: Flags<{ array?: string; cancel?: boolean }>): Promise<void> {
-  const { array, cancel } = flags;
+export async function arrays(flags: Flags<{ array?: string; cancel?: boolean; remove?: boolean }>): Promise<void> {
+  const { array, cancel, remove } = flags;
   if (array === undefined) {
     const all = await call<views.ArrayView[]>(flags, 'GET', '/arrays');
     show(flags, all, () => (all.length > 0 ? all.map(text.arrayLine) : 'There are no arrays.'));
-  } else if (cancel)
-    show(flags, await call<views.ArrayView>(flags, 'POST', at`/arrays/${array}/cancel`), text.arrayLine);
+  } else if (remove) show(flags, await call(flags, 'DELETE', at`/arrays/${array}`), () => `Array ${array} is removed.`);
+  else if (cancel) show(flags, await call<views.ArrayView>(flags, 'POST', at`/arrays/${array}/cancel`), text.arrayLine);
   else show(flags, await call<views.ArrayDetailView>(flags, 'GET', at`/arrays/${array}`), text.arrayLines);
 }
 
