@@ -1,3 +1,4 @@
+import type { Cluster, Vm } from '../core/cluster.ts';
 import { append, getOrCreate, sumOf } from '../core/collections.ts';
 import type { AllowedHosts, Failover, Weights } from '../core/primitives.ts';
 import { finalLoads } from './capacities.ts';
@@ -12,6 +13,13 @@ export interface Restart {
   /** Where each of them restarts. Absent when they cannot all, and then `fault` says why. */
   readonly hosts?: readonly number[];
   readonly fault?: string;
+}
+
+/** What keeps a running VM from booting on any other host, although it may well migrate. */
+export function whatBindsToHost({ hosts }: Cluster, vm: Vm): string | undefined {
+  const isLocal = (name: string): boolean => hosts.filter(({ storage }) => storage?.includes(name)).length === 1;
+  const local = vm.migrationMethod === 'copyStorage' ? vm.storage?.find(isLocal) : undefined;
+  return vm.restartBlockedBy ?? (local === undefined ? undefined : `its storage, ${local}`);
 }
 
 /**
@@ -61,6 +69,10 @@ export function restartsAfter(replay: Replay): (...failed: number[]) => Restart 
 
   return (...failed) => {
     const vms = failed.flatMap((host) => guestsOf(replay, host));
+    for (const vm of vms) {
+      const bond = whatBindsToHost(problem.cluster, problem.cluster.vms[vm]);
+      if (bond !== undefined) return { vms, fault: `no other host has what ${replay.vmName(vm)} needs to boot: ${bond}` };
+    }
     // Leaving the failed hosts no room is cheaper than copying the list of refuges without them.
     const saved = bounded.map(({ free }) => failed.map((host) => free[host]));
     for (const { free } of bounded) for (const host of failed) free[host] = 0;

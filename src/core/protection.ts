@@ -5,3 +5,8 @@ export function haPriorityOf({ ha }: Pick<Vm, 'ha'>): number | undefined {
   if (!ha) return undefined;
   return ha === true ? 0 : (ha.priority ?? 0);
 }
+
+/** Sorts protected VMs into the order in which they get room. */
+export function byRestartOrder(a: Vm, b: Vm): number {
+  return haPriorityOf(b)! - haPriorityOf(a)! || (a.name < b.name ? -1 : 1);
+}

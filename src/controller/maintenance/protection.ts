@@ -1,6 +1,6 @@
 /** What is known of the protected VMs. One of them is to be restarted for as long as it is among the lost VMs. */
 import type { Vm } from '../../core/cluster.ts';
-import { haPriorityOf } from '../../core/protection.ts';
+import { byRestartOrder, haPriorityOf } from '../../core/protection.ts';
 import type { Context } from '../context.ts';
 import type { SnapshotBuilder } from '../decide/snapshot-builder.ts';
 import type { JobTracker } from '../jobs/job-tracker.ts';
@@ -47,10 +47,9 @@ export class Protection {
   lost(): Vm[] {
     const seen = this.parts.observer.latest?.vms;
     return [...this.context.state.table('lostVms').keys()]
-      .sort()
       .flatMap((name) => seen?.get(name) ?? [])
       .filter((vm) => this.priorityOf(vm) !== undefined)
-      .sort((a, b) => haPriorityOf(b)! - haPriorityOf(a)!);
+      .sort(byRestartOrder);
   }
 
   /** What it used when it last ran, which is what N+1 has kept room for. A monitor can only guess at a stopped VM's. */
@@ -72,10 +71,15 @@ export class Protection {
     return leftMs > 0 && leftMs <= LONGEST_PAUSE_MS ? restartAtMs : undefined;
   }
 
-  /** The host that it ran on, if that has left the configuration and so may be running it still. */
+  /** The host on which it was last lost. */
+  lostOn(vm: string): string | undefined {
+    return this.recordOf(vm)?.lostOn;
+  }
+
+  /** The host that it ran on, if that left the configuration unfenced, and so may be running it still. */
   strandedOn(vm: string): string | undefined {
-    const host = this.recordOf(vm)?.lostOn;
-    return host === undefined || this.parts.observer.latest!.hosts.has(host) ? undefined : host;
+    const { lostOn, isStranded } = this.recordOf(vm) ?? {};
+    return isStranded && !this.parts.observer.latest!.hosts.has(lostOn) ? lostOn : undefined;
   }
 
   /** Call it before the change is stored, so that no crash of the controller loses the restart. */
@@ -85,13 +89,13 @@ export class Protection {
     if (!record) return;
     if (kind === 'finished' && state.table('lostVms').has(vm)) state.record(['lostVms', vm]);
     if (kind !== 'lost') return;
-    const host = hosts.get(from);
+    const hostState = hosts.get(from)?.state;
     // A VM is not to blame for the loss of its host.
-    const crashes = host?.state === 'online' ? this.crashesOf(vm) + 1 : 0;
+    const crashes = hostState === 'online' ? this.crashesOf(vm) + 1 : 0;
     const pauseMs = crashes < 2 ? 0 : Math.min(LONGEST_PAUSE_MS, FIRST_PAUSE_MS * 2 ** (crashes - 2));
     const restartAtMs = Math.floor(clock.nowMs()) + pauseMs;
     state.record(
-      ['protectedVms', vm, { ...record, crashes, restartAtMs, lostOn: host ? undefined : from }],
+      ['protectedVms', vm, { ...record, crashes, restartAtMs, lostOn: from, isStranded: !hostState || undefined }],
       ['lostVms', vm, `${vm} stopped on ${from}`],
     );
   }

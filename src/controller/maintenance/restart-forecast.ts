@@ -2,7 +2,7 @@
 import { restartsAfter } from '../../check/failover.ts';
 import { Replay } from '../../check/replay.ts';
 import type { Cluster, Vm } from '../../core/cluster.ts';
-import { haPriorityOf } from '../../core/protection.ts';
+import { byRestartOrder } from '../../core/protection.ts';
 import type { Rule } from '../../rules/catalogue.ts';
 import { compile } from '../../rules/compile.ts';
 import type { Planner } from '../decide/plan-with-fallbacks.ts';
@@ -60,7 +60,7 @@ export async function forecastLoss(
     hosts: before.hosts.map((host) => (host.name === lost ? { ...host, state: 'offline', powerControl: false } : host)),
     vms: before.vms.map((vm) => (isThere(vm) ? stop(vm) : vm)),
   };
-  const guarded = before.vms.filter((vm) => vm.ha && isThere(vm)).sort((a, b) => haPriorityOf(b)! - haPriorityOf(a)!);
+  const guarded = before.vms.filter((vm) => vm.ha && isThere(vm)).sort(byRestartOrder);
   const stuck = new Map<string, string>();
   for (const { name, restartBlockedBy } of guarded)
     if (restartBlockedBy !== undefined) stuck.set(name, `only that host has ${restartBlockedBy}`);
@@ -69,7 +69,7 @@ export async function forecastLoss(
     const vms = new Map(cluster.vms.map((vm) => [vm.name, vm]));
     const queue = guarded.filter(({ name }) => !stuck.has(name) && vms.get(name)!.state === 'waiting');
     if (queue.length === 0) return { stuck, delayed };
-    const admission = await new RestartPlanner(planner, snapshotOf(cluster, rules)).admit(queue, new Set());
+    const admission = await new RestartPlanner(planner, snapshotOf(cluster, rules)).admit(queue);
     for (const [vm, why] of admission.stuck) stuck.set(vm, why);
     const { actions = [] } = admission.proposal?.plan ?? {};
     for (const action of actions) if (action.kind === 'start' && action.after.length > 0) delayed.push(action.vm);

@@ -62,8 +62,9 @@ export class RestartPlanner {
   /**
    * The next plan for a queue that has the highest priority first: for as many from its head as have room now, or else
    * for one that room is made for. A `reserved` VM is not to start yet, and only keeps its room from those after it.
+   * VMs that are placed together pack better, so the plan goes on past one that cannot start, until `isLate`.
    */
-  async admit(queue: readonly Vm[], reserved: ReadonlySet<string>): Promise<Admission> {
+  async admit(queue: readonly Vm[], reserved: ReadonlySet<string> = new Set(), isLate = (): boolean => false): Promise<Admission> {
     const stuck = new Map<string, string>();
     const admitted: Vm[] = [];
     let best: Proposal | undefined;
@@ -74,8 +75,11 @@ export class RestartPlanner {
       if (!hasRoom) {
         const half = Math.ceil(batch.length / 2);
         if (batch.length > 1) return (await goesOn(batch.slice(0, half))) && goesOn(batch.slice(half));
-        if (startsAny() || reserved.has(batch[0].name)) return !startsAny();
+        if (reserved.has(batch[0].name)) return true;
+        if (startsAny() && isLate()) return false;
         found = await this.makeRoom([...admitted, ...batch]);
+        // Those that have room must not wait for these moves, or for their approval.
+        if (typeof found !== 'string' && startsAny()) return false;
       }
       if (typeof found === 'string') return (stuck.set(batch[0].name, found), true);
       best = found;

@@ -176,6 +176,7 @@ export class Restarts {
   /** Enters plans until each VM has one, or has its reason in `stuck`. */
   private async restart(sinceMs: number, stuck: Map<string, string>): Promise<void> {
     const { observer, table, protection, approval, mayBegin } = this.parts;
+    const { clock } = this.context;
     const planned = new Set<string>();
     for (let tries = 1; ;) {
       const [mode, sinceId] = [this.context.mode(), table.history.newestId];
@@ -186,7 +187,8 @@ export class Restarts {
       // A start that has already come to nothing is for the next round, which the loop paces.
       if (queue.some(({ name }) => planned.has(name))) return this.noteRoomFreed();
       const reserved = new Set(queue.map(({ name }) => name).filter((vm) => protection.pausedUntilMs(vm)));
-      const admission = await planner?.admit(queue, reserved);
+      const lateAtMs = clock.nowMs() + LONGEST_SEARCH_MS;
+      const admission = await planner?.admit(queue, reserved, () => clock.nowMs() >= lateAtMs);
       for (const [vm, why] of admission?.stuck ?? []) stuck.set(vm, why);
       const proposal = admission?.proposal && this.finished(admission.proposal, reserved, fixed);
       // The recheck would go by the monitor's guess at the demand of a VM that does not run.
@@ -233,17 +235,24 @@ export class Restarts {
       return why === undefined && vm.state === 'waiting' ? vm : [];
     });
 
-    const bans = new Map(avoidance.bans.map(({ rule, reason }) => [rule, reason]));
+    const labels = new Map(avoidance.bans.map(({ rule, reason }) => [rule, reason]));
+    const bonds = queue.flatMap(({ name, restartBlockedBy }) => {
+      const host = protection.lostOn(name);
+      if (restartBlockedBy === undefined || host === undefined) return [];
+      const rule = { fence: { vms: name, hosts: host } };
+      labels.set(rule, `what only ${host} has (${restartBlockedBy})`);
+      return rule;
+    });
     // A simulation's planner is bounded by work.
     const maxTimeMs = timeLimitMs < Infinity ? Math.min(timeLimitMs, LONGEST_SEARCH_MS) : timeLimitMs;
     const search: Planner = (cluster, goal, options) => this.context.planner(cluster, goal, { ...options, maxTimeMs });
-    const labelled = withLabels(search, (rule) => bans.get(rule));
+    const labelled = withLabels(search, (rule) => labels.get(rule));
     const planner = new RestartPlanner(
       besideOperations(labelled, fixed, observer.latest!, () => []),
       {
         ...snapshot,
         cluster: { ...snapshot.cluster, vms },
-        operator: { ...snapshot.operator, preferences: wishes?.preferences },
+        operator: { rules: [...snapshot.operator.rules!, ...bonds], preferences: wishes?.preferences },
       },
     );
     return { planner, queue };

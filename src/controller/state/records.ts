@@ -96,8 +96,9 @@ export interface ProtectedVmRecord extends VmFacts {
   /** How often in a row it has crashed soon after a start, and when the pause after the last loss ends. */
   readonly crashes?: number;
   readonly restartAtMs?: number;
-  /** The host that it ran on, if that had left the configuration when the VM was missed. */
+  /** The host on which it was last lost, and whether it was missed only because that had left the configuration. */
   readonly lostOn?: string;
+  readonly isStranded?: boolean;
 }
 
 export interface HostRecord {

@@ -2,7 +2,7 @@ import { memoize } from '../../core/collections.ts';
 import type { Problem } from '../../core/problem.ts';
 import { noPlaceForGroup, togetherAndApart, tooFewHosts } from './arguments/affinity.ts';
 import { firstOf, type Refutation } from './arguments/argument.ts';
-import { noRefuge, tooLittleRoom, tooManyPowered } from './arguments/room.ts';
+import { boundToHost, noRefuge, tooLittleRoom, tooManyPowered } from './arguments/room.ts';
 import { heldVm, homelessVm, impossiblePower, incurableFault } from './arguments/stuck.ts';
 import { circularOrder, tooSlow } from './arguments/time.ts';
 
@@ -14,6 +14,7 @@ const ARGUMENTS = [
   incurableFault,
   togetherAndApart,
   noPlaceForGroup,
+  boundToHost,
   tooFewHosts,
   tooManyPowered,
   circularOrder,

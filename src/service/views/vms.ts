@@ -29,11 +29,12 @@ export function vmListOf(engine: Engine, { offset, limit, search }: Page): VmLis
   return { total: vms.length, vms: vms.slice(offset, offset + limit).map((vm) => viewOf(engine, vm)) };
 }
 
-function notesOn({ context, table, observer, backoff, tracker, moveWindows }: Engine, vm: Vm): string[] {
+function notesOn({ context, restarts, table, observer, backoff, tracker, moveWindows }: Engine, vm: Vm): string[] {
   const { name, migratable, pinnedBy = 'its driver', frozen } = vm;
   const job = tracker.jobOf(name);
   const rested = observer.vms.movedAfter(context.clock.nowMs() - context.settings().restSeconds * 1000);
   const lost = context.state.table('lostVms').get(name);
+  const ha = restarts.viewOf(vm);
   const failure = backoff.lastFailureOf(name);
   const planned = table.openRows(({ vms }) => vms.has(name)).filter(({ action }) => vmOf(action) === name);
   return [
@@ -43,7 +44,10 @@ function notesOn({ context, table, observer, backoff, tracker, moveWindows }: En
     moveWindows.isClosed && 'The windows for optional moves are closed.',
     job !== undefined && `It starts and stops with job ${job}.`,
     rested.includes(name) && 'It has just moved, and rests unless a rule or a job needs its room.',
+    ha !== undefined && `It is protected, with priority ${ha.priority}.`,
+    vm.autostart === 'takenOver' && 'vmshift has taken over its autostart.',
     lost !== undefined && `${lost}.`,
+    ha?.waitsBecause !== undefined && `It waits to be restarted: ${ha.waitsBecause}.`,
     failure !== undefined && `Its last action failed: ${failure}.`,
     ...planned.map(
       ({ action, plan: { record } }) => `Plan ${record.id} (${record.state}) is to ${describeStep(action)}.`,

@@ -54,7 +54,7 @@ export function vmsLines(vms: readonly VmView[], nothing = 'It has no VMs.'): st
     vm.host ?? vm.store ?? '',
     `${vm.cpu}/${vm.vcpus}`,
     formatMemory(vm.memoryMiB),
-    note(vm),
+    [vm.ha && `protected (priority ${vm.ha.priority})`, vm.ha?.waitsBecause ?? note(vm)].filter(Boolean).join('; '),
   ]);
   return tableOr(nothing, ['VM', 'STATE', 'PLACE', 'CPU', 'MEMORY', 'NOTE'], rows);
 }

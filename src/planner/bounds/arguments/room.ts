@@ -1,5 +1,6 @@
 /** Arguments that count room. */
 import { describeAmount, describeNames } from '../../../check/describe.ts';
+import { whatBindsToHost } from '../../../check/failover.ts';
 import { range, sumOf } from '../../../core/collections.ts';
 import type { Problem } from '../../../core/problem.ts';
 import { domainsOf } from '../../domains.ts';
@@ -102,6 +103,17 @@ export const tooManyPowered: Argument = (problem) =>
     const names = describeNames(staying.map((host) => hostName(problem, host)));
     return { summary: `${limit.rule} cannot hold, since ${names} must be on`, vms: [] };
   });
+
+/** Wherever such a VM goes, what it needs to boot goes with it. */
+export const boundToHost: Argument = (problem) => {
+  const { cluster, wanted } = problem;
+  const rule = guardsEveryHost(problem);
+  return firstOf(rule === undefined ? [] : range(wanted.length), (vm) => {
+    const bond = wanted[vm] === 'running' ? whatBindsToHost(cluster, cluster.vms[vm]) : undefined;
+    if (bond === undefined) return undefined;
+    return { summary: `${rule} cannot hold: only its own host has what ${cluster.vms[vm].name} needs to boot: ${bond}`, vms: [vm] };
+  });
+};
 
 export const noRefuge: Argument = (problem) =>
   refugePrice(problem) < Infinity
