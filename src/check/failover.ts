@@ -71,7 +71,8 @@ export function restartsAfter(replay: Replay): (...failed: number[]) => Restart 
     const vms = failed.flatMap((host) => guestsOf(replay, host));
     for (const vm of vms) {
       const bond = whatBindsToHost(problem.cluster, problem.cluster.vms[vm]);
-      if (bond !== undefined) return { vms, fault: `no other host has what ${replay.vmName(vm)} needs to boot: ${bond}` };
+      if (bond !== undefined)
+        return { vms, fault: `no other host has what ${replay.vmName(vm)} needs to boot: ${bond}` };
     }
     // Leaving the failed hosts no room is cheaper than copying the list of refuges without them.
     const saved = bounded.map(({ free }) => failed.map((host) => free[host]));

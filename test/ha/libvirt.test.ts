@@ -102,10 +102,13 @@ describeWith(NEEDS, 'protected VMs on real libvirt hosts', () => {
       if (job) expect(await identityOf(pidFileOf('j-1')!.includes('/h2/') ? 'h2' : 'h3')).toEqual(job);
       expect(readdirSync(bed.shared)).toEqual(files);
 
-      // libvirtd autostarts once in each boot of its host, and this file is how it knows.
-      rmSync(runFile('h1', 'autostarted'));
+      // A host boots with an empty /run, which is how libvirtd knows to autostart.
+      for (const file of readdirSync(runFile('h1', ''))) rmSync(runFile('h1', file), { recursive: true });
       await bed.startDaemon('h1');
-      await until('h1 has only the VM that is not protected', async () => String(await bed.list('h1', '--all')) === 'plain');
+      await until(
+        'h1 has only the VM that is not protected',
+        async () => String(await bed.list('h1', '--all')) === 'plain',
+      );
       await until('that one has booted with it', async () => String(await bed.list('h1')) === 'plain');
       await until('the migration has ended', async () => {
         await bed.virsh('h2', 'migrate-setspeed', 'slow', '1000').catch(() => {});

@@ -33,7 +33,14 @@ function caseOf(seed: number) {
       sumOf(vms, (vm) => (vm.host === name || (all && refuges.get(vm) === name) ? vm[key] : 0));
     const size = (key: string, unit: number) =>
       Math.max(unit, need(key, false), need(key, true) + unit * random.pick([-1, 0, 0, 0, 0, 1, 1, 2]));
-    return { name, state: 'online', cores: 4, cpu: size('cpu', 1), memoryMiB: size('memoryMiB', 1024), storage: [name] };
+    return {
+      name,
+      state: 'online',
+      cores: 4,
+      cpu: size('cpu', 1),
+      memoryMiB: size('memoryMiB', 1024),
+      storage: [name],
+    };
   });
   const cluster: any = { hosts, vms };
   const [a, b, ...others] = vms.map(({ name }) => name);
@@ -70,11 +77,15 @@ it('the VMs of a host all restart with no other moved exactly when N+1 and capac
       faults: { outages: [{ host: 'h0', atSeconds: 10, forSeconds: 1000, crash: true }] },
     };
     const { placement, doubleStarts, memoryOvercommits } = await simulate(scenario, { policy: policies.repair });
-    const down = cluster.vms.map(({ name }) => name).filter((name) => !(name in placement)).sort();
+    const down = cluster.vms
+      .map(({ name }) => name)
+      .filter((name) => !(name in placement))
+      .sort();
     expect.soft([down, doubleStarts, memoryOvercommits], `seed ${seed}`).toEqual([[...stuck.keys()].sort(), 0, 0]);
     answers.push(survivable);
   }
-  for (const answer of [true, false]) expect(answers.filter((each) => each === answer).length).toBeGreaterThan(SEEDS / 4);
+  for (const answer of [true, false])
+    expect(answers.filter((each) => each === answer).length).toBeGreaterThan(SEEDS / 4);
 });
 
 it('N+1 is impossible with a VM that boots only on its own host, and the plan says which', async () => {

@@ -209,6 +209,18 @@ describe('a protected VM', () => {
   );
 });
 
+story(
+  'a protected VM whose autostart cannot be taken over restarts only where that might boot it',
+  { vms: [guarded('db', 'b', 0, 1024, { autostart: 'on' }), vm('x', 'b')] },
+  {},
+  async (world) => {
+    await world.pass(15);
+    stop(world, 'db', undefined);
+    await world.pass(30);
+    expect((await world.places()).db).toBe('running b');
+  },
+);
+
 describe('the protected VMs of a host that is fenced', () => {
   const three = [guarded('low', 'a', -1), guarded('high', 'a', 9), guarded('middle', 'a', 5)];
 

@@ -73,6 +73,7 @@ export class Inventory {
 
   async #read(only?: Selection): Promise<Survey> {
     const problems = new Map<string, string>();
+    const off = new Set<string>();
     const isWanted = (copy: Copy) => !only || copy.name === only.name || copy.uuid === only.uuid;
     const readings = await Promise.all(
       [...this.hosts.values()].map(async (host): Promise<Copy[]> => {
@@ -86,8 +87,10 @@ export class Inventory {
         }
         const last = this.#last.get(host) ?? this.#records.recall(host);
         problems.set(host.name, last instanceof Error ? `${copies.message}, and ${last.message}` : copies.message);
+        // A fence may end while other hosts are still being read, and this one's VMs must agree with its power.
+        if (this.#off.has(host.name)) off.add(host.name);
         if (!last || last instanceof Error) return [];
-        const seen = this.#off.has(host.name) ? 'off' : 'silent';
+        const seen = off.has(host.name) ? 'off' : 'silent';
         const kept = seen === 'off' ? last.map(afterPowerLoss) : last;
         this.#last.set(host, kept);
         return kept.filter(isWanted).map((copy) => ({ ...copy, seen }));
@@ -96,7 +99,6 @@ export class Inventory {
     const vms = new Map<string, Copy[]>();
     for (const copy of readings.flat()) append(vms, copy.uuid, copy);
     for (const [uuid, copies] of vms) vms.set(uuid, this.#markStale(copies));
-    const off = new Set([...this.#off].filter((host) => problems.has(host)));
     return { problems, off, silentHost: [...problems.keys()].find((host) => !off.has(host)), vms };
   }
 

@@ -64,7 +64,11 @@ export class RestartPlanner {
    * for one that room is made for. A `reserved` VM is not to start yet, and only keeps its room from those after it.
    * VMs that are placed together pack better, so the plan goes on past one that cannot start, until `isLate`.
    */
-  async admit(queue: readonly Vm[], reserved: ReadonlySet<string> = new Set(), isLate = (): boolean => false): Promise<Admission> {
+  async admit(
+    queue: readonly Vm[],
+    reserved: ReadonlySet<string> = new Set(),
+    isLate = (): boolean => false,
+  ): Promise<Admission> {
     const stuck = new Map<string, string>();
     const admitted: Vm[] = [];
     let best: Proposal | undefined;

@@ -145,7 +145,14 @@ export class Restarts {
     }
     const [mode, nowMs] = [this.context.mode(), this.context.clock.nowMs()];
     const { sinceMs } = this.renewedAttempt(lost, nowMs);
-    const facts = lost.map(({ name, state, frozen, ha }) => [name, state, frozen, ha, protection.pausedUntilMs(name)]);
+    const facts = lost.map((vm) => [
+      vm.name,
+      vm.state,
+      vm.frozen,
+      vm.ha,
+      vm.autostart,
+      protection.pausedUntilMs(vm.name),
+    ]);
     const signature = JSON.stringify([facts, mode, mayBegin(), sinceMs]);
     if (signature === this.fruitless?.signature && nowMs < this.fruitless.atMs + RETRY_MS) return;
     const memo = (this.fruitless = { signature, atMs: nowMs });
@@ -236,11 +243,13 @@ export class Restarts {
     });
 
     const labels = new Map(avoidance.bans.map(({ rule, reason }) => [rule, reason]));
-    const bonds = queue.flatMap(({ name, restartBlockedBy }) => {
+    const bonds = queue.flatMap(({ name, restartBlockedBy, autostart }) => {
       const host = protection.lostOn(name);
-      if (restartBlockedBy === undefined || host === undefined) return [];
+      // A host that has just rebooted may be about to autostart it.
+      const bond = autostart === 'on' ? 'its autostart' : restartBlockedBy;
+      if (bond === undefined || host === undefined) return [];
       const rule = { fence: { vms: name, hosts: host } };
-      labels.set(rule, `what only ${host} has (${restartBlockedBy})`);
+      labels.set(rule, `what ties it to ${host} (${bond})`);
       return rule;
     });
     // A simulation's planner is bounded by work.

@@ -163,12 +163,14 @@ export class Census<Details = unknown> {
 
   #withPower(report: HostReport<Details>): HostReport<Details> {
     const { name: host } = report.host;
-    if (!this.#off.has(host)) return report;
+    const booting = new Set(report.autostart);
+    const vms = report.vms.map((vm): Vm => (booting.has(vm.name) ? { ...vm, autostart: 'on' } : vm));
+    if (!this.#off.has(host)) return { ...report, vms };
     return {
       host: withoutAbsent({ ...report.host, state: 'offline', unreachableBecause: undefined }),
-      vms: report.vms.map((vm) => ({
+      vms: vms.map((vm) => ({
         ...(vm.state === 'running' ? afterPowerLoss(this.#withoutPower(vm, host)) : vm),
-        ...(report.autostart?.includes(vm.name) && { frozen: `it would autostart when ${host} is powered on` }),
+        ...(booting.has(vm.name) && { frozen: `it would autostart when ${host} is powered on` }),
       })),
     };
   }

@@ -81,6 +81,10 @@ export async function restartFindings(backend: Backend, config: Config, cluster:
   if (guarded.length === 0) return findings;
   const ofDriver = (await backend.diagnoseRestarts?.(guarded.map(({ name }) => name))) ?? [];
   const faults = ofDriver.filter(({ severity }) => severity !== 'ok');
+  for (const { name: vm, autostart } of backend.autostart ? [] : guarded) {
+    const message = `${vm} could not restart on another host: it autostarts, and this driver cannot take that over`;
+    if (autostart === 'on') faults.push(finding('error', message, { vm, fix: 'Turn its autostart off.' }));
+  }
   const bound = new Set(faults.flatMap(({ severity, vm }) => (severity === 'error' ? vm : [])));
   const running = guarded.filter(({ state }) => state === 'running');
   if (running.length > 0) faults.push(...fencingFindings(config, running));

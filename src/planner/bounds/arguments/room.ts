@@ -111,7 +111,10 @@ export const boundToHost: Argument = (problem) => {
   return firstOf(rule === undefined ? [] : range(wanted.length), (vm) => {
     const bond = wanted[vm] === 'running' ? whatBindsToHost(cluster, cluster.vms[vm]) : undefined;
     if (bond === undefined) return undefined;
-    return { summary: `${rule} cannot hold: only its own host has what ${cluster.vms[vm].name} needs to boot: ${bond}`, vms: [vm] };
+    return {
+      summary: `${rule} cannot hold: only its own host has what ${cluster.vms[vm].name} needs to boot: ${bond}`,
+      vms: [vm],
+    };
   });
 };
 
