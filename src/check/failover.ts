@@ -1,6 +1,7 @@
 import type { Cluster, Vm } from '../core/cluster.ts';
 import { append, getOrCreate, sumOf } from '../core/collections.ts';
 import type { AllowedHosts, Failover, Weights } from '../core/primitives.ts';
+import { restartNeeds } from '../core/protection.ts';
 import { finalLoads } from './capacities.ts';
 import { describeNames } from './describe.ts';
 import { pack } from './packing.ts';
@@ -29,7 +30,7 @@ export function whatBindsToHost({ hosts }: Cluster, vm: Vm): string | undefined 
 export function restartsAfter(replay: Replay): (...failed: number[]) => Restart {
   const { problem } = replay;
   const resources = problem.resources.map((resource) => ({
-    need: resource.next,
+    need: restartNeeds(problem.cluster, resource.name, resource.next),
     free: finalLoads(replay, resource).map((load, host) => resource.capacity[host] - load),
   }));
   const limits = problem.primitives.filter((each) => each.kind === 'limit');

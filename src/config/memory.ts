@@ -23,6 +23,10 @@ export function withMemoryCounted(vms: readonly Vm[], counting?: z.output<typeof
   const { margin = DEFAULT_MARGIN } = counting;
   return vms.map((vm) => {
     if (vm.state !== 'running' || vm.currentMemoryMiB === undefined) return vm;
-    return { ...vm, memoryMiB: Math.min(vm.memoryMiB, Math.ceil(vm.currentMemoryMiB + vm.currentMemoryMiB * margin)) };
+    return {
+      ...vm,
+      bootMemoryMiB: vm.memoryMiB,
+      memoryMiB: Math.min(vm.memoryMiB, Math.ceil(vm.currentMemoryMiB + vm.currentMemoryMiB * margin)),
+    };
   });
 }

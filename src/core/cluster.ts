@@ -83,6 +83,8 @@ export interface Vm {
   readonly needsApproval?: boolean;
   /** What a running VM holds, where its balloon keeps that below its maximum. Plans go by `memoryMiB`. */
   readonly currentMemoryMiB?: number;
+  /** Its maximum, where `memoryMiB` counts it for less. A restart needs room for all of that. */
+  readonly bootMemoryMiB?: number;
   /** When set, no action at all may touch the VM, for the reason given. */
   readonly frozen?: string;
   /** The destination of a migration already under way. The VM is frozen and holds room on both hosts. */

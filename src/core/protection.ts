@@ -1,4 +1,4 @@
-import type { Vm } from './cluster.ts';
+import type { Cluster, Vm } from './cluster.ts';
 
 /** The priority with which a VM is restarted, or nothing if it is not protected. Higher goes first. */
 export function haPriorityOf({ ha }: Pick<Vm, 'ha'>): number | undefined {
@@ -9,4 +9,10 @@ export function haPriorityOf({ ha }: Pick<Vm, 'ha'>): number | undefined {
 /** Sorts protected VMs into the order in which they get room. */
 export function byRestartOrder(a: Vm, b: Vm): number {
   return haPriorityOf(b)! - haPriorityOf(a)! || (a.name < b.name ? -1 : 1);
+}
+
+/** What each VM needs of a resource to restart, given what it holds while it runs. */
+export function restartNeeds({ vms }: Cluster, resource: string, held: Float64Array): Float64Array {
+  if (resource !== 'memory') return held;
+  return held.map((amount, vm) => Math.max(amount, Math.ceil(vms[vm].bootMemoryMiB ?? 0)));
 }

@@ -16,7 +16,7 @@ function faultsIn(kind: string, data: unknown) {
 function kindOf(path: string) {
   if (/config\/|backend\//.test(path)) return 'config';
   if (path.includes('jobs/')) return path.includes('array') ? 'array' : 'job';
-  return /queue|grid/.test(path) ? 'scenario' : 'cluster';
+  return /queue|grid|high-availability/.test(path) ? 'scenario' : 'cluster';
 }
 
 describe('the JSON Schemas', () => {

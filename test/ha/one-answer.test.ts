@@ -2,6 +2,7 @@
 import { expect, it } from 'vitest';
 import { policies } from '../../scheduling-policies/index.ts';
 import { checkPlan } from '../../src/check/check-plan.ts';
+import { withMemoryCounted } from '../../src/config/memory.ts';
 import { forecastLoss } from '../../src/controller/maintenance/restart-forecast.ts';
 import { range, sumOf } from '../../src/core/collections.ts';
 import { Random } from '../../src/core/random.ts';
@@ -10,7 +11,7 @@ import { plan } from '../../src/planner/plan.ts';
 import { compile } from '../../src/rules/compile.ts';
 import { simulate } from '../../src/simulator/simulate.ts';
 
-const SEEDS = Number(process.env.SEEDS ?? 40);
+const SEEDS = 40;
 const WORK = { iterations: 2000, solves: 0, failsPerSolve: 0 };
 const isValid = (cluster, rules) => checkPlan(compile(cluster, { rules }), { actions: [], barriers: [] }).length === 0;
 
@@ -66,7 +67,7 @@ it('the VMs of a host all restart with no other moved exactly when N+1 and capac
     const unmovable = { ...cluster, vms: cluster.vms.map((vm) => ({ ...vm, migratable: false })) };
     const planner = (each, goal, options) => plan(each, goal, { ...options, work: WORK });
     const { stuck } = await forecastLoss(planner, unmovable, rules, 'h0');
-    expect.soft(stuck.size === 0, `the forecast, seed ${seed}`).toBe(survivable);
+    expect(stuck.size === 0, `the forecast, seed ${seed}`).toBe(survivable);
 
     const scenario = {
       cluster: unmovable,
@@ -81,7 +82,7 @@ it('the VMs of a host all restart with no other moved exactly when N+1 and capac
       .map(({ name }) => name)
       .filter((name) => !(name in placement))
       .sort();
-    expect.soft([down, doubleStarts, memoryOvercommits], `seed ${seed}`).toEqual([[...stuck.keys()].sort(), 0, 0]);
+    expect([down, doubleStarts, memoryOvercommits], `seed ${seed}`).toEqual([[...stuck.keys()].sort(), 0, 0]);
     answers.push(survivable);
   }
   for (const answer of [true, false])
@@ -95,4 +96,22 @@ it('N+1 is impossible with a VM that boots only on its own host, and the plan sa
     outcome: 'impossible',
     explanation: { summary: expect.stringMatching(/needs to boot/) },
   });
+});
+
+it('N+1 keeps room for the whole of a VM that counts only for its balloon', async () => {
+  const hosts = ['a', 'b', 'c'].map((name) => ({ name, state: 'online', cpu: 8, memoryMiB: 8192 }));
+  const vm = (name, host, memoryMiB, more = {}) => ({
+    name,
+    state: 'running',
+    host,
+    vcpus: 1,
+    cpu: 1,
+    memoryMiB,
+    ...more,
+  });
+  const seen = [vm('db', 'a', 8192, { currentMemoryMiB: 1024 }), vm('x', 'b', 2048), vm('y', 'c', 2048)];
+  const cluster: any = { hosts, vms: withMemoryCounted(seen as any, { count: 'current' }) };
+  expect(capacity(cluster, {}).hosts.map(({ survivable }) => survivable)).toEqual([false, true, true]);
+  const result = await plan(cluster, { rules: [{ nPlusOne: true }] }, { work: WORK });
+  expect([result.outcome, result.plan!.actions.length]).toEqual(['planned', 1]);
 });

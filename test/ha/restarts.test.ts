@@ -317,6 +317,15 @@ describe('the protected VMs of a host that is fenced', () => {
     expect(actions(world).find(({ kind }) => kind === 'migrate')!.reason).toBe('makes room to restart big');
   });
 
+  const marked = { ...scattered, vms: scattered.vms.map((each) => ({ ...each, needsApproval: true })) };
+  story('ask before VMs are moved that need approval', marked, FENCING, async (world) => {
+    await lose(world, 'a');
+    await world.pass(120);
+    expect(runs(world, 'big')).toBe(false);
+    await world.engine.approval.approve(world.engine.approval.pending[0].record.id, OPERATOR);
+    await world.until(() => runs(world, 'big') && runs(world, 'small'), 120);
+  });
+
   story('have them moved only with approval in recommend mode', scattered, { mode: 'recommend' }, async (world) => {
     await world.pass(15);
     world.cluster.cutOff('a', true);

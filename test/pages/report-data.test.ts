@@ -15,13 +15,13 @@ const written = (): Report => JSON.parse(/id="report">(.*)<\/script>/.exec(readF
 async function simulate(file: string) {
   expect(await runCli(['simulate', file, '--report', path])).toMatchObject({
     status: 0,
-    stdout: expect.stringContaining('Jobs completed'),
+    stdout: expect.stringContaining('Makespan'),
   });
 }
 
 it.each(readdirSync('examples').filter((name) => name.endsWith('.yaml')))('reports on examples/%s', async (name) => {
   const file = join('examples', name);
-  await (/\bwork:/.test(readFileSync(file, 'utf8')) ? simulate(file) : writePlanReport(file, path));
+  await (/\b(work|duration):/.test(readFileSync(file, 'utf8')) ? simulate(file) : writePlanReport(file, path));
   const { title, plan, runs } = written();
   expect(title).toContain(name);
   expect((plan ?? runs![0].switches[0].picture).effect!.hosts).not.toEqual([]);

@@ -51,6 +51,7 @@ export async function forecastLoss(
   const stop = (vm: Vm): Vm => ({
     ...vm,
     state: 'waiting',
+    memoryMiB: vm.bootMemoryMiB ?? vm.memoryMiB,
     host: undefined,
     migratingTo: undefined,
     frozen: undefined,

@@ -11,6 +11,7 @@ import type { Planner, Proposal } from '../decide/plan-with-fallbacks.ts';
 import { fits, isFreeOfRules } from '../decide/policy-context.ts';
 import { pinnedAsBystander } from '../decide/snapshot-builder.ts';
 import { type SchedulingSnapshot, taskOf } from '../decide/snapshot.ts';
+import { withMarkedHeld } from '../vms/needs-approval.ts';
 import { withLeeway } from './overload.ts';
 
 const NO_ROOM = 'no host has room for it within the rules';
@@ -46,6 +47,8 @@ export interface Admission {
 
 export class RestartPlanner {
   private readonly planner: Planner;
+  /** The cluster with every VM free that can migrate live, with those that need no approval, and with none. */
+  private readonly withApproval: SchedulingSnapshot;
   private readonly movable: SchedulingSnapshot;
   private readonly unmoved: SchedulingSnapshot;
 
@@ -55,7 +58,8 @@ export class RestartPlanner {
     const lenient = { ...snapshot, operator, cluster: withLeeway(snapshot.cluster, 1) };
     const base = { ...lenient, unresolvedViolations: brokenRules(lenient) };
     this.planner = planner;
-    this.movable = mapVms(base, (vm) => ((vm.migrationMethod ?? 'live') === 'live' ? vm : pinnedAsBystander(vm)));
+    this.withApproval = mapVms(base, (vm) => ((vm.migrationMethod ?? 'live') === 'live' ? vm : pinnedAsBystander(vm)));
+    this.movable = { ...base, cluster: withMarkedHeld(this.withApproval.cluster, false) };
     this.unmoved = mapVms(base, (vm) => ({ ...vm, migratable: false }));
   }
 
@@ -95,8 +99,15 @@ export class RestartPlanner {
     return { proposal: startsAny() ? best : undefined, stuck };
   }
 
-  /** The jobs of the lowest priority make way first. */
+  /** Waiting for a person is the last resort. */
   private async makeRoom(vms: readonly Vm[]): Promise<Proposal | string> {
+    const unasked = await this.makeRoomUnasked(vms);
+    if (typeof unasked !== 'string' || this.movable.cluster === this.withApproval.cluster) return unasked;
+    return this.attempt(this.withApproval, vms);
+  }
+
+  /** The jobs of the lowest priority make way first. */
+  private async makeRoomUnasked(vms: readonly Vm[]): Promise<Proposal | string> {
     const moved = await this.attempt(this.movable, vms);
     const jobs = this.movable.jobs.filter(({ state, frozen }) => state === 'running' && frozen === undefined);
     if (typeof moved !== 'string' || jobs.length === 0) return moved;

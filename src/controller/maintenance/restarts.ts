@@ -222,16 +222,14 @@ export class Restarts {
     stuck: Map<string, string>,
   ): { planner?: RestartPlanner; queue: Vm[] } {
     const { observer, builder, protection } = this.parts;
-    const { timeLimitMs, wishes } = this.context.setup();
+    const { timeLimitMs, planLifetimeMs, wishes } = this.context.setup();
     const starting = new Set(fixed.flatMap(({ step }) => (step.kind === 'start' ? step.vm : [])));
     const lost = protection.lost();
     const left = lost.filter(({ name }) => !starting.has(name) && !stuck.has(name));
     if (left.length === 0) return { queue: [] };
-    const { snapshot, avoidance } = builder.build(observer.latest!, fixed, {
-      sinceMs,
-      hosts: [],
-      heedsRejections: true,
-    });
+    const view = { sinceMs, hosts: [], heedsRejections: true };
+    // A simulation has nobody to ask for approval, and so gives a plan no time to wait.
+    const { snapshot, avoidance } = builder.build(observer.latest!, fixed, view, planLifetimeMs > 0);
     const demands = new Map(lost.map((vm) => [vm.name, protection.demandOf(vm)]));
     const vms = snapshot.cluster.vms.map((vm) => (demands.has(vm.name) ? { ...vm, cpu: demands.get(vm.name)! } : vm));
     const byName = new Map(vms.map((vm) => [vm.name, vm]));

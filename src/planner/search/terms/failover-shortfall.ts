@@ -1,5 +1,6 @@
 import { append, range, sumOf } from '../../../core/collections.ts';
 import type { AllowedHosts, Failover } from '../../../core/primitives.ts';
+import { restartNeeds } from '../../../core/protection.ts';
 import { allows } from '../../../check/placement.ts';
 import { dimensionsOf, isPerHost, type Dimension } from '../../loads.ts';
 import { discard } from '../index-set.ts';
@@ -23,6 +24,9 @@ export class FailoverShortfall {
   private readonly refuges: readonly number[];
   private readonly ownRules = new Map<number, AllowedHosts[]>();
   private readonly dimensions: readonly Dimension[];
+  /** For each dimension, what each VM holds where it runs, and what it needs to restart. */
+  private readonly held: readonly Float64Array[];
+  private readonly needs: readonly Float64Array[];
   private readonly perTypicalVm: readonly number[];
   /** The rules that each VM's restart must keep, and where those terms take each VM to be. */
   private readonly termsOf = new Map<number, Term[]>();
@@ -53,6 +57,8 @@ export class FailoverShortfall {
     );
     const running = range(space.vmCount).filter((vm) => problem.wanted[vm] === 'running');
     this.dimensions = dimensionsOf(problem).filter(({ weights }) => weights);
+    this.held = this.dimensions.map(({ landing }) => landing);
+    this.needs = this.dimensions.map(({ name, landing }) => restartNeeds(problem.cluster, name, landing));
     this.perTypicalVm = this.dimensions.map(({ landing }) => running.length / sumOf(landing, Number));
     const size = (vm: number): number =>
       this.dimensions.reduce((sum, { landing }, index) => sum + landing[vm] * this.perTypicalVm[index], 0);
@@ -134,9 +140,8 @@ export class FailoverShortfall {
     this.take(vm, host, 1);
   }
 
-  private take(vm: number, host: number, sign: number): void {
-    const { dimensions, free } = this;
-    for (let index = 0; index < dimensions.length; index++) free[index][host] -= sign * dimensions[index].landing[vm];
+  private take(vm: number, host: number, sign: number, amounts = this.held): void {
+    for (let index = 0; index < amounts.length; index++) this.free[index][host] -= sign * amounts[index][vm];
   }
 
   private shortfallWithout(failed: number): number {
@@ -144,7 +149,7 @@ export class FailoverShortfall {
     for (const vm of lost) this.place(vm, -1);
     const shortfall = sumOf(lost, (vm) => this.restart(vm, failed));
     for (const vm of lost) {
-      if (this.hosts[vm] >= 0) this.take(vm, this.hosts[vm], -1);
+      if (this.hosts[vm] >= 0) this.take(vm, this.hosts[vm], -1, this.needs);
       this.place(vm, failed);
     }
     return shortfall;
@@ -160,7 +165,7 @@ export class FailoverShortfall {
       if (host === failed || ownRules?.every((rule) => allows(rule, host)) === false) continue;
       let lack = 0;
       for (let index = 0; index < dimensions.length; index++) {
-        const need = dimensions[index].landing[vm];
+        const need = this.needs[index][vm];
         if (need > 0 && need > free[index][host]) lack += (need - free[index][host]) * perTypicalVm[index];
       }
       if (lack > 0) {
@@ -168,7 +173,7 @@ export class FailoverShortfall {
         least = Math.min(least, lack);
       } else if (this.place(vm, host)) this.place(vm, -1);
       else {
-        this.take(vm, host, 1);
+        this.take(vm, host, 1, this.needs);
         return 0;
       }
     }
