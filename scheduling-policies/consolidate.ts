@@ -2,8 +2,10 @@ import {
   canMove,
   definePolicy,
   type DemandHistory,
+  type Host,
   type HostLoad,
   hostLoads,
+  hostWatts,
   type Improvement,
   shift,
   suits,
@@ -15,8 +17,11 @@ import {
 const sum = <T>(items: readonly T[], of: (item: T) => number): number =>
   items.reduce((total, item) => total + of(item), 0);
 
+/** The share of a host's power that one that is off must save, to be powered on in its place. */
+const LEAST_SAVING = 0.25;
+
 /**
- * Empties the least used hosts and powers them off. Each VM keeps room for its usual swings, so that a host is seldom
+ * Empties the least efficient hosts, and of equal ones the least used, and powers them off. Each VM keeps room for its usual swings, so that a host is seldom
  * overloaded afterwards. The planner powers hosts on again when an overload or a job needs them.
  */
 export default definePolicy({
@@ -56,10 +61,14 @@ export default definePolicy({
         Math.min(vm.vcpus, isReserved ? Infinity : mean + options.headroom * Math.sqrt(variance / sharers)),
       );
     };
+    const knowsPower = hosts.some(({ watts }) => watts);
+    const whole = { cpu: sum(running, need), memoryMiB: sum(running, (vm) => vm.memoryMiB) };
+    const waste = new Map(hosts.map((host) => [host, knowsPower ? wattsToCarry(host, whole) : 1 / (host.speed ?? 1)]));
     const bestFit = (a: HostLoad, b: HostLoad): number =>
-      cpuShare > memoryShare
+      waste.get(a.host)! - waste.get(b.host)! ||
+      (cpuShare > memoryShare
         ? b.host.cpu - a.host.cpu || b.cpu - a.cpu
-        : freeMiB(a) - freeMiB(b) || b.host.cpu - b.cpu - (a.host.cpu - a.cpu);
+        : freeMiB(a) - freeMiB(b) || b.host.cpu - b.cpu - (a.host.cpu - a.cpu));
 
     const holdsImage = new Set(vms.filter((vm) => vm.state === 'sleeping').map((vm) => vm.host));
     const mayGo = ({ host, vms }: HostLoad): boolean =>
@@ -87,10 +96,48 @@ export default definePolicy({
       });
       for (const [vm, to] of moves) example.set(vm.name, to.host.name);
     }
+    if (knowsPower && improvements.length === 0) {
+      const spares = hostLoads(cluster).filter(({ host }) => host.state === 'offline' && host.powerControl !== false);
+      const swap = bestSwap(staying.filter(mayGo), spares, need);
+      if (swap) {
+        const { from, to, saving } = swap;
+        improvements.push({
+          rules: [{ offline: { hosts: [from.host.name, ...off.filter((name) => name !== to.name)] } }],
+          gain: saving * options.gainPerHost,
+          reason: `${to.name} would draw ${Math.round(100 * saving)}% less than ${from.host.name}`,
+        });
+        for (const vm of from.vms) example.set(vm.name, to.name);
+      }
+    }
     const reserve = Object.fromEntries(running.map((vm) => [vm.name, need(vm)]));
     return { improvements, reserve, example: Object.fromEntries(example) };
   },
 });
+
+/** What hosts of this kind would draw for a load, over their speed. A large host gains nothing by room that it would not use. */
+function wattsToCarry(host: Host, { cpu, memoryMiB }: Pick<HostLoad, 'cpu' | 'memoryMiB'>): number {
+  const count = Math.max(1, cpu && cpu / host.cpu, memoryMiB && memoryMiB / host.memoryMiB);
+  return count < Infinity ? (count * hostWatts(host, cpu / count)) / (host.speed ?? 1) : Number.MAX_VALUE;
+}
+
+/** The host whose VMs would save the most by all moving to one that is off. */
+function bestSwap(
+  powered: readonly HostLoad[],
+  spares: readonly HostLoad[],
+  need: (vm: Vm) => number,
+): { from: HostLoad; to: Host; saving: number } | undefined {
+  let best: ReturnType<typeof bestSwap>;
+  for (const from of powered) {
+    const load = { cpu: sum(from.vms, need), memoryMiB: from.memoryMiB };
+    const watts = wattsToCarry(from.host, load);
+    for (const { host: to } of spares) {
+      if (from.vms.length === 0 || load.cpu > to.cpu || load.memoryMiB > to.memoryMiB) continue;
+      const saving = 1 - wattsToCarry(to, load) / watts;
+      if (saving > (best?.saving ?? LEAST_SAVING) && from.vms.every((vm) => suits(to, vm))) best = { from, to, saving };
+    }
+  }
+  return best;
+}
 
 function freeMiB({ host, memoryMiB }: HostLoad): number {
   return host.memoryMiB - memoryMiB;

@@ -8,6 +8,7 @@ import leastLoaded from './least-loaded.ts';
 import priority from './priority.ts';
 import random from './random.ts';
 import repair from './repair.ts';
+import thrMmt from './thr-mmt.ts';
 import threshold from './threshold.ts';
 
 export const policies = {
@@ -22,4 +23,5 @@ export const policies = {
   random,
   threshold,
   'least-loaded': leastLoaded,
+  'thr-mmt': thrMmt,
 };

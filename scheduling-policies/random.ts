@@ -3,10 +3,13 @@ import { definePolicy, placeWith, Random, z } from '../src/plugin/policy/index.t
 /** A baseline: each new VM goes to any host that has room. */
 export default definePolicy({
   name: 'random',
-  options: { seed: z.int().default(1) },
+  /** `seed` gives the same draws in every run, whatever the run's own seed. */
+  options: { seed: z.int().optional() },
   initialState: () => ({ draws: 0 }),
   decide(context) {
-    const { options, state } = context;
-    return placeWith(context, (hosts) => new Random(options.seed * 1_000_003 + state.draws++).pick(hosts));
+    const { options, state, random } = context;
+    return placeWith(context, (hosts) =>
+      (options.seed === undefined ? random : new Random(options.seed * 1_000_003 + state.draws++)).pick(hosts),
+    );
   },
 });

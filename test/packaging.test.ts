@@ -59,6 +59,12 @@ describe.each([
     expect(JSON.parse(output).jobs).toMatchObject({ completed: 2, skipped: 0 });
   });
 
+  it.runIf(name === 'npm pack')('reruns a published experiment', async () => {
+    mkdirSync(join(home, 'day'));
+    for (const vm of ['a', 'b', 'c', 'd']) writeFileSync(join(home, 'day', vm), '10\n90\n20\n');
+    expect(await vmshift('experiment', 'planetlab', 'day')).toMatch(/4 VMs on 800 hosts[^]*thr-mmt[^]*consolidate/);
+  });
+
   it('is a library with types', async () => {
     const script = `import { readProblemFile } from 'vmshift';
       console.log((await readProblemFile(process.argv[1])).cluster.vms[0].name);`;

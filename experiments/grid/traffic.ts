@@ -1,21 +1,19 @@
-/** Ring and grid jobs on a racked cluster: how much of their traffic crosses racks under each placement. */
+/** Ring and grid jobs on a racked cluster: how soon they finish under each placement. */
 import {
   combine,
+  estimateMean,
   policies,
   Random,
   simulate,
   type Cluster,
   type Policy,
-  type Scenario,
   type ScenarioJob,
-  type SimulationResult,
 } from '../../src/index.ts';
 import { mean, printTable, seedsUpTo } from '../papers/figures.ts';
 
-const [RACKS, HOSTS_PER_RACK, JOBS, SEEDS] = [4, 8, 12, 10];
-const PAIR_MBPS = 100;
-
-type Shape = 'ring' | 'grid';
+const [RACKS, HOSTS_PER_RACK, JOBS, SEEDS] = [4, 8, 12, 5];
+/** The first carries all that a rack's hosts can send, and the second an eighth of it. */
+const UPLINKS_MBPS = [10_000, 1000];
 
 const hosts = Array.from({ length: RACKS * HOSTS_PER_RACK }, (_, index) => ({
   name: `h${index}`,
@@ -24,19 +22,19 @@ const hosts = Array.from({ length: RACKS * HOSTS_PER_RACK }, (_, index) => ({
   memoryMiB: 16_384,
   labels: { rack: `r${Math.floor(index / HOSTS_PER_RACK)}` },
 }));
-const rackOf = new Map(hosts.map(({ name, labels }) => [name, labels.rack]));
-const cluster: Cluster = {
-  hosts,
-  vms: [],
-  links: [
-    ...hosts.map(({ name }) => ({ name, hosts: [name], bandwidthMbps: 1000 })),
-    ...[...new Set(rackOf.values())].map((rack) => ({
-      name: rack,
-      hosts: hosts.filter(({ labels }) => labels.rack === rack).map(({ name }) => name),
-      bandwidthMbps: 10_000,
-    })),
-  ],
-};
+
+function clusterOf(uplinkMbps: number): Cluster {
+  const uplinks = [...new Set(hosts.map(({ labels }) => labels.rack))].map((rack) => ({
+    name: rack,
+    hosts: hosts.filter(({ labels }) => labels.rack === rack).map(({ name }) => name),
+    bandwidthMbps: uplinkMbps,
+  }));
+  return {
+    hosts,
+    vms: [],
+    links: [...hosts.map(({ name }) => ({ name, hosts: [name], bandwidthMbps: 1000 })), ...uplinks],
+  };
+}
 
 /** Twelve jobs of 9, 16 or 25 one-core VMs arrive within half an hour, and run for 10 to 40 minutes. */
 function jobsOf(seed: number): ScenarioJob[] {
@@ -49,67 +47,45 @@ function jobsOf(seed: number): ScenarioJob[] {
   }));
 }
 
-/** The pairs are worked out here again, so that the measure owes nothing to the rule that it judges. */
-function neighbours(shape: Shape, { name, vms: [{ count }] }: ScenarioJob): string[][] {
-  const side = Math.sqrt(count);
-  const next = (rank: number): number[] =>
-    shape === 'ring' ? [(rank + 1) % count] : [rank + side, ...((rank + 1) % side > 0 ? [rank + 1] : [])];
-  return Array.from({ length: count }, (_, rank) =>
-    next(rank)
-      .filter((peer) => peer < count)
-      .map((peer) => [`${name}-${rank + 1}`, `${name}-${peer + 1}`]),
-  ).flat();
-}
+const leastLoaded = combine(policies.fcfs, policies['least-loaded']);
 
-/** Gigabytes that cross racks: the pairs' traffic, and the memory of the VMs that migrate across. */
-function crossRackGB(pairs: readonly string[][], { switches = [] }: SimulationResult): number {
-  const done = switches.flatMap(({ results }) => results).filter(({ status }) => status === 'done');
-  const rack = new Map<string, string | undefined>();
-  let [megabits, sinceMs] = [0, 0];
-  for (const { action, endedAtMs } of done.toSorted((a, b) => a.endedAtMs - b.endedAtMs)) {
-    if (!('vm' in action)) continue;
-    const crossing = pairs.filter(([a, b]) => rack.get(a) && rack.get(b) && rack.get(a) !== rack.get(b));
-    megabits += (crossing.length * PAIR_MBPS * (endedAtMs - sinceMs)) / 1000;
-    sinceMs = endedAtMs;
-    if (action.kind === 'migrate' && rackOf.get(action.from) !== rackOf.get(action.to)) megabits += 2048 * 8.39;
-    rack.set(action.vm, action.kind === 'stop' || action.kind === 'suspend' ? undefined : rackOf.get(action.to));
-  }
-  return megabits / 8000;
-}
-
-const placements: Record<string, Policy> = {
-  'least-loaded': combine(policies.fcfs, policies['least-loaded']),
-  random: combine(policies.fcfs, policies.random),
-  threshold: combine(policies.fcfs, policies.threshold),
-  'traffic-aware': policies.fcfs,
+/** At a weight of zero the traffic flows, and the planner takes no notice of it. */
+const PLACEMENTS: Record<string, { policy: Policy; weight?: number }> = {
+  'least-loaded': { policy: leastLoaded, weight: 0 },
+  'least-loaded, then moved': { policy: leastLoaded },
+  threshold: { policy: combine(policies.fcfs, policies.threshold), weight: 0 },
+  'traffic-aware': { policy: policies.fcfs },
 };
 
 const rows = [];
-for (const shape of ['ring', 'grid'] as const) {
-  let baseline: number | undefined;
-  for (const [placement, policy] of Object.entries(placements)) {
-    const runs = [];
-    for (const seed of seedsUpTo(SEEDS)) {
-      const jobs = jobsOf(seed);
-      const declared = jobs.map((job) => ({
-        ...job,
-        rules: [{ traffic: { vms: { job: job.name }, pattern: shape } }],
-      }));
-      const scenario: Scenario = { cluster, jobs: placement === 'traffic-aware' ? declared : jobs };
-      const result = await simulate(scenario, { policy, seed, record: { switches: Infinity } });
-      const pairs = jobs.flatMap((job) => neighbours(shape, job));
-      runs.push({ result, gigabytes: crossRackGB(pairs, result) });
+for (const uplinkMbps of UPLINKS_MBPS) {
+  for (const pattern of ['ring', 'grid'] as const) {
+    let baseline: number[] | undefined;
+    for (const [placement, { policy, weight }] of Object.entries(PLACEMENTS)) {
+      const runs = [];
+      for (const seed of seedsUpTo(SEEDS)) {
+        const jobs = jobsOf(seed).map((job) => ({
+          ...job,
+          rules: [{ traffic: { vms: { job: job.name }, pattern, ...(weight !== undefined && { weight }) } }],
+        }));
+        runs.push(await simulate({ cluster: clusterOf(uplinkMbps), jobs }, { policy, seed }));
+      }
+      if (runs.some(({ jobs }) => jobs.completed < JOBS)) throw new Error(`${placement} left a job unfinished.`);
+      const minutes = runs.map(({ jobs }) => jobs.meanCompletionSeconds / 60);
+      const first = (baseline ??= minutes);
+      const change = estimateMean(minutes.map((value, at) => (100 * (value - first[at])) / mean(first)))!;
+      rows.push({
+        'Uplinks (Gbit/s)': uplinkMbps / 1000,
+        Jobs: pattern,
+        Placement: placement,
+        'Mean completion (min)': mean(minutes).toFixed(1),
+        Change: minutes === first ? '' : `${change.mean.toFixed(1)}% ± ${change.margin!.toFixed(1)}%`,
+        'Between hosts (GB)': mean(runs.map((run) => run.trafficGB)).toFixed(0),
+        Migrations: mean(runs.map((run) => run.actionsByKind.migrate)).toFixed(1),
+      });
+      console.error(`Ran ${pattern} jobs under ${placement}, with uplinks of ${uplinkMbps} Mbit/s.`);
     }
-    const gigabytes = mean(runs.map((run) => run.gigabytes));
-    baseline ??= gigabytes;
-    rows.push({
-      Jobs: shape,
-      Placement: placement,
-      'Cross-rack GB': gigabytes.toFixed(0),
-      'Of least-loaded': `${((100 * gigabytes) / baseline).toFixed(1)}%`,
-      Migrations: mean(runs.map(({ result }) => result.actionsByKind.migrate)).toFixed(1),
-      'Mean completion, s': mean(runs.map(({ result }) => result.jobs.meanCompletionSeconds)).toFixed(0),
-    });
   }
 }
+console.log(`${JOBS} jobs on ${hosts.length} hosts. Means over ${SEEDS} seeds, and changes paired by seed.\n`);
 printTable(rows);

@@ -1,7 +1,6 @@
 /** One PlanetLab day on 800 hosts: `consolidate` against THR-MMT-0.8, in the same simulator. */
 import { policies, readPlanetLab, type Scenario, simulate } from '../../src/index.ts';
 import { printTable, readArgument } from './figures.ts';
-import { thrMmt } from './thr-mmt.ts';
 
 const day = await readArgument('npm run experiment:planetlab -- FOLDER_OR_ARCHIVE', readPlanetLab);
 const stated: Scenario = { ...day, planner: { iterations: 2000 } };
@@ -15,7 +14,7 @@ const rows = [];
 for (const [memory, scenario] of Object.entries(settings)) {
   const results = [
     // The baseline lets no VM rest.
-    await simulate({ ...scenario, loop: { ...scenario.loop, restSeconds: 0 } }, { policy: thrMmt() }),
+    await simulate({ ...scenario, loop: { ...scenario.loop, restSeconds: 0 } }, { policy: policies['thr-mmt'] }),
     await simulate(scenario, { policy: policies.consolidate }),
   ];
   for (const {

@@ -4,7 +4,7 @@ import { policies } from '../../scheduling-policies/index.ts';
 import { readScenarioFile } from '../formats/workloads/scenario-file.ts';
 import type { SimulationResult } from '../simulator/metrics/result.ts';
 import { simulate } from '../simulator/simulate.ts';
-import { failOnPolicyFault } from './commands/simulate/simulate-run.ts';
+import { failOnPolicyFault } from './results/study.ts';
 import { simulationText, switchLine } from './commands/simulate/simulation-text.ts';
 import { tolerateClosedPipes } from './terminal.ts';
 

@@ -12,6 +12,7 @@ import { liveCommands } from './commands/live/commands.ts';
 import { planCommand } from './commands/plan/plan.ts';
 import { schemaCommand } from './commands/schema/schema.ts';
 import { serviceCommands } from './commands/service/commands.ts';
+import { experimentCommand } from './commands/simulate/experiment.ts';
 import { simulateCommand } from './commands/simulate/simulate.ts';
 import { vmCommands } from './commands/vms/commands.ts';
 import { printable, tolerateClosedPipes } from './terminal.ts';
@@ -27,6 +28,7 @@ const parser = yargs(hideBin(process.argv))
   .command(capacityCommand)
   .command(simulateCommand)
   .command(compareCommand)
+  .command(experimentCommand)
   .command(initCommand)
   .command(vmCommands)
   .command(liveCommands)

@@ -13,3 +13,8 @@ export function wattsAt(curve: readonly number[], load: number): number {
 export function hostWatts({ cpu, watts = DEFAULT_WATTS }: Pick<Host, 'cpu' | 'watts'>, demand: number): number {
   return wattsAt(watts, cpu > 0 ? demand / cpu : 0);
 }
+
+/** Watts for each core's worth of work, at full load. */
+export function wattsPerWork(host: Host): number {
+  return hostWatts(host, host.cpu) / (host.cpu * (host.speed ?? 1) || 1);
+}

@@ -3,6 +3,7 @@ import type { Objective } from '../core/plan.ts';
 import { NOWHERE, type Problem } from '../core/problem.ts';
 import { Draft } from './compiler/draft.ts';
 import { addRules } from './compiler/expand.ts';
+import { addBetterHosts } from './implied/better-hosts.ts';
 import { addFacts } from './implied/facts.ts';
 import { brief, under } from './input/fault.ts';
 import type { Goal } from './goal.ts';
@@ -48,6 +49,7 @@ export function compile(
   addFacts(draft);
   addTakenBack(draft);
   addPreferences(draft, goal);
+  if (objective === 'cost') addBetterHosts(draft);
   return {
     cluster,
     objective,

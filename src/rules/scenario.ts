@@ -68,6 +68,8 @@ export interface Faults {
 
 /** What a host is like, beyond what policies and the planner are told. */
 export interface Hardware extends Pick<Host, 'speed' | 'watts'> {
+  /** What its disk reads and writes in all, for the images that it holds. Default: no limit. */
+  readonly diskMbps?: number;
   /** The mean lengths of its owner's absences, and of the spells in which the owner's load is all its cores. */
   readonly owner?: { readonly awaySeconds: number; readonly busySeconds: number };
 }
@@ -96,7 +98,7 @@ export interface PolicyChoice {
 /** Everything that a simulation needs but a policy and a seed. It is plain data. */
 export interface Scenario {
   readonly cluster: Cluster;
-  /** By host name. */
+  /** By the name of a host or, for its disk, of a store. */
   readonly hardware?: Readonly<Record<string, Hardware>>;
   /** The operator's rules, preferences and wishes for VMs outside jobs. */
   readonly goal?: Omit<Goal, 'jobs' | 'example'>;

@@ -1,6 +1,6 @@
 import { Random } from '../core/random.ts';
 
-const PURPOSES = ['tasks', 'outages', 'durations', 'failures', 'owners'] as const;
+const PURPOSES = ['tasks', 'outages', 'durations', 'failures', 'owners', 'policy'] as const;
 
 /**
  * A generator for one purpose and one job or host. What a policy does then changes neither the workload nor the

@@ -10,8 +10,10 @@ import type { Planner } from '../controller/decide/plan-with-fallbacks.ts';
 import type { PolicyFault, Round } from '../controller/round.ts';
 import type { Policy } from '../plugin/policy/policy.ts';
 import type { Scenario } from '../rules/scenario.ts';
+import { randomFor } from './chance.ts';
 import { simulatedBackend } from './cluster/backend.ts';
 import { playDemand, playOwners, scheduleOutages } from './cluster/disturbances.ts';
+import { Lulls } from './lulls.ts';
 import { repeatablePlanner } from './repeatable-planner.ts';
 import type { ContextSwitch, SimulationResult } from './metrics/result.ts';
 import { SimulatedCluster } from './cluster/simulated-cluster.ts';
@@ -66,6 +68,7 @@ class Simulation {
   private readonly planner: Planner;
   /** The run lasts at least this long, even if its jobs end sooner. */
   private readonly leastSeconds: number;
+  private readonly lulls?: Lulls;
   private planningTimeSpent = false;
   private result?: SimulationResult;
   private failure?: { readonly error: unknown };
@@ -80,7 +83,10 @@ class Simulation {
     const traced = scenario.demand?.reduce((most, { cpu, stepSeconds }) => Math.max(most, cpu.length * stepSeconds), 0);
     this.leastSeconds = scenario.durationSeconds ?? traced ?? 0;
 
-    const wake = (): void => this.engine.loop.wake();
+    const wake = (): void => {
+      this.lulls?.noteChange();
+      this.engine.loop.wake();
+    };
     this.cluster = new SimulatedCluster(scenario, clock, seed);
     this.workload = new Workload(scenario, {
       cluster: this.cluster,
@@ -94,6 +100,9 @@ class Simulation {
     scheduleOutages(this.cluster, scenario, clock, seed, wake);
 
     const runner = policyRunnerOf(options.policy);
+    const draws = randomFor(seed, 'policy');
+    const ask: PolicyRunner['ask'] = (question) =>
+      clock.hold(runner.ask({ ...question, seed: draws.below(2 ** 32), signals: scenario.signals }));
     const { rules = [], ...wishes } = scenario.goal ?? {};
     this.engine = new Engine({
       state: new State(),
@@ -105,7 +114,7 @@ class Simulation {
       queue: this.workload,
       setup: {
         backend: simulatedBackend(this.cluster, { isPlain: true }),
-        policy: { name: runner.name, ask: (question) => clock.hold(runner.ask(question)) },
+        policy: { name: runner.name, ask },
         loop: scenario.loop ?? {},
         mode: 'auto',
         rules,
@@ -125,6 +134,21 @@ class Simulation {
       .on('round', (round) => this.afterRound(round))
       .on('operationEnded', ({ action }) => this.tally.noteAction(action))
       .on('planEnded', (plan) => this.afterPlan(plan));
+    // Lending follows the calendar and the owners, which no gauge shows.
+    if (scenario.loop?.intervalSeconds === undefined && !scenario.cluster.hosts.some(({ lend }) => lend))
+      this.lulls = this.watchForLulls();
+  }
+
+  private watchForLulls(): Lulls {
+    const { engine } = this;
+    const usual = engine.context.setup();
+    const lulls = new Lulls(this.clock, (intervalSeconds) => {
+      const setup = intervalSeconds === undefined ? usual : { ...usual, loop: { ...usual.loop, intervalSeconds } };
+      queueMicrotask(() => void engine.reload(setup));
+    });
+    this.cluster.meter.onChange = lulls.noteChange;
+    engine.context.events.on('operation', lulls.noteChange);
+    return lulls;
   }
 
   async run(): Promise<SimulationResult> {
@@ -168,6 +192,7 @@ class Simulation {
     if (this.result) return;
     this.planningTimeSpent = false;
     this.tally.noteRound(round);
+    this.lulls?.noteRound();
     this.options.onRound?.(round);
     if (round.policyFault) this.end('policyFault', round.policyFault);
     else this.takeStock();

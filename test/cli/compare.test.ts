@@ -40,7 +40,9 @@ describe('compare', () => {
   it('gives the same run as simulate does for that seed', async () => {
     const { runs } = JSON.parse((await compare('--seeds', '2', '--seed', '7', '--format', 'json')).stdout);
     const alone = await runCli(['simulate', scenario, '--policy', 'gang', '--seed', '8', '--format', 'json']);
-    expect(JSON.parse(alone.stdout)).toMatchObject(runs[3]);
+    const { energyKWh, extendedSeconds = 0, ...rest } = runs[3];
+    const ownKWh = expect.closeTo(energyKWh - (extendedSeconds * rest.finalWatts) / 3.6e6, 6);
+    expect(JSON.parse(alone.stdout)).toMatchObject({ ...rest, energyKWh: ownKWh });
   });
 
   it('exports each job, with the version and the hash of the input, and with names that no spreadsheet runs', async () => {
@@ -51,10 +53,71 @@ describe('compare', () => {
     expect(JSON.parse(jobs[0].files)[0].sha256).toBe(createHash('sha256').update(readFileSync(scenario)).digest('hex'));
     expect(rowsOf('runs.csv').map(({ policy, seed }) => policy + seed)).toEqual(['fcfs1', 'gang1', 'fcfs2', 'gang2']);
     expect(JSON.parse(readFileSync(join(folder, 'out/jobs.json'), 'utf8')).runs[0].jobs[0].name).toBe(NAME);
+    const series = rowsOf('series.csv').filter(({ policy, seed }) => policy + seed === 'gang2');
+    const coreSeconds = series.reduce((sum, row) => sum + row.cpuUsed * (row.toSeconds - row.fromSeconds), 0);
+    expect(coreSeconds / (2 * series.at(-1).toSeconds)).toBeCloseTo(Number(rowsOf('runs.csv')[3].cpuUtilisation), 4);
+  });
+
+  it('runs a grid of options, with the chosen figures, alike on any number of threads', async () => {
+    const grid = [
+      '--policy',
+      'fcfs+consolidate',
+      '--vary',
+      'consolidate:headroom=1,2',
+      '--vary',
+      'consolidate:minHosts=1,2',
+    ];
+    const args = [...grid, '--seeds', '3', '--figures', 'meanWaitSeconds,cpuUtilisation'];
+    const [one, two] = [await compare(...args, '--workers', '1'), await compare(...args, '--workers', '2')];
+    expect(two.stdout).toBe(one.stdout);
+    const [heading, ...rows] = one.stdout
+      .split('\n\n')[0]
+      .split('\n')
+      .map((line) => line.trim().split(/ {2,}/));
+    expect(heading).toEqual(['Policy', 'Mean wait', 'change', 'CPU utilisation', 'points']);
+    expect(rows.map(([policy]) => policy)).toEqual([
+      'fcfs',
+      'gang',
+      ...['1,minHosts=1', '1,minHosts=2', '2,minHosts=1', '2,minHosts=2'].map(
+        (end) => `fcfs+consolidate:headroom=${end}`,
+      ),
+    ]);
+  });
+
+  it("replays a scaled window of a trace on a scenario's hosts, with points apart from relative changes", async () => {
+    const line = (id: number) => `${id} ${1000 * id} -1 400 2 -1 -1 2 ${id === 4 ? 50 : 400}${' -1'.repeat(9)}\n`;
+    const trace = write('t.swf', [1, 2, 3, 4, 5].map(line).join(''));
+    const on = write(
+      'hosts.yaml',
+      'hosts: [{ name: n, cpu: 2, memory: 4GiB, speed: 2 }, { name: m, cpu: 2, memory: 4GiB, state: offline, powerControl: false }]',
+    );
+    const shape = ['--from', '2000s', '--to', '5000s', '--load', '10', '--warm-up', '50s', '--wall-times', '--instant'];
+    const figures = ['--figures', 'completedJobs,timedOutJobs,meanWaitSeconds,cpuUtilisation'];
+    const { stdout } = await runCli([
+      'compare',
+      on,
+      '--swf',
+      trace,
+      ...shape,
+      ...figures,
+      '--policy',
+      'fcfs,backfill',
+      '--seeds',
+      '1',
+    ]);
+    // Jobs 2, 3 and 4 come 100 s apart and take 200 s. The first is the warm-up, and the last overruns.
+    expect(stdout).toMatch(
+      /backfill +change +points\n +Jobs completed +1 +1 +same\n +Jobs timed out +1 +1 +same\n +Mean wait +0:01:40 /,
+    );
+    expect(stdout).toMatch(/CPU utilisation +50.0% +50.0% {10,}same\n/);
   });
 
   it.each([
     [['--seeds', '0'], '--seeds'],
+    [['--vary', 'entropy:order=smallest'], 'not among those of --policy'],
+    [['--vary', 'gang:sliceSeconds=60,soon'], 'sliceSeconds'],
+    [['--figures', 'wait'], 'meanWaitSeconds'],
+    [['--warm-up', '1d'], 'nothing to measure'],
     [['--policy', 'fcfs'], 'given twice'],
     [['--policy', 'entorpy'], 'entropy'],
     [['--report', scenario], 'it is an input'],

@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { afterAll, describe, expect, it } from 'vitest';
 import { openBackend } from '../../src/config/backend.ts';
 import { readConfig } from '../../src/config/read.ts';
+import { describeHost } from '../../src/plugin/backend/capacity.ts';
 import { runCli } from '../support/cli.ts';
 
 const dir = mkdtempSync(join(tmpdir(), 'vmshift-config-'));
@@ -40,6 +41,11 @@ x-notes: mine`);
       power: { fence: { command: ['pdu', 'off', '{host}'] } },
       metrics: { ganglia: { source: join(dir, 'dump.xml') } },
     });
+  });
+
+  it("tells policies and the planner a host's speed and power", async () => {
+    const config = await read('xen:\nhosts: [{ name: x1, speed: 1.5, watts: [80, 190] }]');
+    expect(describeHost(config.hosts[0], { cores: 4 })).toMatchObject({ speed: 1.5, watts: [80, 190] });
   });
 
   it.each([

@@ -3,17 +3,20 @@ import { join } from 'node:path';
 import { InputError } from '../../core/input-error.ts';
 import { csvLine, type CsvValue } from '../../formats/csv.ts';
 import { compareRuns } from '../../simulator/metrics/comparison.ts';
-import { METRICS, type RunSummary } from '../../simulator/metrics/metrics.ts';
-import type { JobRecord } from '../../simulator/metrics/result.ts';
+import { GAUGES } from '../../simulator/metrics/meter.ts';
+import { type Metric, METRICS, type RunSummary } from '../../simulator/metrics/metrics.ts';
 import { CONFIDENCE } from '../../simulator/metrics/statistics.ts';
 import { causeOf, checkOutput, writeOutput } from './output-files.ts';
 import type { Provenance } from './provenance.ts';
+import type { KeptRun } from './runs.ts';
 
 export interface Results {
   readonly provenance: Provenance;
   readonly runs: readonly RunSummary[];
-  /** For each run, if they are to be exported. */
-  readonly jobs: readonly (readonly JobRecord[])[];
+  /** Those that were chosen, if any were. */
+  readonly metrics?: readonly Metric[];
+  /** In the order of `runs`. */
+  readonly kept: readonly KeptRun[];
 }
 
 const JOB_COLUMNS = [
@@ -30,6 +33,8 @@ const JOB_COLUMNS = [
   'idealSeconds',
   'boundedSlowdown',
   'lostWorkSeconds',
+  'suspendedSeconds',
+  'warmUp',
 ] as const;
 
 /** The provenance is in columns, since comment lines trip most readers, and rows keep it when files are joined. */
@@ -45,19 +50,19 @@ function csvTable({ version, options, inputSha256, files }: Provenance): {
   };
 }
 
-export function resultsJson({ provenance, runs }: Results): string {
-  return `${JSON.stringify({ provenance, confidence: CONFIDENCE, metrics: compareRuns(runs), runs }, undefined, 2)}\n`;
+export function resultsJson({ provenance, runs, metrics }: Results): string {
+  return `${JSON.stringify({ provenance, confidence: CONFIDENCE, metrics: compareRuns(runs, metrics), runs }, undefined, 2)}\n`;
 }
 
-export function runsCsv({ provenance, runs }: Results): string {
+export function runsCsv({ provenance, runs, metrics = METRICS }: Results): string {
   const { heading, row } = csvTable(provenance);
-  const rows = runs.map((run) => row([run.policy, run.seed, run.ending, ...METRICS.map(({ of }) => of(run))]));
-  return heading(['policy', 'seed', 'ending', ...METRICS.map(({ key }) => key)]) + rows.join('');
+  const rows = runs.map((run) => row([run.policy, run.seed, run.ending, ...metrics.map(({ of }) => of(run))]));
+  return heading(['policy', 'seed', 'ending', ...metrics.map(({ key }) => key)]) + rows.join('');
 }
 
-function summaryCsv({ provenance, runs }: Results): string {
+function summaryCsv({ provenance, runs, metrics }: Results): string {
   const { heading, row } = csvTable(provenance);
-  const rows = compareRuns(runs).flatMap(({ key, unit, policies }) =>
+  const rows = compareRuns(runs, metrics).flatMap(({ key, unit, policies }) =>
     policies.map(({ policy, estimate, difference }) => {
       const own = [estimate?.samples ?? 0, estimate?.mean, estimate?.margin];
       return row([key, unit, policy, ...own, difference?.mean, difference?.margin, difference?.significant]);
@@ -67,18 +72,26 @@ function summaryCsv({ provenance, runs }: Results): string {
   return heading([...columns, 'significant']) + rows.join('');
 }
 
-// These two give a run at a time: all the runs of a long trace can outgrow the longest string.
-function* jobsCsv({ provenance, runs, jobs }: Results): Iterable<string> {
+// These give a run at a time: all the runs of a long trace can outgrow the longest string.
+function* jobsCsv({ provenance, runs, kept }: Results): Iterable<string> {
   const { heading, row } = csvTable(provenance);
   yield heading(['policy', 'seed', ...JOB_COLUMNS]);
   for (const [index, { policy, seed }] of runs.entries())
-    yield jobs[index].map((job) => row([policy, seed, ...JOB_COLUMNS.map((column) => job[column])])).join('');
+    yield kept[index].jobs!.map((job) => row([policy, seed, ...JOB_COLUMNS.map((column) => job[column])])).join('');
 }
 
-function* jobsJson({ provenance, runs, jobs }: Results): Iterable<string> {
+function* seriesCsv({ provenance, runs, kept }: Results): Iterable<string> {
+  const { heading, row } = csvTable(provenance);
+  const columns = ['fromSeconds', 'toSeconds', ...GAUGES] as const;
+  yield heading(['policy', 'seed', ...columns]);
+  for (const [index, { policy, seed }] of runs.entries())
+    yield kept[index].series!.map((sample) => row([policy, seed, ...columns.map((column) => sample[column])])).join('');
+}
+
+function* jobsJson({ provenance, runs, kept }: Results): Iterable<string> {
   yield `{"provenance":${JSON.stringify(provenance)},"runs":[`;
   for (const [index, { policy, seed }] of runs.entries())
-    yield `${index > 0 ? ',' : ''}\n${JSON.stringify({ policy, seed, jobs: jobs[index] })}`;
+    yield `${index > 0 ? ',' : ''}\n${JSON.stringify({ policy, seed, jobs: kept[index].jobs })}`;
   yield '\n]}\n';
 }
 
@@ -88,6 +101,7 @@ const FILES = {
   'runs.csv': runsCsv,
   'jobs.csv': jobsCsv,
   'jobs.json': jobsJson,
+  'series.csv': seriesCsv,
 };
 
 export async function prepareExport(directory: string, inputs: readonly string[]): Promise<void> {

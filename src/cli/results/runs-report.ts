@@ -40,15 +40,15 @@ export function failureReport(
 
 export function runsReport(
   { path, scenario: { cluster, jobs = [] } }: ReadWorkload,
-  { provenance, runs }: Results,
+  { provenance, runs, metrics: chosen }: Results,
   pictures: readonly RunPicture[],
 ): Report {
-  const metrics = metricTable(runs);
+  const metrics = metricTable(runs, chosen);
   const { policies, rows } = metrics;
   const seeds =
     runs.length === policies.length ? `Seed ${runs[0].seed}` : `Seeds ${runs[0].seed} to ${runs.at(-1)!.seed}`;
   const load = jobs.length > 0 ? counted(jobs.length, 'job') : counted(cluster.vms.length, 'VM');
-  const headline = HEADLINE.flatMap((key) => rows.filter((row) => row.key === key)).slice(0, 6);
+  const headline = (chosen ? rows : HEADLINE.flatMap((key) => rows.filter((row) => row.key === key))).slice(0, 6);
   return {
     title: `${policies.join(' vs ')} on ${nameOf(path)}`,
     subtitle: `${load} on ${counted(cluster.hosts.length, 'simulated host')}. ${seeds}.`,

@@ -2,50 +2,39 @@ import { isAbsolute, join } from 'node:path';
 import { InputError } from '../../core/input-error.ts';
 import type { Report, RunPicture } from '../../formats/report/data.ts';
 import { reportHtml } from '../../formats/report/html.ts';
-import type { PolicyChoice } from '../../rules/scenario.ts';
-import { type RunSummary, summaryOf } from '../../simulator/metrics/metrics.ts';
-import type { ContextSwitch, JobRecord, SimulationResult } from '../../simulator/metrics/result.ts';
-import { simulate, type SimulateOptions } from '../../simulator/simulate.ts';
-import { openPolicy } from '../open-policy.ts';
-import type { ReadWorkload } from '../commands/simulate/read-workload.ts';
+import { toCommonEnd } from '../../simulator/metrics/comparison.ts';
+import type { Metric, RunSummary } from '../../simulator/metrics/metrics.ts';
 import type { ResultArguments } from '../commands/result-options.ts';
-import type { WorkloadArguments } from '../commands/simulate/workload-options.ts';
+import type { ReadWorkload } from '../commands/simulate/read-workload.ts';
+import { CommandFailure, EXIT } from '../exit.ts';
 import { prepareExport, type Results, writeExport } from './exports.ts';
+import { chosenMetrics, clockTime } from './figures.ts';
 import { checkOutput, writeOutput } from './output-files.ts';
 import { type Provenance, provenanceOf } from './provenance.ts';
-import { keepLargest, runPicture } from './run-picture.ts';
+import { runPicture } from './run-picture.ts';
 import { failureReport, runsReport } from './runs-report.ts';
+import type { Contender, KeptRun, RunRequest } from './runs.ts';
 
-export interface Contender {
-  /** What results call it. Default: the policy's own name. */
-  readonly label?: string;
-  readonly choices: readonly PolicyChoice[];
-  /** Where its files are looked for. */
-  readonly directory: string;
-}
-
-type Arguments = WorkloadArguments & ResultArguments;
-
-/** The runs of one command on one workload. Of each it keeps only what the outputs that were asked for need. */
-export class Study implements Results {
-  readonly provenance: Provenance;
-  readonly runs: RunSummary[] = [];
-  readonly jobs: (readonly JobRecord[])[] = [];
-  /** Drawn only once the results are out, so that no fault of the report can lose them. */
-  private readonly pictures: (() => RunPicture)[] = [];
-  private readonly args: Arguments;
+/** The runs that one command is to make on one workload, and what it writes of them. */
+export class Study {
+  /** Seed by seed. */
+  readonly requests: RunRequest[] = [];
+  private readonly args: ResultArguments;
   private readonly workload: ReadWorkload;
+  private readonly provenance: Provenance;
+  private readonly metrics?: readonly Metric[];
 
-  private constructor(args: Arguments, workload: ReadWorkload, provenance: Provenance) {
+  private constructor(args: ResultArguments, workload: ReadWorkload, provenance: Provenance) {
     this.args = args;
     this.workload = workload;
     this.provenance = provenance;
+    this.metrics = chosenMetrics(args.figures);
   }
 
   /** Refuses bad options before anything runs. */
   static async open(
     command: string,
-    args: Arguments,
+    args: ResultArguments,
     workload: ReadWorkload,
     contenders: readonly Contender[],
     seeds: number,
@@ -65,54 +54,60 @@ export class Study implements Results {
     if (args.export !== undefined) await prepareExport(args.export, inputs);
     if (report !== undefined) await checkOutput('--report', report, inputs);
     const options = { policies: contenders.map(({ choices }) => choices), seed, seeds, ...workload.options };
-    return new Study(args, workload, await provenanceOf(command, options, workload.scenario, inputs));
+    const study = new Study(args, workload, await provenanceOf(command, options, workload.scenario, inputs));
+    for (let each = seed; each < seed + seeds; each++) {
+      const outputs = { isExported: args.export !== undefined, isPictured: report !== undefined && each === seed };
+      for (const contender of contenders) study.requests.push({ contender, seed: each, ...outputs });
+    }
+    return study;
   }
 
-  /** The policy is loaded afresh, so that nothing in its module carries over from another run. */
-  async run(
-    { label, choices, directory }: Contender,
-    seed: number,
-    { onProgress, onSwitch }: Pick<SimulateOptions, 'onProgress' | 'onSwitch'>,
-  ): Promise<SimulationResult> {
-    const isPictured = this.args.report !== undefined && seed === this.args.seed;
-    const largest: ContextSwitch[] = [];
-    const policy = await openPolicy(choices, directory);
-    const outcome = await simulate(this.workload.scenario, {
-      policy,
-      seed,
-      record: { series: isPictured },
-      onProgress,
-      onSwitch(contextSwitch, cluster) {
-        onSwitch?.(contextSwitch, cluster);
-        if (isPictured) keepLargest(largest, contextSwitch);
-      },
-    }).finally(() => policy.close?.());
-    const result = { ...outcome, policy: label ?? outcome.policy };
-    this.runs.push(summaryOf(result));
-    if (this.args.export !== undefined) this.jobs.push(result.jobRecords);
-    if (isPictured) this.pictures.push(() => runPicture(result, largest));
-    return result;
+  private resultsOf(kept: readonly KeptRun[]): Results {
+    return {
+      provenance: this.provenance,
+      metrics: this.metrics,
+      // The signals are a part of the input, and may be long.
+      runs: toCommonEnd(kept.map(({ summary }) => summary)).map(({ signals: _signals, ...run }) => run),
+      kept,
+    };
   }
 
-  async writeFiles(): Promise<void> {
-    const { args, workload } = this;
-    if (args.export !== undefined) await writeExport(args.export, this);
-    await this.writeReport((pictures) => runsReport(workload, this, pictures));
+  async writeFiles(results: Results): Promise<void> {
+    if (this.args.export !== undefined) await writeExport(this.args.export, results);
+    await this.writeReport(results.kept, (pictures) => runsReport(this.workload, results, pictures));
   }
 
-  /** If `runs` fails, the report says why. */
-  async attempt<T>(runs: () => Promise<T>): Promise<T> {
+  /** Ends the command if `make` fails, or the policy of its last run went wrong. The report then says why. */
+  async attempt(make: () => Promise<readonly KeptRun[]>): Promise<Results> {
+    let kept: readonly KeptRun[] = [];
     try {
-      return await runs();
+      kept = await make();
+      const { summary } = kept.at(-1)!;
+      failOnPolicyFault(summary, this.requests.length > 1 ? this.nameOf(kept.length - 1) : undefined);
     } catch (error) {
       const failure = error instanceof Error ? error.message : String(error);
-      await this.writeReport((pictures) => failureReport(this.workload, this, pictures, failure));
+      await this.writeReport(kept, (pictures) => failureReport(this.workload, this.resultsOf(kept), pictures, failure));
       throw error;
     }
+    return this.resultsOf(kept);
   }
 
-  private async writeReport(reportOf: (pictures: RunPicture[]) => Report): Promise<void> {
-    if (this.args.report === undefined) return;
-    await writeOutput(this.args.report, await reportHtml(reportOf(this.pictures.map((draw) => draw()))));
+  nameOf(index: number): string {
+    return `${this.requests[index].contender.label} with seed ${this.requests[index].seed}`;
   }
+
+  private async writeReport(kept: readonly KeptRun[], reportOf: (pictures: RunPicture[]) => Report): Promise<void> {
+    if (this.args.report === undefined) return;
+    const pictures = kept.flatMap(({ pictured }) => (pictured ? runPicture(pictured.result, pictured.largest) : []));
+    await writeOutput(this.args.report, await reportHtml(reportOf(pictures)));
+  }
+}
+
+const FAULT_STATUS = { failed: EXIT.failed, malformed: EXIT.badInput, impossible: EXIT.impossible };
+
+/** Ends the command if the policy went wrong. `run` tells it from the command's other runs. */
+export function failOnPolicyFault({ policyFault, simulatedSeconds }: RunSummary, run?: string): void {
+  if (!policyFault) return;
+  const message = `${run ? `${run}: ` : ''}at ${clockTime(simulatedSeconds)}, ${policyFault.message}`;
+  throw new CommandFailure(message, FAULT_STATUS[policyFault.kind]);
 }

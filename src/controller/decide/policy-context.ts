@@ -1,5 +1,7 @@
 import { getOrCreate, memoize, sumOf } from '../../core/collections.ts';
 import { isScoped } from '../../core/groups.ts';
+import { Random } from '../../core/random.ts';
+import type { Signals } from '../../core/signals.ts';
 import { type Effort, quickPlan } from '../../planner/quick-plan.ts';
 import { hostLoads } from '../../plugin/policy/host-loads.ts';
 import type { Decision, PolicyContext } from '../../plugin/policy/policy.ts';
@@ -14,7 +16,12 @@ const TRIES_PER_ROUND = 600_000;
 /** Rules that delay actions and exclude no placement. */
 export const onlyPaces = (rule: Rule): boolean => 'maxMigrations' in rule;
 
-export function contextOf(snapshot: SchedulingSnapshot, state: unknown): PolicyContext<Record<string, never>> {
+export function contextOf(
+  snapshot: SchedulingSnapshot,
+  state: unknown,
+  seed?: number,
+  signals: Signals = {},
+): PolicyContext<Record<string, never>> {
   const { nowSeconds, cluster, jobs, terms } = snapshot;
   const own = [...terms].flatMap(([name, { rules = [] }]) =>
     jobsByName(snapshot).get(name)?.state === 'running' ? rules : [],
@@ -27,6 +34,8 @@ export function contextOf(snapshot: SchedulingSnapshot, state: unknown): PolicyC
     rules: [...operatorRules(snapshot), ...own],
     resting: new Set(snapshot.resting),
     earlier: {},
+    random: new Random(seed ?? Math.round(nowSeconds * 1000)),
+    signals,
     options: {},
     state,
     fits: (decision) => fits(snapshot, decision, effort),

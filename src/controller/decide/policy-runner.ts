@@ -1,3 +1,4 @@
+import type { Signals } from '../../core/signals.ts';
 import { describeThrown } from '../../plugin/load.ts';
 import { combine } from '../../plugin/policy/combine.ts';
 import type { Policy } from '../../plugin/policy/policy.ts';
@@ -9,6 +10,9 @@ export interface Question {
   /** Absent in the first round. */
   readonly state?: unknown;
   readonly timeoutSeconds: number;
+  /** Of this round's draws. Default: the time. */
+  readonly seed?: number;
+  readonly signals?: Signals;
 }
 
 export interface Answer {
@@ -35,13 +39,13 @@ export function policyRunnerOf(source: Policy | PolicyRunner): PolicyRunner {
   const policy = combine(source);
   return {
     name: policy.name,
-    async ask({ snapshot, state: kept, timeoutSeconds }) {
+    async ask({ snapshot, state: kept, timeoutSeconds, seed, signals }) {
       let timer: NodeJS.Timeout | undefined;
       const expiry = Symbol();
       let answer: Answer;
       try {
         const state = kept ?? policy.initialState?.();
-        let decision: unknown = policy.decide(contextOf(snapshot, state));
+        let decision: unknown = policy.decide(contextOf(snapshot, state, seed, signals));
         if (decision instanceof Promise) {
           const late = new Promise((resolve) => (timer = setTimeout(resolve, timeoutSeconds * 1000, expiry)));
           decision = await Promise.race([decision, late]);

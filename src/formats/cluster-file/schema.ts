@@ -139,9 +139,13 @@ export const jobSchema = z.strictObject({
   traffic: jobTrafficSchema.optional(),
 });
 
-export const storeSchema = z
-  .strictObject({ name: nameSchema, capacity: memoryMiBSchema.optional() })
-  .transform(({ name, capacity }): SharedStore => ({ name, ...(capacity !== undefined && { capacityMiB: capacity }) }));
+export const storeFields = z.strictObject({ name: nameSchema, capacity: memoryMiBSchema.optional() });
+
+export function toStore({ name, capacity }: z.output<typeof storeFields>): SharedStore {
+  return { name, ...(capacity !== undefined && { capacityMiB: capacity }) };
+}
+
+export const storeSchema = storeFields.transform(toStore);
 
 const formulaSchema = checked(
   (value): DurationFormula => {

@@ -9,7 +9,7 @@ import { trafficRulesOf } from '../../rules/input/job-traffic.ts';
 import { LIMITS } from '../../rules/input/limits.ts';
 import { type Hardware, type Scenario, type ScenarioJob, vmsOf } from '../../rules/scenario.ts';
 import { clusterOf, goalOf, sectionsOf } from '../cluster-file/read.ts';
-import { toHost } from '../cluster-file/schema.ts';
+import { toHost, toStore } from '../cluster-file/schema.ts';
 import { parseWithRules } from '../custom-rules.ts';
 import { inFile, parseData } from '../data-file.ts';
 import { given } from '../loop-settings.ts';
@@ -39,8 +39,9 @@ export function parseScenario(source: Source, { forTrace = false }: ScenarioOpti
     if (!forTrace && file.jobs.length + file.demand.length === 0 && file.duration === undefined)
       throw new Fault([], 'there is nothing to simulate: add "jobs", "demand" or "duration"');
     const { hosts, hardware } = hostsOf(file);
-    const cluster = clusterOf({ ...file, hosts, jobs: [] });
-    const { vms, rules, preferences } = goalOf({ ...file, hosts, jobs: [] });
+    const sections = { ...file, hosts, stores: file.stores.map(toStore), jobs: [] };
+    const cluster = clusterOf(sections);
+    const { vms, rules, preferences } = goalOf(sections);
     const copies = file.jobs.map((job, index) => under(['jobs', index], () => copiesOf(job, cluster)));
     const scenario: Scenario = given({
       cluster,
@@ -81,14 +82,16 @@ function checkSize({ hosts, jobs }: ScenarioFile): void {
 function hostsOf(file: ScenarioFile): { hosts: Host[]; hardware: Record<string, Hardware> } {
   const hosts = new Map<string, Host>();
   const hardware: [string, Hardware][] = [];
-  file.hosts.forEach(({ count, lend, owner, ...written }, index) => {
+  file.hosts.forEach(({ count, lend, owner, diskBandwidth, ...written }, index) => {
     for (const name of namesOf({ name: written.name, count })) {
       if (hosts.has(name)) throw new Fault(['hosts', index, 'name'], `there are two hosts named ${shown(name)}`);
       hosts.set(name, { ...toHost({ ...written, name }), ...(lend && { lend }) });
       const spells = owner && { owner: { awaySeconds: owner.away, busySeconds: owner.busy } };
-      if (spells) hardware.push([name, spells]);
+      if (owner ?? diskBandwidth) hardware.push([name, given({ ...spells, diskMbps: diskBandwidth })]);
     }
   });
+  for (const { name, diskBandwidth } of file.stores)
+    if (diskBandwidth) hardware.push([name, { diskMbps: diskBandwidth }]);
   return { hosts: [...hosts.values()], hardware: Object.fromEntries(hardware) };
 }
 

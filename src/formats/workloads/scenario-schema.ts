@@ -4,7 +4,7 @@ import { GRAPH_SHAPES } from '../../core/task-graphs.ts';
 import { LIMITS } from '../../rules/input/limits.ts';
 import type { Faults, Physics, VmGroup } from '../../rules/scenario.ts';
 import { isList, isMapping } from '../../rules/input/values.ts';
-import { clusterFileSchema, hostFields, vmFields } from '../cluster-file/schema.ts';
+import { clusterFileSchema, hostFields, storeFields, vmFields } from '../cluster-file/schema.ts';
 import { groupsSchema, scopeFields } from '../groups.ts';
 import { jsonSchemaOf } from '../json-schema.ts';
 import { lendingSchema } from '../lending.ts';
@@ -13,6 +13,7 @@ import {
   coresSchema,
   jobTrafficSchema,
   listOf,
+  mbpsSchema,
   nameSchema,
   namesSchema,
   ruleSchema,
@@ -27,6 +28,7 @@ const spell = secondsSchema.refine((seconds) => seconds >= 1, 'expected at least
 
 const hostSchema = hostFields.omit({ takenBack: true }).extend({
   count: copies(LIMITS.hosts),
+  diskBandwidth: mbpsSchema.optional(),
   lend: lendingSchema.optional(),
   owner: z.strictObject({ away: spell, busy: spell }).optional(),
 });
@@ -147,6 +149,7 @@ const effort = z.int().min(0).max(LIMITS.amount).optional();
 
 export const scenarioSchema = clusterFileSchema.omit({ example: true }).extend({
   hosts: z.array(hostSchema).min(1),
+  stores: listOf(storeFields.extend({ diskBandwidth: mbpsSchema.optional() })),
   jobs: listOf(jobSchema),
   demand: listOf(z.strictObject({ vm: nameSchema, step: positiveSecondsSchema, cpu: z.array(coresSchema).min(1) })),
   duration: positiveSecondsSchema.optional(),

@@ -1,5 +1,6 @@
 /** What powering hosts on and off adds to a plan. */
 import { largest, memoize, range, sumOf } from '../../core/collections.ts';
+import { wattsPerWork } from '../../core/power.ts';
 import type { PoweredLimit } from '../../core/primitives.ts';
 import type { Problem } from '../../core/problem.ts';
 import { domainsOf } from '../domains.ts';
@@ -66,11 +67,16 @@ export function cheapestShutdowns(
   const powered = hosts.filter((host) => !wantedOff.has(host) && (!isOffline(host) || wantedOn.has(host)));
   const needed = Math.max(0, powered.length - max);
   if (needed === 0) return { needed, chosen: [], staying: powered };
+  const waste = ({ host }: Shutdown): number => {
+    const spec = problem.cluster.hosts[host];
+    return spec.watts ? wattsPerWork(spec) : 0;
+  };
+  const cheapestFirst = (a: Shutdown, b: Shutdown): number => a.price - b.price || waste(b) - waste(a);
   const priced = (candidates: readonly number[], exactly: boolean): Shutdown[] =>
     candidates
       .map((host) => ({ host, price: shutdownPrice(problem, host, exactly) }))
       .filter(({ price }) => price < Infinity)
-      .sort((a, b) => a.price - b.price);
+      .sort(cheapestFirst);
   const refined = (rough: readonly Shutdown[]): Shutdown[] =>
     priced(
       rough.map(({ host }) => host),
@@ -80,7 +86,7 @@ export function cheapestShutdowns(
   const rough = priced(powered.filter(isIn(problem, 'online')), false);
   const likely = refined(rough.slice(0, needed));
   const rivals = refined(rough.slice(needed).filter(({ price }) => price < likely.at(-1)!.price));
-  const chosen = [...likely, ...rivals].sort((a, b) => a.price - b.price).slice(0, needed);
+  const chosen = [...likely, ...rivals].sort(cheapestFirst).slice(0, needed);
   const off = new Set(chosen.map(({ host }) => host));
   return { needed, chosen, staying: powered.filter((host) => !off.has(host)) };
 }

@@ -1,5 +1,7 @@
 import { z } from 'zod';
 import type { Cluster, Vm } from '../../core/cluster.ts';
+import type { Random } from '../../core/random.ts';
+import type { Signals } from '../../core/signals.ts';
 import type { Rule } from '../../rules/catalogue.ts';
 import type { Goal, HostPreference } from '../../rules/goal.ts';
 
@@ -64,6 +66,10 @@ export interface PolicyContext<Options = unknown, State = unknown> {
   readonly resting: ReadonlySet<string>;
   /** What the policies before this one in a combination have decided. `fits` and `estimateCost` include it. */
   readonly earlier: Decision;
+  /** Its draws differ from round to round. In a simulation they follow the run's seed. */
+  readonly random: Random;
+  /** A simulation's price and carbon over time, the future included. Read them with `signalAt`. */
+  readonly signals: Signals;
   readonly options: Options;
   /** Change it in place. It must be plain data, and is kept from one round to the next. */
   readonly state: State;

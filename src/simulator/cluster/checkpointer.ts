@@ -1,9 +1,9 @@
-import { type Clock, sleep } from '../../controller/clock.ts';
 import { getOrCreate } from '../../core/collections.ts';
 import type { Checkpointer } from '../../plugin/backend/checkpointer.ts';
 import type { Outcome } from '../../plugin/backend/driver.ts';
 import type { Scenario } from '../../rules/scenario.ts';
 import { secondsFor } from './durations.ts';
+import type { Fabric } from './fabric.ts';
 import type { Guest } from './guest.ts';
 import { put } from './transitions.ts';
 
@@ -11,14 +11,25 @@ import { put } from './transitions.ts';
 export function simulatedCheckpointer(
   { cluster, physics }: Scenario,
   guestOf: (name: string) => Guest | undefined,
-  clock: Clock,
+  fabric: Fabric,
 ): Checkpointer | undefined {
   const store = cluster.stores?.[0]?.name;
   if (store === undefined) return undefined;
   const kept = new WeakMap<Guest, Map<string, () => void>>();
-  const copy = async ({ spec }: Guest): Promise<void> => {
-    const seconds = secondsFor(cluster, { kind: 'suspend', vm: spec.name, from: '', to: store }, spec);
-    if (!physics?.instant) await sleep(clock, seconds * 1000);
+  const copy = async (guest: Guest): Promise<void> => {
+    if (physics?.instant) return;
+    const change = { kind: 'suspend', vm: guest.spec.name, from: '', to: store } as const;
+    await new Promise<void>((resolve) => {
+      const done = (): void => {
+        transfer.cancel();
+        resolve();
+      };
+      const transfer = fabric.begin(
+        secondsFor(cluster, change, guest.spec) * 1000,
+        done,
+        fabric.usageOf(change, guest),
+      );
+    });
   };
   return {
     async keep(vm, id): Promise<Outcome> {

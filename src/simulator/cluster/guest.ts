@@ -1,6 +1,7 @@
 import type { Clock } from '../../controller/clock.ts';
 import type { Vm, VmState } from '../../core/cluster.ts';
 import type { Machine } from './machine.ts';
+import { PacedWork, type Work } from './paced-work.ts';
 
 /** What runs inside a guest. */
 export interface Program {
@@ -23,6 +24,8 @@ export class Guest {
   /** True while an operation on it is under way. */
   busy = false;
   demand: number;
+  /** The share of its full speed that its traffic lets it keep. */
+  networkPace = 1;
   program?: Program;
   /** All the work that it has put into tasks that are over, kept or not. */
   private spentMs = 0;
@@ -34,13 +37,12 @@ export class Guest {
   private readonly unread: { readonly dueMs: number; readonly cpu: number }[] = [];
   private view?: Vm;
 
-  private task?: { readonly lengthMs: number; readonly onDone: () => void };
-  private doneMs = 0;
-  private rate = 0;
-  private rateSinceMs = 0;
-  private cancelTimer?: () => void;
+  private readonly task: PacedWork;
+  private readonly onChange: () => void;
 
-  constructor(spec: Vm, clock: Clock, lagMs: number) {
+  constructor(spec: Vm, clock: Clock, lagMs: number, onChange: () => void) {
+    this.task = new PacedWork(clock, 0);
+    this.onChange = onChange;
     this.spec = spec;
     this.clock = clock;
     this.lagMs = lagMs;
@@ -57,7 +59,7 @@ export class Guest {
 
   /** The work done on the present task. */
   get progressMs(): number {
-    return this.task ? this.doneMs + this.rate * (this.clock.nowMs() - this.rateSinceMs) : 0;
+    return this.task.progressMs;
   }
 
   /** All the work that it has ever done, that which was lost included. */
@@ -70,6 +72,7 @@ export class Guest {
     this.view = undefined;
     if (this.state !== 'running') this.setRate(0);
     this.machine?.refresh();
+    this.onChange();
     this.program?.onChange(this);
   }
 
@@ -81,7 +84,11 @@ export class Guest {
   }
 
   compute(lengthMs: number, onDone: () => void): void {
-    this.setTask({ lengthMs, onDone }, 0);
+    const finish = (): void => {
+      this.spentMs += lengthMs;
+      onDone();
+    };
+    this.setTask({ lengthMs, onDone: finish }, 0);
   }
 
   abandonTask(): void {
@@ -90,28 +97,25 @@ export class Guest {
 
   /** Returns what puts the guest and its program back as they are now. */
   snapshot(): () => void {
-    const { task, progressMs, demand } = this;
+    const { progressMs, demand } = this;
+    const { work } = this.task;
     const restoreProgram = this.program?.snapshot();
     return () => {
       restoreProgram?.();
       this.stoppedBy = undefined;
       this.setDemand(demand);
-      this.setTask(task, progressMs);
+      this.setTask(work, progressMs);
     };
   }
 
   /** The guest's memory is gone, and with it the work on its present task. */
   restartTask(): void {
-    this.setTask(this.task, 0);
+    this.setTask(this.task.work, 0);
   }
 
   /** Milliseconds of work for each millisecond. */
   setRate(rate: number): void {
-    if (rate === this.rate) return;
-    this.doneMs = this.progressMs;
-    this.rateSinceMs = this.clock.nowMs();
-    this.rate = rate;
-    this.arm();
+    this.task.setRate(rate);
   }
 
   observe(): Vm {
@@ -131,23 +135,8 @@ export class Guest {
     }));
   }
 
-  private setTask(task: Guest['task'], doneMs: number): void {
+  private setTask(work: Work | undefined, doneMs: number): void {
     this.spentMs += this.progressMs - doneMs;
-    this.task = task;
-    this.doneMs = doneMs;
-    this.rateSinceMs = this.clock.nowMs();
-    this.arm();
-  }
-
-  private arm(): void {
-    const { task } = this;
-    this.cancelTimer?.();
-    this.cancelTimer = undefined;
-    if (!task || this.rate === 0) return;
-    this.cancelTimer = this.clock.after((task.lengthMs - this.doneMs) / this.rate, () => {
-      this.spentMs += task.lengthMs;
-      this.task = this.cancelTimer = undefined;
-      task.onDone();
-    });
+    this.task.set(work, doneMs);
   }
 }

@@ -9,6 +9,7 @@ export interface Tenant {
   readonly spec: { readonly memoryMiB: number };
   readonly demand: number;
   readonly paused: boolean;
+  readonly networkPace: number;
   readonly migratingTo?: Machine;
   setRate(rate: number): void;
 }
@@ -77,9 +78,10 @@ export class Machine {
     let demand = 0;
     for (const tenant of this.tenants) if (!tenant.paused) demand += on * tenant.demand;
     const overloaded = exceeds(demand, cpu);
-    const rate = on * (this.hardware.speed ?? 1) * (overloaded ? cpu / demand : 1);
+    const speed = on * (this.hardware.speed ?? 1);
     for (const tenant of this.tenants) {
-      tenant.setRate(tenant.paused ? 0 : rate * (tenant.migratingTo ? 1 - this.migrationSlowdown : 1));
+      const cpuPace = (overloaded ? cpu / demand : 1) * (tenant.migratingTo ? 1 - this.migrationSlowdown : 1);
+      tenant.setRate(tenant.paused ? 0 : speed * Math.min(cpuPace, tenant.networkPace));
     }
     this.report(GAUGE.cpuDemand, demand);
     this.report(GAUGE.cpuUsed, Math.min(demand, cpu));

@@ -8,6 +8,7 @@ import type { Scenario } from '../../rules/scenario.ts';
 import { jittered, randomFor } from '../chance.ts';
 import { simulatedCheckpointer } from './checkpointer.ts';
 import { secondsFor } from './durations.ts';
+import { Fabric, type Transfer } from './fabric.ts';
 import { Guest } from './guest.ts';
 import { Machine } from './machine.ts';
 import { Meter } from '../metrics/meter.ts';
@@ -31,6 +32,7 @@ interface Undertaking {
 /** A cluster's driver and monitor, on any clock. Like a hypervisor, it lets memory be overcommitted, and counts that. */
 export class SimulatedCluster implements Driver, Monitor {
   readonly meter: Meter;
+  readonly fabric: Fabric;
   readonly checkpointer?: Checkpointer;
   /** Arrivals that found too little memory. A correct loop makes none. */
   memoryOvercommits = 0;
@@ -53,7 +55,8 @@ export class SimulatedCluster implements Driver, Monitor {
     this.scenario = scenario;
     this.clock = clock;
     this.meter = new Meter(clock, scenario.signals);
-    this.checkpointer = simulatedCheckpointer(scenario, (name) => this.guests.get(name), clock);
+    this.fabric = new Fabric(scenario, this.guests, clock, this.meter);
+    this.checkpointer = simulatedCheckpointer(scenario, (name) => this.guests.get(name), this.fabric);
     this.durationDraws = randomFor(seed, 'durations');
     this.failureDraws = randomFor(seed, 'failures');
     this.faultsEndMs = clock.nowMs() + (faults?.untilSeconds ?? Infinity) * 1000;
@@ -73,8 +76,9 @@ export class SimulatedCluster implements Driver, Monitor {
   /** Makes a waiting VM known, so that it can be started. */
   declare(vm: Vm): Guest {
     const { instant, monitoringLagSeconds = 0 } = this.scenario.physics ?? {};
-    const guest = new Guest(vm, this.clock, instant ? 0 : monitoringLagSeconds * 1000);
+    const guest = new Guest(vm, this.clock, instant ? 0 : monitoringLagSeconds * 1000, this.fabric.noteChange);
     this.guests.set(vm.name, guest);
+    this.fabric.noteMembers();
     return guest;
   }
 
@@ -87,6 +91,7 @@ export class SimulatedCluster implements Driver, Monitor {
   forget(guest: Guest): void {
     this.guests.delete(guest.spec.name);
     this.existing.delete(guest);
+    this.fabric.noteMembers();
   }
 
   guest(name: string): Guest | undefined {
@@ -128,7 +133,7 @@ export class SimulatedCluster implements Driver, Monitor {
     }
     return new Promise((resolve) => {
       const end = (result: Outcome, succeeded = false): void => {
-        cancel?.();
+        transfer?.cancel();
         stopReporting?.();
         context.signal.removeEventListener('abort', abort);
         this.underWay.delete(undertaking);
@@ -137,8 +142,14 @@ export class SimulatedCluster implements Driver, Monitor {
         resolve(result);
       };
       const abort = (): void => end(failure('it was aborted'));
-      const cancel = durationMs < Infinity ? this.clock.after(durationMs, () => end(outcome, succeeds)) : undefined;
-      const stopReporting = cancel && this.reportProgress(durationMs, context);
+      const usage =
+        'vm' in operation && 'to' in operation
+          ? this.fabric.usageOf(operation, this.guests.get(operation.vm)!)
+          : undefined;
+      const transfer =
+        durationMs < Infinity ? this.fabric.begin(durationMs, () => end(outcome, succeeds), usage) : undefined;
+      const mayLast = durationMs > PROGRESS_EVERY_MS || usage?.size;
+      const stopReporting = transfer && mayLast ? this.reportProgress(transfer, context) : undefined;
       context.signal.addEventListener('abort', abort);
       this.underWay.set(undertaking, end);
     });
@@ -149,6 +160,7 @@ export class SimulatedCluster implements Driver, Monitor {
     const machine = this.machines.get(host)!;
     machine.outages++;
     machine.crashed ||= crash;
+    this.fabric.noteChange();
     for (const [{ machines }, end] of this.underWay) {
       if (machines.includes(machine)) end(failure(`${host} stopped answering`));
     }
@@ -167,12 +179,11 @@ export class SimulatedCluster implements Driver, Monitor {
     this.machines.get(host)!.ownerCpu = cpu;
   }
 
-  /** Returns what ends the reports. A short operation makes none. */
-  private reportProgress(durationMs: number, { onProgress }: OperationContext): (() => void) | undefined {
-    if (durationMs <= PROGRESS_EVERY_MS || !onProgress) return undefined;
-    const startMs = this.clock.nowMs();
+  /** Returns what ends the reports. */
+  private reportProgress(transfer: Transfer, { onProgress }: OperationContext): (() => void) | undefined {
+    if (!onProgress) return undefined;
     const report = (): void => {
-      onProgress((this.clock.nowMs() - startMs) / durationMs);
+      onProgress(transfer.fraction());
       cancel = this.clock.after(PROGRESS_EVERY_MS, report);
     };
     let cancel = this.clock.after(PROGRESS_EVERY_MS, report);

@@ -1,5 +1,5 @@
 import { DEFAULT_LOOP_SETTINGS } from '../../core/loop-settings.ts';
-import { type PolicyRunner, policyRunnerOf } from '../../controller/decide/policy-runner.ts';
+import { type PolicyRunner, policyRunnerOf, type Question } from '../../controller/decide/policy-runner.ts';
 import { planWithFallbacks } from '../../controller/decide/plan-with-fallbacks.ts';
 import type { SchedulingSnapshot } from '../../controller/decide/snapshot.ts';
 import { stateAtRest } from '../../controller/jobs/tracked-job.ts';
@@ -11,7 +11,7 @@ import type { Decision, JobState, Policy, PolicyJob } from '../../plugin/policy/
 import type { Rule } from '../../rules/catalogue.ts';
 import { withDefaultRules } from '../../rules/defaults.ts';
 
-export interface PolicyQuestion {
+export interface PolicyQuestion extends Pick<Question, 'seed' | 'signals'> {
   /** The jobs are those that its VMs name, oldest first in the VMs' order. Demand counts as smoothed and sustained. */
   readonly cluster: Cluster;
   /** By name, what differs from a job that was submitted at time 0, has not run, and has priority 0. */
@@ -34,7 +34,7 @@ const WORK = { iterations: 20_000, solves: 0, failsPerSolve: 0 };
 
 /** Puts one situation to a policy, for a unit test. It throws if the policy does, or if its decision is at fault. */
 export async function askPolicy(policy: Policy | PolicyRunner, question: PolicyQuestion): Promise<PolicyAnswer> {
-  const { cluster, rules = [], resting = [], nowSeconds = 0 } = question;
+  const { cluster, rules = [], resting = [], nowSeconds = 0, seed, signals } = question;
   const jobs = [...new Set(cluster.vms.flatMap(({ job }) => job ?? []))].map((name): PolicyJob => {
     const vms = cluster.vms.filter(({ job }) => job === name);
     const state = vms.every((vm) => vm.state === 'running') ? 'running' : (stateAtRest(vms, 'sleeping') as JobState);
@@ -66,7 +66,7 @@ export async function askPolicy(policy: Policy | PolicyRunner, question: PolicyQ
   };
   const { policyTimeoutSeconds: timeoutSeconds, minGainRatio } = DEFAULT_LOOP_SETTINGS;
   const answer = await policyRunnerOf(policy)
-    .ask({ snapshot, state: question.state, timeoutSeconds })
+    .ask({ snapshot, state: question.state, timeoutSeconds, seed, signals })
     .catch((error: Error) =>
       Promise.reject(new Error(`policy ${policy.name} ${error.message}`, { cause: error.cause })),
     );

@@ -32,7 +32,7 @@ export function toCommonEnd<Run extends RunSummary>(runs: readonly Run[]): Run[]
   for (const run of runs) ends.set(run.seed, Math.max(ends.get(run.seed) ?? 0, endOf(run)));
   return runs.map((run) => {
     const [from, to] = [endOf(run), ends.get(run.seed)!];
-    if (from >= to) return run;
+    if (to - from < 1e-6) return run;
     const kWhPerSecond = run.finalWatts / 3.6e6;
     const more = (signal: Signal): number => kWhPerSecond * signalIntegral(signal, from, to);
     const { price, carbon } = run.signals ?? {};

@@ -36,6 +36,7 @@ export const newLevels = (): Float64Array => new Float64Array(GAUGES.length);
 
 /** Integrates the cluster's totals over time. The series halves its detail as it grows, so any run fits in memory. */
 export class Meter {
+  onChange?: () => void;
   private readonly clock: Clock;
   private readonly levels = newLevels();
   private readonly integrals = newLevels();
@@ -78,6 +79,7 @@ export class Meter {
     if (change === 0) return;
     this.advance();
     this.levels[gauge] += change;
+    this.onChange?.();
   }
 
   /** The gauge times seconds, so far. */

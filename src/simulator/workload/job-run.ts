@@ -28,6 +28,8 @@ export interface JobRunOptions {
   readonly clock: Clock;
   readonly meter: Meter;
   readonly wallTimeSeconds?: number;
+  /** Called when all its guests first run. */
+  readonly onStarted: () => void;
   /** Called once, when the last task ends or the wall time is reached. */
   readonly onFinished: () => void;
 }
@@ -96,6 +98,7 @@ export class JobRun implements Program {
     }
     if (this.state !== 'running' || this.progress.hasBegun) return;
     this.progress.hasBegun = true;
+    if (this.startedAtMs === undefined) this.options.onStarted();
     this.startedAtMs ??= this.options.clock.nowMs();
     this.guests.forEach((_, vm) => this.proceed(vm));
   }

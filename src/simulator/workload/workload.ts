@@ -82,6 +82,7 @@ export class Workload implements JobQueue {
       this.records[index] = this.recordOf(index, submission, state === 'refused' ? 'skipped' : 'unfinished');
       this.endedWorkMs += run.workDoneMs;
       for (const guest of run.guests) this.options.cluster.forget(guest);
+      this.options.cluster.fabric.endJob(name);
       submission.application?.close();
       this.active.delete(name);
       this.ended++;
@@ -124,11 +125,12 @@ export class Workload implements JobQueue {
     const stated: readonly Task[] =
       typeof work === 'number' ? vms.map(({ cpu }, vm) => ({ vm, seconds: work, cpu })) : work;
     const tasks = stated.map((task) => ({ ...task, seconds: jittered(task.seconds, this.taskJitter, random) }));
+    const onStarted = (): void => cluster.fabric.beginJob(job.name, job.rules);
     const onFinished = (): void => this.amend(submission, { want: 'terminated' });
     const submission: Submission = {
       index,
       application,
-      run: new JobRun({ guests, tasks, idleCpu, clock, meter: cluster.meter, wallTimeSeconds, onFinished }),
+      run: new JobRun({ guests, tasks, idleCpu, clock, meter: cluster.meter, wallTimeSeconds, onStarted, onFinished }),
       queued: {
         ...declared,
         estimateSeconds: job.estimateSeconds ?? wallTimeSeconds,

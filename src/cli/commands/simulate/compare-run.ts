@@ -1,53 +1,42 @@
-import { existsSync } from 'node:fs';
+import { availableParallelism } from 'node:os';
 import { InputError } from '../../../core/input-error.ts';
-import type { CompareArguments } from './compare.ts';
-import { openPolicy, parsePolicy } from '../../open-policy.ts';
-import { readWorkload } from './read-workload.ts';
+import type { SimulationProgress } from '../../../simulator/simulate.ts';
+import { openPolicy } from '../../open-policy.ts';
 import { resultsJson, runsCsv } from '../../results/exports.ts';
 import { comparisonText } from '../../results/metric-table.ts';
-import { type Contender, Study } from '../../results/study.ts';
-import { failOnPolicyFault } from './simulate-run.ts';
+import { runAll } from '../../results/run-pool.ts';
+import { Study } from '../../results/study.ts';
+import type { CompareArguments } from './compare.ts';
+import { contendersOf } from './contenders.ts';
+import { readWorkload } from './read-workload.ts';
 import { showSimulationProgress } from './simulation-progress.ts';
 
 const MOST_SEEDS = 10_000;
-
-/** A comma starts another policy, unless what follows it is an option of this one: NAME=VALUE. */
-const BETWEEN_POLICIES = /,(?![^,:+=]*=)/;
-
-function contendersOf(written: CompareArguments['policy']): Contender[] {
-  const labels = [written]
-    .flat()
-    .flatMap((text) => (existsSync(text) ? text : text.split(BETWEEN_POLICIES)))
-    .map((label) => label.trim());
-  const repeated = labels.find((label, index) => labels.indexOf(label) < index);
-  if (repeated) throw new InputError(`--policy ${repeated}: it is given twice`);
-  return labels.map((label) => ({ label, choices: parsePolicy(label), directory: '.' }));
-}
+const MOST_WORKERS = 256;
 
 export async function runCompare(args: CompareArguments): Promise<void> {
-  const { seed: firstSeed, seeds, format } = args;
+  const { seeds, format, workers = Math.min(MOST_WORKERS, availableParallelism()) } = args;
   if (!(Number.isInteger(seeds) && seeds >= 1 && seeds <= MOST_SEEDS))
     throw new InputError(`--seeds: expected how many seeds to run, from 1 to ${MOST_SEEDS}; --seed gives the first`);
-  const contenders = contendersOf(args.policy);
+  if (!(Number.isInteger(workers) && workers >= 1 && workers <= MOST_WORKERS))
+    throw new InputError(`--workers: expected how many runs to make at once, from 1 to ${MOST_WORKERS}`);
+  const contenders = contendersOf(args.policy, args.vary);
   const workload = await readWorkload(args);
   // A slip in the last policy should not wait for the runs of the others.
   for (const { choices } of contenders) await (await openPolicy(choices)).close?.();
   const study = await Study.open('compare', args, workload, contenders, seeds);
+  const { requests } = study;
 
   const progress = showSimulationProgress();
-  const runAll = async (): Promise<void> => {
-    for (let seed = firstSeed; seed < firstSeed + seeds; seed++) {
-      for (const contender of contenders) {
-        const name = `${contender.label} with seed ${seed}`;
-        const place = `${name} (run ${study.runs.length + 1} of ${seeds * contenders.length})`;
-        const result = await study.run(contender, seed, { onProgress: (state) => progress.update(state, place) });
-        failOnPolicyFault(result, name);
-      }
-    }
-  };
-  await study.attempt(runAll).finally(() => progress.end());
+  const showProgress = (state: SimulationProgress, index: number): void =>
+    progress.update(state, `${study.nameOf(index)} (run ${index + 1} of ${requests.length})`);
+  const results = await study
+    .attempt(() => runAll(workload.scenario, requests, workers, showProgress))
+    .finally(() => progress.end());
   process.stdout.write(
-    format === 'text' ? comparisonText(study.runs) : { json: resultsJson, csv: runsCsv }[format](study),
+    format === 'text'
+      ? comparisonText(results.runs, results.metrics)
+      : { json: resultsJson, csv: runsCsv }[format](results),
   );
-  await study.writeFiles();
+  await study.writeFiles(results);
 }
