@@ -1,10 +1,11 @@
 import { range } from '../../core/collections.ts';
 import type { Budget } from '../budget.ts';
 import type { Incumbent } from '../incumbent.ts';
+import { maySplit } from '../search/parallel/team.ts';
 import { share } from '../solve.ts';
 import type { Placement } from './data/placement.ts';
 import { placeOnAnyHost, placeShortlist } from './stages/estimating.ts';
-import { improve } from './stages/improving.ts';
+import { improve, type Until } from './stages/improving.ts';
 import { WholePlacement } from './stages/placing.ts';
 import { follow, scheduleWhole } from './stages/scheduling.ts';
 import { Session, type ModelOptions } from './stages/session.ts';
@@ -23,6 +24,8 @@ const MOST_VMS_TO_REDUCE = 300;
 
 /** Each stage's share of the budget that is left when it starts. */
 const SHARE = { shortlist: 0.5, placement: 0.6, waits: 0.5, firstPlan: 0.4, whole: 0.5 };
+/** A placement of VMs that are only roughly sized gives no plan, and a bound that narrows no smaller gap than this. */
+const WIDE_GAP = 0.1;
 const SHORTLISTS = 3;
 const BYSTANDERS = [0, 30, 100, 300];
 
@@ -39,6 +42,7 @@ async function bound(session: Session, reduced?: Scope): Promise<Placement | und
   const whole = new WholePlacement(session, reduced);
   const sorting = whole.sort(SHARE.placement);
   if (!sorting) return undefined;
+  if (!sorting.exact && session.incumbent.lowerBound > (1 - WIDE_GAP) * session.bestScore) return undefined;
   const { placement, complete } = await whole.solve(sorting, SHARE.placement);
   const departureTimes = complete && sorting.exact ? whole.affordableDepartureTimes(sorting, SHARE.waits) : 0;
   return (departureTimes > 0 && (await whole.solve(sorting, SHARE.waits, departureTimes)).placement) || placement;
@@ -78,14 +82,15 @@ async function lead(session: Session): Promise<void> {
   const { incumbent, size, options } = session;
   if (size <= TINY) return solveTiny(session);
   if (!incumbent.best) await findPlan(session);
-  else if (size > PROOF_FIRST) await placeShortlist(session, 0, SHARE.shortlist);
+  else if (size > PROOF_FIRST && !(options.workers === 1 && (await placeOnAnyHost(session))))
+    await placeShortlist(session, 0, SHARE.shortlist);
   if (size > PROOF_FIRST && !options.besideSearch) await improve(session, 'while it pays');
   await prove(session);
 }
 
 /**
  * Offers the incumbent plans and bounds from the two models, until it is settled or the budget ends. Beside a local
- * search it returns once they have stopped paying. It needs no plan to start from, and takes up those that others offer.
+ * search that can use their cores, it returns once they have stopped paying. It needs no plan to start from, and takes up those that others offer.
  */
 export async function runModels(incumbent: Incumbent, budget: Budget, options: ModelOptions): Promise<void> {
   const session = new Session(incumbent, budget, options, () => incumbent.settled);
@@ -94,8 +99,11 @@ export async function runModels(incumbent: Incumbent, budget: Budget, options: M
     if (helper === 0 && (await placeOnAnyHost(session))) return;
     if (!incumbent.best) await placeShortlist(session, 1 + helper, SHARE.shortlist);
   };
-  const until = options.besideSearch ? 'while it pays' : 'to the end';
+  const until = (): Until => {
+    const isCoreWanted = budget.work || !incumbent.best || maySplit(incumbent.best.steps.length);
+    return options.besideSearch && isCoreWanted ? 'while it pays' : 'to the end';
+  };
   await session.run(() =>
-    Promise.all([lead(session), ...helpers.map(help)].map((first) => first.then(() => improve(session, until)))),
+    Promise.all([lead(session), ...helpers.map(help)].map((first) => first.then(() => improve(session, until())))),
   );
 }

@@ -10,6 +10,8 @@ const REGION_MS = 2500;
 /** So many solves in a row may gain nothing before the core is better used for something else. */
 const FRUITLESS_SOLVES = 2;
 
+export type Until = 'while it pays' | 'to the end';
+
 /** Regions grow for as long as the solver finishes them. */
 function replacer(session: Session): (base: readonly Step[]) => Promise<void> {
   let hostCount = REGION_HOSTS.first;
@@ -19,7 +21,7 @@ function replacer(session: Session): (base: readonly Step[]) => Promise<void> {
   };
 }
 
-export async function improve(session: Session, until: 'while it pays' | 'to the end'): Promise<void> {
+export async function improve(session: Session, until: Until): Promise<void> {
   const { incumbent, budget, problem } = session;
   // The placement model chooses hosts far faster, but only the schedule model can change routes and the order of actions.
   const [replace, reschedule] = [replacer(session), rescheduler(session)];

@@ -13,6 +13,8 @@ export const ACTIONS_PER_PART = 100;
 const SHIFT_MS = 100;
 const SHIFT_MS_PER_ACTION = 0.08;
 
+export const maySplit = (actions: number): boolean => actions >= 2 * ACTIONS_PER_PART;
+
 interface Member {
   readonly worker: Worker;
   readonly port: MessagePort;
