@@ -25,6 +25,8 @@ export interface ModelOptions {
 export const POLL_MS = 20;
 /** The share of the budget that one solve may take to find a first plan. */
 const PATIENCE = 0.9;
+/** A solver's first plan is often this many times the bound, with a good one close behind. It then gets twice the time. */
+const POOR_PLAN = 1.15;
 
 /** What the solves of one problem share. */
 export class Session {
@@ -112,8 +114,10 @@ export class Session {
     if (budget.work || incumbent.best) return this.slice(ms);
     const enough = new AbortController();
     const slice = budget.portion(PATIENCE, enough.signal);
+    const latestMs = performance.now() + 2 * ms;
     const check = (): void => {
-      if (incumbent.best) enough.abort();
+      const isGood = this.bestScore < POOR_PLAN * incumbent.lowerBound;
+      if (isGood || (incumbent.best && performance.now() > latestMs)) enough.abort();
       else if (!slice.expired) setTimeout(check, POLL_MS).unref();
     };
     setTimeout(check, Math.min(ms, slice.remainingMs)).unref();
