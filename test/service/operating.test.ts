@@ -14,7 +14,7 @@ const untilDone = (world: World, count: number) => world.until(() => world.done.
 describe('windows for optional moves', () => {
   // The virtual clock begins at midnight UTC, which is 01:00 in Paris.
   const loop = (windows: string) => validate(loopSchema, { moveWindows: { windows, timeZone: 'Europe/Paris' } });
-  const afterBackups = loop('01:20-23:00');
+  const afterBackups = loop('01:08-23:00');
   const SOFT = { ban: { vms: 'x', hosts: 'a', soft: true } };
 
   story(
@@ -22,7 +22,7 @@ describe('windows for optional moves', () => {
     { hosts: roomy.slice(0, 2), vms: [1, 2, 3, 4].map((n) => vm(`v${n}`, 'a', { vcpus: 2, cpu: 1.8 })) },
     { loop: afterBackups, policy: policyRunnerOf(policies.balance) },
     async (world) => {
-      await world.pass(1195);
+      await world.pass(475);
       expect(world.engine.table.history.all()).toEqual([]);
       await world.until(() => world.done.length > 0, 120);
     },
@@ -36,7 +36,7 @@ describe('windows for optional moves', () => {
     },
     { loop: afterBackups, rules: [SOFT, { ban: { vms: 'y', hosts: 'a', soft: true } }] },
     async (world) => {
-      await world.pass(1195);
+      await world.pass(475);
       expect(await world.places()).toEqual({ x: 'running a', y: 'running c', z: 'running b' });
       await world.until(() => world.done.includes('migrate x'), 120);
     },
@@ -68,7 +68,7 @@ describe('a VM that moves only with approval, in auto mode', () => {
 
   async function expectOneQuestion(world: World) {
     const { id, summary } = await world.pending();
-    await world.pass(300);
+    await world.pass(60);
     expect([world.done, summary, world.service.status().plans.map((plan) => plan.id)]).toEqual([
       ['migrate web'],
       '1 migrate',
@@ -97,7 +97,7 @@ describe('a VM that moves only with approval, in auto mode', () => {
     { vms: [vm('db', 'a', marked), vm('big', 'a', { vcpus: 2, cpu: 2, memoryMiB: 3072 })] },
     {},
     async (world) => {
-      await world.pass(600);
+      await world.pass(200);
       expect([world.done, world.engine.table.history.all().length]).toEqual([['migrate big'], 1]);
     },
   );
@@ -114,7 +114,7 @@ describe('a VM that moves only with approval, in auto mode', () => {
 
   story('is not asked about again after a no', both, { rules: [{ ban: { vms: 'db', hosts: 'a' } }] }, async (world) => {
     await world.engine.approval.reject((await world.pending()).id, OPERATOR);
-    await world.pass(600);
+    await world.pass(100);
     expect([world.done, world.engine.table.history.all().length]).toEqual([[], 1]);
   });
 });

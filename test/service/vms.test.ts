@@ -5,6 +5,7 @@ import { ROUTES } from '../../src/service/http/routes.ts';
 import { vmDetailOf } from '../../src/service/views/vms.ts';
 import { jobLine } from '../../src/cli/commands/service/text.ts';
 import { jobViewOf } from '../../src/service/views/jobs.ts';
+import { halt } from '../../src/simulator/cluster/transitions.ts';
 import { host, job, OPERATOR, story, vm, type World } from './world.ts';
 
 const THREE = ['a', 'b', 'c'].map((name) => host(name, 8));
@@ -74,6 +75,36 @@ describe('a migration that an operator asks for', () => {
 });
 
 describe('stopping a VM', () => {
+  const crash = (world: World, name: string) => halt(world.cluster.guest(name)!, 'waiting', 'crash');
+
+  story(
+    'keeps a protected one stopped, and it is protected again once started',
+    { vms: [vm('db', 'a', { ha: true })] },
+    {},
+    async (world) => {
+      await ask(world, 'stop', 'db');
+      await world.pass(120);
+      expect([await world.places(), world.alarms()]).toEqual([{ db: 'waiting' }, []]);
+      await ask(world, 'start', 'db');
+      await world.pass(15);
+      crash(world, 'db');
+      await world.until(() => world.done.length === 3);
+      await world.pass(15);
+      expect(vmDetailOf(world.engine, 'db').history.map(({ kind }) => kind)).toEqual([
+        'stop',
+        'start',
+        'lost',
+        'start',
+      ]);
+    },
+  );
+
+  story('ends the alarm for one that has crashed', { vms: [vm('x', 'a')] }, {}, async (world) => {
+    crash(world, 'x');
+    expect(await world.until(() => world.alarms()[0])).toContain('Run "vmshift start x"');
+    expect([await post(world, '/vms/:name/stop', 'x'), world.alarms()]).toEqual([{}, []]);
+  });
+
   story('leaves the VMs of a job to their job', {}, {}, async (world) => {
     await world.submit(job('j', 1));
     await world.untilJob('j', 'running');
