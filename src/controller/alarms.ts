@@ -46,9 +46,11 @@ export class Alarms {
   }
 
   /** What stops the whole engine comes first. */
-  list(): { kind: AlarmKind; message: string }[] {
+  list(): { kind: AlarmKind; message: string; vm?: string }[] {
     const ranked = [...this.raised].sort(([a], [b]) => KINDS.indexOf(a) - KINDS.indexOf(b));
-    return ranked.flatMap(([kind, messages]) => [...messages.values()].map((message) => ({ kind, message })));
+    return ranked.flatMap(([kind, messages]) =>
+      Array.from(messages, ([subject, message]) => ({ kind, message, ...(kind === 'lostVm' && { vm: subject }) })),
+    );
   }
 
   /** Replaces all the alarms of one kind. A text stands for a single one. */

@@ -4,7 +4,8 @@ import type { Service } from '../service.ts';
 import type { Identity, ServiceEvent } from '../views/schemas.ts';
 
 const TICK_MS = 500;
-const HEARTBEAT_TICKS = 20;
+/** By it, the page tells a quiet controller from one that hangs. */
+const HEARTBEAT_TICKS = 4;
 const MOST_LISTENERS = 200;
 /** So that no one token takes them all. */
 const MOST_LISTENERS_OF_ONE = 25;

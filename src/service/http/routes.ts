@@ -1,15 +1,16 @@
 /** Every call of the API that answers with JSON. The server and the OpenAPI description are both made from this. */
 import { z } from 'zod';
-import { timeOf } from '../../controller/clock.ts';
 import { Refusal } from '../../controller/context.ts';
 import { resize, signalReady } from '../../controller/jobs/applications.ts';
 import { nameSchema, plainNameSchema, ruleSchema } from '../../formats/schemas.ts';
 import { validate } from '../../formats/validate.ts';
 import { arraySpecSchema, jobSpecSchema, prioritySchema, reportSchema } from '../job-file.ts';
 import { backUp } from '../store/backup.ts';
+import { capacitySurveyOf } from '../views/capacity.ts';
 import { hostDetailOf, hostListOf, hostOf } from '../views/cluster.ts';
+import { historyOf } from '../views/history.ts';
 import { arrayDetailOf, arrayListOf, jobDetailOf, jobListOf, jobViewOf, resultListOf } from '../views/jobs.ts';
-import { planDetailOf, planViewOf } from '../views/plans.ts';
+import { planDetailOf, planEffectOf, planViewOf } from '../views/plans.ts';
 import * as views from '../views/schemas.ts';
 import { COMMAND_ROUTES } from './command-routes.ts';
 import { page, type Route, route, search } from './route.ts';
@@ -165,6 +166,10 @@ const PLAN_ROUTES = [
     answer: views.planDetailView,
     handle: ({ service, name }) => planDetailOf(service.engine, planId(name)),
   }),
+  route('GET /plans/:name/effect', 'reader', 'What a pending or advisory plan would do to each host', {
+    answer: views.effectView,
+    handle: ({ service, name }) => planEffectOf(service.engine, planId(name)),
+  }),
   decide('approve', 'Carry out a pending plan. 409 if it has gone stale'),
   decide('reject', 'Drop a pending plan'),
   route('POST /plans/:name/abort', 'operator', 'Stop a plan that is under way', {
@@ -178,13 +183,10 @@ const PLAN_ROUTES = [
     },
   }),
   route('GET /history', 'reader', 'What has happened besides the plans, newest first', {
-    query: page(100),
+    query: page(100).extend({ host: z.string().optional().describe("Only this host's, with its actions") }),
     answer: z.array(views.noticeView),
-    handle: ({ service, query: { offset, limit } }) =>
-      service.engine.context.history
-        .all()
-        .slice(offset, offset + limit)
-        .map(({ atMs, ...notice }) => ({ at: timeOf(atMs), ...notice })),
+    handle: ({ service, query: { offset, limit, host } }) =>
+      historyOf(service.engine, host).slice(offset, offset + limit),
   }),
 ];
 
@@ -226,6 +228,10 @@ const CLUSTER_ROUTES = [
   route('POST /vms/:name/dismiss', 'operator', 'End the alarm for a lost VM that is to stay stopped', {
     answer: z.object({ name: z.string() }),
     handle: ({ service, name, who }) => service.engine.lostVms.dismiss(name, who).then(() => ({ name })),
+  }),
+  route('GET /capacity', 'reader', 'How much room the cluster has, and how evenly it is used', {
+    answer: views.capacityView,
+    handle: ({ service }) => capacitySurveyOf(service.engine)(),
   }),
   route('GET /rules', 'reader', 'The rules in force', {
     answer: z.array(views.ruleView),

@@ -5,6 +5,7 @@ import type { Engine } from '../../controller/engine.ts';
 import type { Observation } from '../../controller/observe/observation.ts';
 import type { Host, Vm } from '../../core/cluster.ts';
 import { append, memoize, sumOf } from '../../core/collections.ts';
+import { Search } from '../../core/search.ts';
 import { shown } from '../../rules/input/fault.ts';
 import { jobStateOf, type Page, vmViewOf } from './jobs.ts';
 import { presentPlansOf } from './plans.ts';
@@ -29,7 +30,8 @@ function maintenanceOf(
   const isArriving =
     seen.cluster.vms.some(({ migratingTo }) => migratingTo === host.name) ||
     table.rowsUnderWay().some(({ action }) => placesOf(action).includes(host.name));
-  return running > 0 || isArriving ? 'draining' : 'drained';
+  // What an unreachable host runs is not known.
+  return running > 0 || isArriving || host.state === 'unreachable' ? 'draining' : 'drained';
 }
 
 function hostViewOf(engine: Engine, seen: Observation, host: Host): HostView {
@@ -61,9 +63,8 @@ function hostViewOf(engine: Engine, seen: Observation, host: Host): HostView {
 export function hostListOf(engine: Engine, { offset, limit, search }: Page): HostListView {
   const seen = engine.observer.latest;
   if (!seen) return { total: 0, hosts: [] };
-  const part = search?.toLowerCase() ?? '';
-  const matches = ({ name }: { name: string }): boolean => name.toLowerCase().includes(part);
-  const hosts = seen.cluster.hosts.filter((host) => matches(host) || vmsByHost(seen).get(host.name)?.some(matches));
+  const namesOn = (host: Host): string[] => [host, ...(vmsByHost(seen).get(host.name) ?? [])].map(({ name }) => name);
+  const hosts = new Search(search).among(seen.cluster.hosts, namesOn);
   const views = hosts.slice(offset, offset + limit).map((host) => hostViewOf(engine, seen, host));
   return { observedAt: timeOf(seen.atMs), total: hosts.length, hosts: views };
 }

@@ -11,6 +11,7 @@ import type { JobRecord } from '../../controller/state/records.ts';
 import type { Vm } from '../../core/cluster.ts';
 import { range, sumOf } from '../../core/collections.ts';
 import { flatten, leavesOf } from '../../core/groups.ts';
+import { Search } from '../../core/search.ts';
 import type {
   ArrayDetailView,
   ArrayView,
@@ -157,15 +158,11 @@ export function jobDetailOf(engine: Engine, job: JobRecord): JobDetailView {
 }
 
 export function jobListOf(engine: Engine, { offset, limit, search }: Page, states?: readonly string[]): JobListView {
-  const part = search?.toLowerCase();
   const started = engine.jobs.started();
-  const jobs = engine.jobs
-    .active()
-    .concat(engine.jobs.history())
-    .filter(
-      (job) =>
-        (!part || job.spec.name.toLowerCase().includes(part)) && (!states || states.includes(jobStateOf(started, job))),
-    );
+  const all = engine.jobs.active().concat(engine.jobs.history());
+  const jobs = new Search(search)
+    .among(all, ({ spec }) => [spec.name])
+    .filter((job) => !states || states.includes(jobStateOf(started, job)));
   return { total: jobs.length, jobs: jobs.slice(offset, offset + limit).map((job) => jobViewOf(engine, job)) };
 }
 

@@ -169,6 +169,7 @@ export const planView = z.object({
   cpuExceededInPassing: z.boolean(),
   actionCount: z.int(),
   actionsEnded: z.int(),
+  progress: z.number().describe('From 0 to 1, weighing each action by its estimated time'),
   proposedAt: time,
   expiresAt: time.optional(),
   decidedBy: text.optional(),
@@ -184,6 +185,32 @@ export const planDetailView = planView.extend({
     .describe('Each stands for all its actions'),
   unmet: z.array(unmetView),
 });
+
+const beforeAndAfter = <Value extends z.ZodType>(value: Value) => z.tuple([value, value]).readonly();
+const names = z.array(text).readonly();
+
+export const effectView = z.object({
+  resources: z.array(z.object({ name: text, inMiB: z.boolean() })).readonly(),
+  hosts: z
+    .array(
+      z.object({
+        name: text,
+        state: beforeAndAfter(hostView.shape.state),
+        vms: beforeAndAfter(z.int()),
+        leaving: names,
+        arriving: names,
+        passing: names,
+        loads: z
+          .array(z.object({ capacity: z.number(), used: beforeAndAfter(z.number()) }))
+          .readonly()
+          .describe('One for each resource'),
+      }),
+    )
+    .readonly()
+    .describe('Those that are touched or overloaded. Each pair is before and after'),
+  otherHosts: z.int(),
+});
+
 export const planListView = z.object({ total: z.int(), plans: z.array(planView) });
 
 export const ruleView = z.object({
@@ -221,14 +248,31 @@ export const statusView = z.object({
   shortfall: z
     .object({ outcome: z.enum(['impossible', 'unsolved']), summary: text, remedies: z.array(text) })
     .optional(),
-  alarms: z.array(z.object({ kind: text, message: text })).describe('What needs an operator now'),
+  alarms: z
+    .array(z.object({ kind: text, message: text, vm: text.optional().describe('A lost VM, to start or dismiss') }))
+    .describe('What needs an operator now'),
 });
 
-export const noticeView = z.object({ at: time, kind: text, message: text, vm: text.optional(), host: text.optional() });
+export const noticeView = z.object({
+  at: time,
+  kind: text,
+  message: text,
+  vm: text.optional(),
+  host: text.optional(),
+  plan: z.int().optional().describe('Of an action'),
+});
 
 export const restoreView = z.object({
   awaited: z.boolean().describe('True while a restored backup has yet to be accepted'),
   differences: z.array(z.object({ job: text.optional(), host: text.optional(), message: text })),
+});
+
+export const capacityView = z.object({
+  size: z.object({ vcpus: z.int(), memoryMiB: z.number() }).nullable().describe('The commonest among running VMs'),
+  more: z.int().nullable().describe('How many more VMs of that size fit'),
+  unsurvivable: z
+    .array(z.object({ host: text, reason: text }))
+    .describe('The hosts whose VMs could not all restart on the others'),
 });
 
 export const errorView = z.object({ error: text, leader: text.optional() });
@@ -237,6 +281,7 @@ export type Role = (typeof ROLES)[number];
 export type Mode = z.infer<typeof modeSchema>;
 export type Identity = z.infer<typeof identityView>;
 export type NoticeView = z.infer<typeof noticeView>;
+export type CapacityView = z.infer<typeof capacityView>;
 export type RestoreView = z.infer<typeof restoreView>;
 export type JobView = z.infer<typeof jobView>;
 export type JobDetailView = z.infer<typeof jobDetailView>;

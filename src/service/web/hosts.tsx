@@ -1,75 +1,103 @@
 import type { VNode } from 'preact';
+import type { Search } from '../../core/search.ts';
 import { LoadBar } from '../../formats/report/browser/load-bar.tsx';
-import { counted, memoryText, rounded } from '../../formats/report/browser/wording.ts';
-import type { HostListView, HostView, Role, VmView } from '../views/schemas.ts';
-import { Command, useList } from './controls.tsx';
+import type { HostListView, HostView, VmView } from '../views/schemas.ts';
+import { pathOf } from './api.ts';
+import { Command, useIsOperator } from './commands.tsx';
+import { useList } from './lists.tsx';
+import { Link } from './parts.tsx';
+import { RebootVerdict } from './reboot-verdict.tsx';
 
-function Vm({ vm }: { readonly vm: VmView }): VNode {
-  const state = vm.migratingTo ? `migrating to ${vm.migratingTo}` : vm.paused ? 'paused' : vm.state;
-  const size = `${rounded(vm.cpu)} of ${counted(vm.vcpus, 'vCPU')} in demand, ${memoryText(vm.memoryMiB)}`;
+export const vmStateOf = ({ state, paused, migratingTo }: VmView): string =>
+  migratingTo ? `migrating to ${migratingTo}` : paused ? 'paused' : state;
+
+/** What `search` finds comes first, and is marked. */
+export function VmChips({ vms, search }: { readonly vms: readonly VmView[]; readonly search?: Search }): VNode {
+  const ordered = new Set([...(search?.among(vms, ({ name }) => [name]) ?? []), ...vms]);
   return (
-    <li
-      class={state.split(' ')[0]}
-      title={[state, size, vm.job && `job ${vm.job}`, vm.frozen].filter(Boolean).join('\n')}
-    >
-      {vm.name}
-      {state !== 'running' && ` (${state})`}
-    </li>
+    <ul class="chips">
+      {[...ordered].map((vm) => {
+        const state = vmStateOf(vm);
+        return (
+          <li key={vm.name} class={state.split(' ')[0]}>
+            <Link to="vm" name={vm.name}>
+              {search?.finds(vm.name) ? <mark>{vm.name}</mark> : vm.name}
+              {state !== 'running' && ` (${state})`}
+            </Link>
+          </li>
+        );
+      })}
+    </ul>
   );
 }
 
-function Host({ host, role }: { readonly host: HostView; readonly role: Role }): VNode {
-  const { name, state, maintenance, unreachableBecause, notLentBecause, labels } = host;
-  const path = `/hosts/${encodeURIComponent(name)}`;
+export function HostLoads({ host }: { readonly host: HostView }): VNode {
   return (
-    <article class={`host ${state}`} aria-label={name}>
+    <div class="loads">
+      CPU <LoadBar used={host.cpuUsed} capacity={host.cpu} />
+      Memory <LoadBar used={host.memoryUsedMiB} capacity={host.memoryMiB} inMiB />
+    </div>
+  );
+}
+
+export function DrainOrReturn({ host: { name, maintenance } }: { readonly host: HostView }): VNode | null {
+  const path = pathOf('hosts', name);
+  if (!useIsOperator()) return null;
+  return maintenance ? (
+    <Command label="Return" path={`${path}/return`} question={`Let VMs onto ${name} again?`} />
+  ) : (
+    <Command label="Drain" path={`${path}/drain`} question={`Move every VM off ${name}?`} />
+  );
+}
+
+export const labelsText = (labels: HostView['labels']): string =>
+  Object.entries(labels)
+    .map((label) => label.join(' '))
+    .join(', ');
+
+function Host({ host, search }: { readonly host: HostView; readonly search: Search }): VNode {
+  const { name, state, maintenance, rollStep, unreachableBecause, notLentBecause } = host;
+  const notes = [state !== 'online' && state, maintenance && 'in maintenance', rollStep].filter(Boolean);
+  const isFound = host.vms.some((vm) => search.finds(vm.name));
+  const chips = <VmChips vms={host.vms} search={search} />;
+  return (
+    <article class={`host ${state}${maintenance ? ' maintenance' : ''}`} aria-label={name}>
       <header>
         <span>
-          <b>{name}</b>{' '}
-          <span class="quiet">{[state !== 'online' && state, maintenance].filter(Boolean).join(', ')}</span>
+          <b>
+            <Link to="host" name={name} />
+          </b>{' '}
+          {notes.length > 0 ? notes.join(', ') : <small class="quiet">{labelsText(host.labels)}</small>}
         </span>
-        {role === 'operator' &&
-          (maintenance ? (
-            <Command label="Return" path={`${path}/return`} />
-          ) : (
-            <Command label="Drain" path={`${path}/drain`} question={`Move every VM off ${name}?`} />
-          ))}
+        <DrainOrReturn host={host} />
       </header>
-      <small class="quiet">
-        {Object.entries(labels)
-          .map((label) => label.join(' '))
-          .join(', ')}
-      </small>
-      {unreachableBecause && <p class="failed">{unreachableBecause}</p>}
-      {notLentBecause && <p class="quiet">Not lent: {notLentBecause}.</p>}
-      <div class="loads">
-        CPU <LoadBar used={host.cpuUsed} capacity={host.cpu} />
-        Memory <LoadBar used={host.memoryUsedMiB} capacity={host.memoryMiB} inMiB />
+      <HostLoads host={host} />
+      <div class="contents">
+        {isFound && chips}
+        {maintenance && <RebootVerdict host={host} />}
+        {unreachableBecause && <p class="failed">{unreachableBecause}</p>}
+        {notLentBecause && <p class="quiet">Not lent: {notLentBecause}.</p>}
+        {!isFound && chips}
       </div>
-      <ul>
-        {host.vms.map((vm) => (
-          <Vm key={vm.name} vm={vm} />
-        ))}
-      </ul>
     </article>
   );
 }
 
-export function Hosts({ role }: { readonly role: Role }): VNode {
-  const { answer, pager, searchBox } = useList<HostListView>('hosts', 48, ['hosts']);
+export function Hosts(): VNode {
+  const { answer, search, pager, searchBox } = useList<HostListView>('hosts', 48, ['hosts']);
   return (
     <section aria-label="Hosts">
       <header>
         <h2>Hosts</h2>
-        {searchBox}
+        {searchBox('Search hosts and VMs')}
       </header>
+      {pager}
       <div class="hosts">
         {answer?.hosts.map((host) => (
-          <Host key={host.name} host={host} role={role} />
+          <Host key={host.name} host={host} search={search} />
         ))}
       </div>
       {answer?.total === 0 && <p class="quiet">No hosts to show.</p>}
-      {pager}
     </section>
   );
 }

@@ -1,22 +1,38 @@
 import '../../formats/report/browser/theme.css';
 import './page.css';
 import { render, type VNode } from 'preact';
-import { useEffect, useState } from 'preact/hooks';
+import { useLayoutEffect, useState } from 'preact/hooks';
 import type { Identity } from '../views/schemas.ts';
-import { call, messageOf, token } from './api.ts';
+import { call, type CallFailure, token } from './api.ts';
+import { keepFocus } from './focus.ts';
 import { Overview } from './overview.tsx';
 
+/** The demo prints a link that holds its token, which is then taken out of the address bar and the history. */
+function takeLinkedToken(): boolean {
+  const linked = new URLSearchParams(location.hash.slice(1)).get('token');
+  if (linked === null) return false;
+  token.set(linked);
+  history.replaceState(null, '', location.pathname);
+  return true;
+}
+
 function Page(): VNode {
-  const [who, setWho] = useState<Identity>();
-  const [failure, setFailure] = useState<string>();
-  const signIn = (): void =>
-    void call<Identity>('GET', '/whoami').then(setWho, (error: unknown) => setFailure(messageOf(error)));
-  const signOut = (): void => {
+  const [{ who, failure }, setSession] = useState<{ who?: Identity; failure?: string }>({});
+  const signOut = (why?: string): void => {
     token.forget();
-    location.reload();
+    setSession({ failure: why });
   };
-  useEffect(() => {
-    if (token.get()) signIn();
+  const signIn = (): void => {
+    const tried = token.get();
+    setSession({});
+    call<Identity>('GET', '/whoami').then(
+      (identity) => tried === token.get() && setSession({ who: identity }),
+      ({ message }: CallFailure) => tried === token.get() && setSession({ failure: message }),
+    );
+  };
+  useLayoutEffect(() => {
+    if (takeLinkedToken() || token.get()) signIn();
+    addEventListener('hashchange', () => takeLinkedToken() && signIn());
   }, []);
   return (
     <main>
@@ -24,18 +40,19 @@ function Page(): VNode {
         <h1>vmshift</h1>
         {who && (
           <nav class="quiet">
-            {who.name === who.role ? who.role : `${who.name}, ${who.role}`} <button onClick={signOut}>Sign out</button>
+            {who.name === who.role ? who.role : `${who.name}, ${who.role}`}{' '}
+            <button onClick={() => signOut()}>Sign out</button>
           </nav>
         )}
       </header>
       {who ? (
-        <Overview who={who} />
+        <Overview who={who} onRefused={signOut} />
       ) : (
         <section>
           <form
             onSubmit={(event) => {
               event.preventDefault();
-              token.set((new FormData(event.currentTarget).get('token') as string).trim());
+              token.set(new FormData(event.currentTarget).get('token') as string);
               signIn();
             }}
           >
@@ -45,17 +62,16 @@ function Page(): VNode {
             <button class="primary">Sign in</button>
           </form>
           <p class="quiet">The controller's state folder holds operator.token, submitter.token and reader.token.</p>
-          {failure && <p class="warning">{failure}</p>}
+          {failure && (
+            <p class="warning" role="alert">
+              Not signed in: {failure}.
+            </p>
+          )}
         </section>
       )}
     </main>
   );
 }
 
-// The demo prints a link that holds its token, which is then taken out of the address bar and the history.
-const linked = new URLSearchParams(location.hash.slice(1)).get('token');
-if (linked !== null) {
-  token.set(linked);
-  history.replaceState(null, '', location.pathname);
-}
+keepFocus();
 render(<Page />, document.getElementById('page')!);

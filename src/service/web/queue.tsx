@@ -1,10 +1,37 @@
 import type { VNode } from 'preact';
-import { clockTime, memoryText } from '../../formats/report/browser/wording.ts';
-import type { Identity, JobListView, JobView } from '../views/schemas.ts';
-import { Command, Heading, useList } from './controls.tsx';
+import { useContext, useEffect, useState } from 'preact/hooks';
+import { type Column, Table } from '../../formats/report/browser/table.tsx';
+import { clockTime, counted, memoryText } from '../../formats/report/browser/wording.ts';
+import type { JobListView, JobView } from '../views/schemas.ts';
+import { pathOf } from './api.ts';
+import { Command, send, SessionContext } from './commands.tsx';
+import { useList } from './lists.tsx';
+
+/** It is sent on Enter, or when the box is left. What is being typed outlives the list's updates. */
+function Priority({ job: { name, priority } }: { readonly job: JobView }): VNode {
+  const [draft, setDraft] = useState<string>();
+  const change = async ({ valueAsNumber }: HTMLInputElement): Promise<void> => {
+    const path = `${pathOf('jobs', name)}/priority`;
+    const isSet =
+      !Number.isNaN(valueAsNumber) && (await send('The priority', 'PUT', path, { priority: valueAsNumber }));
+    if (!isSet || valueAsNumber === priority) setDraft(undefined);
+  };
+  useEffect(() => setDraft(undefined), [priority]);
+  return (
+    <input
+      type="number"
+      step="any"
+      aria-label={`Priority of ${name}`}
+      readOnly={!useContext(SessionContext).isConnected}
+      value={draft ?? priority}
+      onInput={(event) => setDraft(event.currentTarget.value)}
+      onChange={(event) => void change(event.currentTarget)}
+    />
+  );
+}
 
 function JobCommands({ job: { name, held } }: { readonly job: JobView }): VNode {
-  const path = `/jobs/${encodeURIComponent(name)}`;
+  const path = pathOf('jobs', name);
   return (
     <nav>
       {held ? <Command label="Release" path={`${path}/release`} /> : <Command label="Hold" path={`${path}/hold`} />}
@@ -13,36 +40,29 @@ function JobCommands({ job: { name, held } }: { readonly job: JobView }): VNode 
   );
 }
 
-export function Queue({ who }: { readonly who: Identity }): VNode {
+export function Queue(): VNode {
+  const { who } = useContext(SessionContext);
   const { answer, pager, searchBox } = useList<JobListView>('jobs', 25, ['jobs', 'job']);
   const mayChange = ({ owner, outcome }: JobView): boolean =>
     !outcome && (who.role === 'operator' || (who.role === 'submitter' && owner === who.name));
+  const columns: Column<JobView>[] = [
+    ['Job', ({ name, owner }) => [name, <small class="quiet"> {owner}</small>]],
+    ['State', ({ state, outcome }) => <span class={outcome}>{state === 'terminated' ? outcome : state}</span>],
+    ['Priority', (job) => (mayChange(job) ? <Priority job={job} /> : job.priority)],
+    ['Size', ({ vmCount, memoryMiB }) => `${counted(vmCount, 'VM')}, ${memoryText(memoryMiB)}`],
+    ['Has run', ({ ranSeconds }) => clockTime(ranSeconds), 'figure'],
+    ['Why', ({ reason }) => reason],
+    ['', (job) => mayChange(job) && <JobCommands job={job} />],
+  ];
   return (
-    <section aria-label="Queue">
+    <section aria-label="Queue" class="queue">
       <header>
         <h2>Queue</h2>
-        {searchBox}
+        {searchBox('Search jobs')}
       </header>
-      <table>
-        <Heading columns={['Job', 'State', 'Owner', 'Priority', 'VMs', 'Memory', 'Has run', 'Why', '']} />
-        <tbody>
-          {answer?.jobs.map((job) => (
-            <tr key={job.id}>
-              <td>{job.name}</td>
-              <td class={job.outcome}>{job.state === 'terminated' ? job.outcome : job.state}</td>
-              <td>{job.owner}</td>
-              <td class="figure">{job.priority}</td>
-              <td class="figure">{job.vmCount}</td>
-              <td class="figure">{memoryText(job.memoryMiB)}</td>
-              <td class="figure">{clockTime(job.ranSeconds)}</td>
-              <td>{job.reason}</td>
-              <td>{mayChange(job) && <JobCommands job={job} />}</td>
-            </tr>
-          ))}
-        </tbody>
-      </table>
-      {answer?.total === 0 && <p class="quiet">No jobs to show.</p>}
       {pager}
+      <Table label="Jobs" columns={columns} items={answer?.jobs ?? []} keyOf={({ id }) => id} />
+      {answer?.total === 0 && <p class="quiet">No jobs to show.</p>}
     </section>
   );
 }

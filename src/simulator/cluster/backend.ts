@@ -19,6 +19,12 @@ export function workThenPowerOff(guest: Guest, workMs: number): void {
 /** It outlives each back end, as a real domain's notes do. */
 const created = new WeakSet<Guest>();
 
+/** Makes the guest one that the provisioner made, and may delete. */
+export function markCreated(guest: Guest, workMs: number): void {
+  workThenPowerOff(guest, workMs);
+  created.add(guest);
+}
+
 /** A template's definition is the number of seconds for which its guests compute. */
 function provisionerOf(cluster: SimulatedCluster): Provisioner {
   return {
@@ -26,8 +32,7 @@ function provisionerOf(cluster: SimulatedCluster): Provisioner {
       let guest = cluster.guest(name);
       if (!guest) {
         guest = cluster.declare({ name, job, state: 'waiting', vcpus, cpu: vcpus, memoryMiB });
-        workThenPowerOff(guest, Number(template.definition) * 1000);
-        created.add(guest);
+        markCreated(guest, Number(template.definition) * 1000);
         cluster.define(guest);
       }
       if (!created.has(guest) || guest.spec.job !== job)

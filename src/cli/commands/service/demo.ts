@@ -1,11 +1,13 @@
-import { realClock } from '../../../controller/clock.ts';
+import { coalesce, realClock } from '../../../controller/clock.ts';
 import type { Cluster, Host, Vm } from '../../../core/cluster.ts';
 import { range } from '../../../core/collections.ts';
 import type { DurationModel } from '../../../core/durations.ts';
 import { Random } from '../../../core/random.ts';
 import type { Setup, VmTemplate } from '../../../controller/context.ts';
-import { simulatedBackend } from '../../../simulator/cluster/backend.ts';
+import type { Driver } from '../../../plugin/backend/driver.ts';
+import { markCreated, simulatedBackend } from '../../../simulator/cluster/backend.ts';
 import { SimulatedCluster } from '../../../simulator/cluster/simulated-cluster.ts';
+import { type DemoMemory, type RecalledVm, recallVms } from './demo-vms.ts';
 
 const HOSTS_IN_RACK = 4;
 const DEMAND_STEP_MS = 15_000;
@@ -26,8 +28,34 @@ const TEMPLATES = new Map<string, VmTemplate>([
   ['large', { definition: '600', vcpus: 4, memoryMiB: 8192 }],
 ]);
 
+/** Lets the created VMs go on with their work, and returns what saves them all. */
+function carryOn(
+  simulated: SimulatedCluster,
+  recalled: readonly RecalledVm[],
+  memory?: DemoMemory,
+): () => Promise<void> {
+  for (const { vm, template, workedMs } of recalled) {
+    const seconds = Number(TEMPLATES.get(template!)?.definition);
+    if (seconds) markCreated(simulated.guest(vm.name)!, Math.max(1, 1000 * seconds - workedMs));
+  }
+  const workedBefore = new Map(recalled.map(({ vm, workedMs }) => [simulated.guest(vm.name), workedMs]));
+  return coalesce(async () => {
+    if (!memory) return;
+    const vms = (await simulated.observe()).vms.map(({ name, state, host, store }) => {
+      const guest = simulated.guest(name);
+      return { name, state, host, store, workedMs: (workedBefore.get(guest) ?? 0) + (guest?.progressMs ?? 0) };
+    });
+    // A full disk is the controller's to report, and the simulated hosts go on as real ones would.
+    await memory.save(vms).catch(() => {});
+  });
+}
+
 /** Hosts with two servers each, whose load wanders. The simulated cluster runs `speed` times faster than real time. */
-export function demoCluster(hostCount: number, speed: number): Pick<Setup, 'backend' | 'templates' | 'loop'> {
+export function demoCluster(
+  hostCount: number,
+  speed: number,
+  memory?: DemoMemory,
+): Pick<Setup, 'backend' | 'templates' | 'loop'> {
   const hosts = range(hostCount).map((at): Host => ({
     name: `n${at + 1}`,
     state: 'online',
@@ -40,7 +68,9 @@ export function demoCluster(hostCount: number, speed: number): Pick<Setup, 'back
     { name: `web-${at + 1}`, state: 'running', host, vcpus: 2, cpu: 0.8, memoryMiB: 4096 },
     { name: `db-${at + 1}`, state: 'running', host, vcpus: 4, cpu: 1, memoryMiB: 8192 },
   ]);
-  const cluster: Cluster = { hosts, vms, stores: [{ name: 'nas' }], durations: DURATIONS };
+  const fresh: Cluster = { hosts, vms, stores: [{ name: 'nas' }], durations: DURATIONS };
+  const recalled = memory ? recallVms(fresh, memory) : [];
+  const cluster = memory ? { ...fresh, vms: recalled.map(({ vm }) => vm) } : fresh;
   const clock = realClock(speed);
   // The simulation must not keep a controller that has stopped from exiting.
   const timers = new Set<() => void>();
@@ -61,19 +91,33 @@ export function demoCluster(hostCount: number, speed: number): Pick<Setup, 'back
     { nowMs: () => clock.nowMs(), after },
   );
 
+  const save = carryOn(simulated, recalled, memory);
+  const backend = simulatedBackend(simulated);
+  const servers = new Set(vms.map(({ name }) => name));
+  const driver: Driver = {
+    async execute(operation, context) {
+      const outcome = await backend.driver.execute(operation, context);
+      // The controller itself stores where the jobs' VMs are.
+      if ('vm' in operation && servers.has(operation.vm)) void save();
+      return outcome;
+    },
+  };
+
   const random = new Random(1);
   const wander = setInterval(() => {
     for (const { name, vcpus } of vms) {
       const guest = simulated.guest(name)!;
       guest.setDemand(+Math.min(vcpus / 2, Math.max(0.2, guest.demand + 0.4 * (random.next() - 0.5))).toFixed(2));
     }
+    void save();
   }, DEMAND_STEP_MS).unref();
   const close = async (): Promise<void> => {
     clearInterval(wander);
     for (const cancel of timers) cancel();
+    await save();
   };
   return {
-    backend: { ...simulatedBackend(simulated), close },
+    backend: { ...backend, driver, close },
     templates: TEMPLATES,
     loop: { intervalSeconds: 2, smoothingSeconds: 10, sustainSeconds: 20, restSeconds: 60 },
   };

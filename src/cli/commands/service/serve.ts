@@ -15,6 +15,7 @@ import { plannerThread } from '../../../controller/decide/planner-thread.ts';
 import { Service } from '../../../service/service.ts';
 import { Webhook, type WebhookTarget } from '../../../service/webhook.ts';
 import { EXIT } from '../../exit.ts';
+import { openDemoMemory } from './demo-vms.ts';
 import { demoCluster } from './demo.ts';
 import { announce, besideConfig, stateDirectory } from './places.ts';
 import {
@@ -116,11 +117,14 @@ export async function serve(flags: ServeFlags): Promise<void> {
 
 async function run(flags: ServeFlags, config: Configuration, directory: string, log: Logger): Promise<void> {
   const store = await openStore(flags, config, directory);
-  const demo = flags.demo ? demoCluster(flags.hosts ?? 8, flags.speed ?? 1) : undefined;
-  let loaded = await load(flags, config, directory, demo ?? {}).catch(async (error: unknown) => {
+  const giveUp = async (error: unknown): Promise<never> => {
     await store.close();
     throw error;
-  });
+  };
+  // Controllers that share a store each simulate a cluster of their own.
+  const memory = flags.demo && !store.shared ? await openDemoMemory(store, directory).catch(giveUp) : undefined;
+  const demo = flags.demo ? demoCluster(flags.hosts ?? 8, flags.speed ?? 1, memory) : undefined;
+  let loaded = await load(flags, config, directory, demo ?? {}).catch(giveUp);
   const planner = plannerThread();
   const service = new Service({ store, setup: loaded.setup, planner: planner.plan, log });
   const webhook = new Webhook(() => loaded.webhook, service.clock, log);
