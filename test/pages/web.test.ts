@@ -114,7 +114,7 @@ describeWith(CHROMIUM, "the controller's page in Chromium", () => {
     driver.execute = execute;
     await call('POST', '/vms/db/stop');
     const next = page.getByRole('button', { name: 'Approve' }).first();
-    expect((await next.boundingBox())!.y).toBeGreaterThan(approve.y + approve.height);
+    await eventually(async () => (await next.boundingBox())?.y ?? 0).toBeGreaterThan(approve.y + approve.height);
     await page.reload();
     await click(card('Plan 1'), 'Dismiss');
     await card('Plan 1').waitFor({ state: 'detached' });
@@ -124,9 +124,9 @@ describeWith(CHROMIUM, "the controller's page in Chromium", () => {
   });
 
   it('migrates a VM from its own view, beside another plan that shows its progress and is aborted', async () => {
-    const { page, cluster, driver, call, card, dialog } = await openController(
+    const { page, cluster, driver, call, card, dialog, region } = await openController(
       ['n1', 'n2', 'n3', 'n4'].map((name) => host(name)),
-      [vm('db', 'n1'), vm('slow', 'n3')],
+      [vm('db', 'n1', { ha: { priority: 9 } }), vm('slow', 'n3')],
       { rules: [{ ban: { vms: ['db'], hosts: ['n4'] } }] },
     );
     const { execute } = driver;
@@ -148,11 +148,11 @@ describeWith(CHROMIUM, "the controller's page in Chromium", () => {
     await click(dialog, 'Approve');
     await shows(dialog, /State\s+done/);
     await page.goBack();
-    await shows(dialog, /Host\s+n2.*History.*migrate db from n1 to n2/s);
+    await shows(dialog, /Host\s+n2.*restarted after a crash.*priority 9.*History.*migrate db from n1 to n2/s);
     await click(dialog, 'Close');
 
     await click(card('Plan 1'), 'Abort');
-    await shows(card('Plan 1'), 'operator aborted it');
+    await shows(region('History'), 'operator aborted it');
     expect(cluster.guest('slow')!.machine!.spec.name).toBe('n3');
   });
 
@@ -191,10 +191,11 @@ describeWith(CHROMIUM, "the controller's page in Chromium", () => {
     const { page, tile, dialog, call } = await openController(
       [host('n1', 4), host('n2', 4), host('n3', 4)],
       [vm('big', 'n1', { memoryMiB: 4096 }), vm('a', 'n2'), vm('b', 'n3')],
-      { records },
+      { records, rules: [{ gather: { vms: ['a', 'big'], soft: true } }] },
     );
     await shows(tile('Room for'), /3 more VMs\s+of 1 vCPU and 1 GiB/);
-    await shows(tile('If a host fails'), /1 at risk\s+n1: /);
+    await shows(tile('If a host fails'), /2 at risk\s+n1: the other hosts have no room for big/);
+    await page.getByText('A soft rule is bent').waitFor();
     await follow(page, 'Review the differences');
     await shows(dialog, 'n3 is in maintenance in the backup, and has VMs.');
     await click(dialog, 'Accept');

@@ -1,9 +1,11 @@
 import { parentPort, workerData } from 'node:worker_threads';
 import { capacity } from '../../planner/capacity/capacity.ts';
+import { loadRuleModules } from '../../plugin/rule/load.ts';
 import type { CapacityTask } from './capacity.ts';
 import type { CapacityView } from './schemas.ts';
 
-const { cluster, rules } = workerData as CapacityTask;
+const { cluster, rules, modules } = workerData as CapacityTask;
+await loadRuleModules(modules);
 const { size, more, hosts } = capacity(cluster, { rules }, { live: true });
 
 parentPort!.postMessage({

@@ -7,6 +7,7 @@ import type { Engine } from '../../controller/engine.ts';
 import type { Cluster } from '../../core/cluster.ts';
 import { memoize } from '../../core/collections.ts';
 import { siblingModule } from '../../core/sibling-module.ts';
+import { type RuleModule, ruleModules } from '../../plugin/rule/load.ts';
 import type { Rule } from '../../rules/catalogue.ts';
 import type { CapacityView } from './schemas.ts';
 
@@ -17,6 +18,7 @@ const REST_MS = 3000;
 export interface CapacityTask {
   readonly cluster: Cluster;
   readonly rules: readonly Rule[];
+  readonly modules: readonly RuleModule[];
 }
 
 /** In a thread: on a large cluster under N+1 it takes seconds, which the controller cannot spare. */
@@ -24,7 +26,8 @@ async function survey({ observer, tracker, rules }: Engine): Promise<CapacityVie
   const { cluster } = observer.latest ?? (await observer.fresh());
   const workerData: CapacityTask = {
     cluster: { ...cluster, vms: cluster.vms.map(tracker.completed) },
-    rules: rules.list().map(({ rule }) => rule),
+    rules: rules.list().flatMap(({ rule, fault }) => (fault === undefined ? rule : [])),
+    modules: ruleModules(),
   };
   const worker = new Worker(siblingModule(import.meta.url, 'capacity-worker'), { workerData });
   const signal = AbortSignal.timeout(DEADLINE_MS);

@@ -1,9 +1,10 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import { counted } from '../../formats/report/browser/wording.ts';
-import type { StatusView } from '../views/schemas.ts';
+import type { RuleView, StatusView } from '../views/schemas.ts';
 import { pathOf } from './api.ts';
 import { Command, useIsOperator } from './commands.tsx';
+import { useLive } from './live.ts';
 import { Link } from './parts.tsx';
 import { PlanCard, usePlanCards } from './plan-cards.tsx';
 
@@ -45,6 +46,8 @@ export function Attention({ status }: { readonly status: StatusView }): VNode {
   const [isPointedAt, setPointedAt] = useState(false);
   const [plans, dismiss] = usePlanCards(status, isPointedAt);
   const warnings = warningsOf(status);
+  const minute = status.observedAt?.slice(0, 16);
+  const { answer: rules = [] } = useLive<RuleView[]>(status.role === 'leader' ? '/rules' : undefined, ['plan'], minute);
   const countOf = (state: string): number => plans.filter((plan) => plan.state === state).length;
   const counts = [
     countOf('pending') > 0 && `${countOf('pending')} to approve`,
@@ -71,6 +74,14 @@ export function Attention({ status }: { readonly status: StatusView }): VNode {
         {warnings.map((warning) => (
           <Warning key={warning.message} {...warning} />
         ))}
+        {rules.map(
+          ({ bent }, index) =>
+            bent && (
+              <p key={index} class="quiet">
+                A soft rule is bent: {bent.message}
+              </p>
+            ),
+        )}
       </details>
     </aside>
   );

@@ -55,9 +55,13 @@ export function Command<Answer>({ label, path, body, question, isPrimary, onDone
     setBusy(false);
     if (answer !== undefined) onDone?.(answer);
   };
-  // A disabled button would drop the focus.
+  // A disabled button would drop the focus. The second click of a double one may land on the next view's button.
   return (
-    <button class={isPrimary ? 'primary' : undefined} aria-disabled={isOff} onClick={() => void press()}>
+    <button
+      class={isPrimary ? 'primary' : undefined}
+      aria-disabled={isOff}
+      onClick={({ detail }) => detail < 2 && void press()}
+    >
       {label}
     </button>
   );

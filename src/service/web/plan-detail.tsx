@@ -22,7 +22,8 @@ export function PlanDetail({ name }: { readonly name: string }): VNode {
         facts={{
           State: <span class={plan.state}>{[plan.state, plan.message].filter(Boolean).join(': ')}</span>,
           Actions: `${plan.summary}, in about ${plan.makespan}s. Cost ${plan.cost}, ${plan.status}.`,
-          Proposed: `${timeText(plan.proposedAt)}, for: ${plan.origin}`,
+          Origin: plan.origin,
+          Proposed: timeText(plan.proposedAt),
           Expires: plan.state === 'pending' && timeText(plan.expiresAt),
           'Decided by': plan.decidedBy,
         }}

@@ -49,7 +49,10 @@ export function Queue(): VNode {
     ['Job', ({ name, owner }) => [name, <small class="quiet"> {owner}</small>]],
     ['State', ({ state, outcome }) => <span class={outcome}>{state === 'terminated' ? outcome : state}</span>],
     ['Priority', (job) => (mayChange(job) ? <Priority job={job} /> : job.priority)],
-    ['Size', ({ vmCount, memoryMiB }) => `${counted(vmCount, 'VM')}, ${memoryText(memoryMiB)}`],
+    [
+      'Size',
+      ({ vmCount, memoryMiB }) => [`${counted(vmCount, 'VM')}, `, <span class="figure">{memoryText(memoryMiB)}</span>],
+    ],
     ['Has run', ({ ranSeconds }) => clockTime(ranSeconds), 'figure'],
     ['Why', ({ reason }) => reason],
     ['', (job) => mayChange(job) && <JobCommands job={job} />],

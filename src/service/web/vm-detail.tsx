@@ -40,6 +40,13 @@ function Migrate({ path }: { readonly path: string }): VNode {
   );
 }
 
+function protectionOf({ ha, job, autostart }: VmDetailView): string {
+  if (ha?.waitsBecause !== undefined) return `It is due to be restarted, and waits: ${ha.waitsBecause}`;
+  if (ha) return `It is restarted after a crash or a fence, with priority ${ha.priority}.`;
+  if (job !== undefined) return 'None of its own. Its job decides if it runs again after a crash.';
+  return `None. After a crash it stays stopped${autostart === 'on' ? ', until its host next boots' : ''}.`;
+}
+
 export function VmDetail({ name }: { readonly name: string }): VNode {
   const path = pathOf('vms', name);
   const { answer: vm, failure } = useLive<VmDetailView>(path, ['hosts', 'plan', 'changed']);
@@ -63,6 +70,7 @@ export function VmDetail({ name }: { readonly name: string }): VNode {
           Size: `${counted(vm.vcpus, 'vCPU')} and ${memoryText(vm.memoryMiB)}`,
           Demand: runs && `${rounded(vm.cpu)} cores`,
           Job: vm.job,
+          Protection: protectionOf(vm),
           Labels: labelsText(vm.labels),
           Notes: vm.notes.length > 0 && vm.notes.map((note) => <div key={note}>{note}</div>),
         }}
