@@ -19,7 +19,7 @@ const WORK = { iterations: 300, solves: 0, failsPerSolve: 0 };
 export async function openController(
   hosts: object[],
   vms: object[],
-  { records = new Map(), viewport = undefined as any, ...setup }: any = {},
+  { records = new Map(), viewport = undefined as any, hasCapacity = false, ...setup }: any = {},
 ) {
   const clock = realClock();
   const cluster = new SimulatedCluster({ cluster: { hosts, vms }, physics: { instant: true } } as any, clock);
@@ -33,7 +33,7 @@ export async function openController(
     setup: {
       backend: { ...backend, driver },
       policy: policyRunnerOf(policies.priority),
-      loop: { intervalSeconds: 0.5 },
+      loop: { intervalSeconds: 1 },
       mode: 'recommend',
       rules: [],
       templates: new Map([['small', { definition: '6000', vcpus: 1, memoryMiB: 1024 }]]),
@@ -50,6 +50,13 @@ export async function openController(
     tokens: () => tokens,
     requestsPerSecond: () => 1000,
   });
+  // Its thread is costly to start from source, so only the test that reads the answer has one.
+  if (!hasCapacity)
+    app.addHook(
+      'onRequest',
+      async (request, reply) =>
+        request.url.endsWith('/capacity') && reply.code(404).send({ error: 'not in this test' }),
+    );
   const url = await app.listen({ host: '127.0.0.1', port: 0 });
   const stop = new AbortController();
   const leading = new Promise<void>((resolve) => service.once('leading', resolve));

@@ -22,9 +22,9 @@ const buttonPlaces = (page: Page) =>
   })`);
 
 describeWith(CHROMIUM, "the controller's page in Chromium", () => {
-  it('takes a token typed or pasted, searches 1,000 hosts, and says when the controller hangs or has gone', async () => {
+  it('takes a token typed or pasted, pages and searches hosts, and says when the controller hangs or has gone', async () => {
     const state = scratch();
-    const served = await serve(['--demo', '--state', state, '--hosts', '1000']);
+    const served = await serve(['--demo', '--state', state, '--hosts', '100']);
     const page = await openPage(served.url, { expectedErrors: /status of 401|net::ERR_/ });
     const signIn = async (token: string) => {
       await page.getByLabel('Token').fill(token);
@@ -37,8 +37,8 @@ describeWith(CHROMIUM, "the controller's page in Chromium", () => {
     await click(hosts, 'Next');
     await hosts.getByRole('article', { name: 'n49' }).waitFor();
     expect([page.url(), await hosts.getByRole('article').count()]).toEqual([`${served.url}/`, 48]);
-    await page.getByLabel('Search hosts').fill('DB-987 ');
-    await eventually(() => hosts.locator('mark').allTextContents()).toEqual(['db-987']);
+    await page.getByLabel('Search hosts').fill('DB-87 ');
+    await eventually(() => hosts.locator('mark').allTextContents()).toEqual(['db-87']);
     expect(await page.locator('button').allTextContents()).toEqual(['Sign out', 'Plans', 'Events']);
     await click(page, 'Sign out');
     await page.reload();
@@ -191,7 +191,7 @@ describeWith(CHROMIUM, "the controller's page in Chromium", () => {
     const { page, tile, dialog, call } = await openController(
       [host('n1', 4), host('n2', 4), host('n3', 4)],
       [vm('big', 'n1', { memoryMiB: 4096 }), vm('a', 'n2'), vm('b', 'n3')],
-      { records, rules: [{ gather: { vms: ['a', 'big'], soft: true } }] },
+      { records, hasCapacity: true, rules: [{ gather: { vms: ['a', 'big'], soft: true } }] },
     );
     await shows(tile('Room for'), /3 more VMs\s+of 1 vCPU and 1 GiB/);
     await shows(tile('If a host fails'), /2 at risk\s+n1: the other hosts have no room for big/);

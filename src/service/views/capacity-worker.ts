@@ -1,15 +1,17 @@
-import { parentPort, workerData } from 'node:worker_threads';
+import { parentPort } from 'node:worker_threads';
 import { capacity } from '../../planner/capacity/capacity.ts';
 import { loadRuleModules } from '../../plugin/rule/load.ts';
 import type { CapacityTask } from './capacity.ts';
 import type { CapacityView } from './schemas.ts';
 
-const { cluster, rules, modules } = workerData as CapacityTask;
-await loadRuleModules(modules);
-const { size, more, hosts } = capacity(cluster, { rules }, { live: true });
+async function survey({ cluster, rules, modules }: CapacityTask): Promise<CapacityView> {
+  await loadRuleModules(modules);
+  const { size, more, hosts } = capacity(cluster, { rules }, { live: true });
+  const unsurvivable = hosts.flatMap(({ name, survivable, reason }) =>
+    survivable ? [] : { host: name, reason: reason! },
+  );
+  return { size, more, unsurvivable };
+}
 
-parentPort!.postMessage({
-  size,
-  more,
-  unsurvivable: hosts.flatMap(({ name, survivable, reason }) => (survivable ? [] : { host: name, reason: reason! })),
-} satisfies CapacityView);
+// A failure ends the thread, which is how its caller hears of it.
+parentPort!.on('message', (task: CapacityTask) => void survey(task).then((view) => parentPort!.postMessage(view)));
