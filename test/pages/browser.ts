@@ -1,12 +1,14 @@
 import { execFileSync } from 'node:child_process';
 import { type Browser, type BrowserContextOptions, chromium, type Locator, type Page } from 'playwright-core';
-import { afterAll, expect, onTestFinished } from 'vitest';
+import { afterAll, expect, onTestFinished, vi } from 'vitest';
 
 export const CHROMIUM = { programs: ['chromium'], install: 'apt install chromium' };
 export const HOSTILE = `<img src=x onerror=alert(1)>'"&{a|b}`;
 export const PHONE = { width: 390, height: 800 };
 
 const PATIENCE_MS = 90_000;
+// Each test takes many steps, and on a busy machine a browser is slow at every one.
+vi.setConfig({ testTimeout: 600_000 });
 
 // One browser serves all the tests of a file.
 let browser: Promise<Browser> | undefined;
@@ -18,6 +20,8 @@ export async function openPage(
   { expectedErrors = /^$/, ...options }: BrowserContextOptions & { expectedErrors?: RegExp } = {},
 ) {
   browser ??= chromium.launch({
+    // Emulating a GPU costs more than the tests do.
+    args: ['--disable-gpu', '--disable-software-rasterizer'],
     executablePath: execFileSync('sh', ['-c', 'command -v chromium'], { encoding: 'utf8' }).trim(),
   });
   const page = await (await browser).newPage({ viewport: { width: 1280, height: 900 }, ...options });

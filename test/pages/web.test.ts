@@ -105,7 +105,7 @@ describeWith(CHROMIUM, "the controller's page in Chromium", () => {
     await shows(dialog.getByRole('table', { name: 'Hosts before and after' }), /n2\s+online\s+0 → 2.*2 GiB of 4 GiB/s);
     await click(dialog, 'Close');
 
-    const { execute } = driver;
+    const execute = driver.execute.bind(driver);
     driver.execute = async () => ({ ok: false, message: 'the disk is gone' });
     const approve = (await card('Plan 1').getByRole('button', { name: 'Approve' }).boundingBox())!;
     await click(card('Plan 1'), 'Approve');
@@ -129,7 +129,7 @@ describeWith(CHROMIUM, "the controller's page in Chromium", () => {
       [vm('db', 'n1', { ha: { priority: 9 } }), vm('slow', 'n3')],
       { rules: [{ ban: { vms: ['db'], hosts: ['n4'] } }] },
     );
-    const { execute } = driver;
+    const execute = driver.execute.bind(driver);
     driver.execute = (operation: any, context) => {
       if (operation.vm !== 'slow') return execute(operation, context);
       context.onProgress!(0.4);

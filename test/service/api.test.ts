@@ -98,9 +98,12 @@ it('guards every call, and answers as its description says', async () => {
 
   const { paths } = await get('/openapi.json');
   await call('POST', '/arrays', { name: 'sweep', vms: { template: 'small' }, tasks: 2 });
+  const pending = String((await call('POST', '/vms/db-1/stop')).body.plan.id);
   for (const { method, path, answer } of ROUTES) {
     expect(paths[`/api/v1${path.replace(':name', '{name}')}`][method.toLowerCase()].summary).toBeTruthy();
-    const name = { jobs: 'mine', plans: '1', hosts: 'n1', vms: 'web-1' }[path.split('/')[1]]!;
+    const name = { jobs: 'mine', plans: path.endsWith('/effect') ? pending : '1', hosts: 'n1', vms: 'web-1' }[
+      path.split('/')[1]
+    ]!;
     if (method !== 'GET') continue;
     const body = await get(path.replace(':name', path.startsWith('/arrays') ? 'sweep' : name));
     expect(answer.parse(body), path).toEqual(body);
