@@ -23,10 +23,13 @@ describeWith(LIBVIRT_BED, 'ordinary libvirt set-ups', () => {
 
   it("copies a pool's volume to a host that has the pool, and to no other", async () => {
     for (const host of ['h1', 'h2', 'h3']) makeDirectory(lab.bed.localOf(host, 'pool'));
-    makeDisk(lab.bed.localOf('h1', 'pool/a.qcow2'));
+    const base = writeFile(join(lab.bed.shared, 'base.raw'), randomBytes(2 ** 20));
+    const [original, copy] = ['h1', 'h2'].map((host) => lab.bed.localOf(host, 'pool/a.qcow2'));
+    makeDisk(original, '-u', '-b', base, '-F', 'raw');
+    execFileSync('qemu-io', ['-c', 'write -P 7 64k 64k', '-c', 'write -z 256k 64k', original]);
     for (const host of ['h1', 'h2']) await lab.bed.addPool(host, 'fast', join(lab.bed.local, 'pool'));
     await lab.bed.addPool('h3', 'fast', lab.bed.local);
-    await lab.bed.addGuest('a', { devicesXml: diskXml('volume', "pool='fast' volume='a.qcow2'") });
+    await lab.bed.addGuest('a', { disk: 'local', devicesXml: diskXml('volume', "pool='fast' volume='a.qcow2'") });
     const site = lab.connect();
     expect(await site.see('a')).toMatchObject({ migratable: false });
     site.chooseMigrationMethods(new Map([['a', 'copyStorage']]));
@@ -38,6 +41,8 @@ describeWith(LIBVIRT_BED, 'ordinary libvirt set-ups', () => {
     expect(actions).toMatchObject([{ to: 'h2', method: 'copyStorage' }]);
     await site.perform(...actions);
     await lab.expectAtRest('a', 'h2');
+    await lab.bed.virsh('h2', 'destroy', 'a');
+    expect(execFileSync('qemu-img', ['compare', original, copy], { encoding: 'utf8' })).toContain('identical');
   });
 
   it('takes a copy of a CD-ROM image for the image, and a different one of its size for none', async () => {
