@@ -136,7 +136,8 @@ describeWith(LIBVIRT_BED, 'grid jobs on real libvirt hosts', () => {
         expect(linesOf(log).filter((line) => line.includes('!'))).toEqual([]);
         const jumps = counts.filter((count, at) => at > 0 && count !== counts[at - 1] + 1);
         expect(jumps.length).toBeGreaterThan(0);
-        expect(Math.min(...jumps.filter((count) => count > 0))).toBeGreaterThan(50);
+        // A guest that booted afresh would count from 1. How far it had got depends on the machine's load.
+        expect(Math.min(...jumps.filter((count) => count > 0))).toBeGreaterThan(1);
       }
 
       await bed.startDaemon(dead);

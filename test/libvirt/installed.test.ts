@@ -1,14 +1,14 @@
 import { expect, it } from 'vitest';
 import { LIBVIRT_BED, until } from '../support/libvirt-bed.ts';
 import { useLibvirtBed } from '../support/libvirt-harness.ts';
-import { addInstalledGuest } from '../support/libvirt-uefi-guest.ts';
+import { addInstalledGuest, BOOT_MS } from '../support/libvirt-uefi-guest.ts';
 import { describeWith } from '../support/requires.ts';
 
 for (const system of [true, false]) {
   describeWith(LIBVIRT_BED, `a domain as virt-install writes it, on ${system ? 'system' : 'session'} daemons`, () => {
     const lab = useLibvirtBed({ system, networkFs: true });
 
-    it('keeps its TPM when it is drained, suspended, resumed elsewhere and stopped', { timeout: 400_000 }, async () => {
+    it('keeps its TPM when it is drained, suspended, resumed elsewhere and stopped', { timeout: 900_000 }, async () => {
       const { keysSeen } = await addInstalledGuest(lab.bed, 'vm');
       const [key] = keysSeen();
       expect(new Set(key).size).toBeGreaterThan(4);
@@ -33,7 +33,7 @@ for (const system of [true, false]) {
       expect(await site.see('vm')).toMatchObject({ stoppedBy: 'operator', storage: ['shared', 'local:h3'] });
       expect(await site.attempt({ kind: 'start', vm: 'vm', to: 'h1' })).toMatchObject({ ok: false, permanent: true });
       await site.perform({ kind: 'start', vm: 'vm', to: 'h3' });
-      await until('it has booted again', () => lab.bed.counter('vm').breaks.length > 0);
+      await until('it has booted again', () => lab.bed.counter('vm').breaks.length > 0, BOOT_MS);
       await site.perform({ kind: 'stop', vm: 'vm', from: 'h3', leaves: 'waiting' });
 
       expect(lab.bed.counter('vm').breaks).toEqual(['0001']);

@@ -3,10 +3,12 @@ import { execFileSync } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import fs from 'node:fs';
 import { join } from 'node:path';
-import type { LibvirtBed } from './libvirt-bed.ts';
+import { until, type LibvirtBed } from './libvirt-bed.ts';
 import { assemble, word } from './libvirt-guest.ts';
 import { makeDirectory, NOBODY, writeFile } from './libvirt-host.ts';
 
+/** Emulated UEFI firmware takes minutes on a loaded machine. */
+export const BOOT_MS = 400_000;
 const KEY_BYTES = 16;
 const long = (value: number) => [...word(value), ...word(value >>> 16)];
 const port = (number: number) => [0x66, 0xba, ...word(number)];
@@ -118,6 +120,7 @@ export async function addInstalledGuest(bed: LibvirtBed, name: string) {
   </domain>`;
   await bed.virsh('h1', 'define', writeFile(`${files}.xml`, xml));
   await bed.virsh('h1', 'start', name);
+  await until(`${name} boots`, () => bed.counter(name).count > 0, BOOT_MS);
   await bed.expectUnbroken(name);
 
   return {
