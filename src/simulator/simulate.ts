@@ -134,9 +134,9 @@ class Simulation {
       .on('round', (round) => this.afterRound(round))
       .on('operationEnded', ({ action }) => this.tally.noteAction(action))
       .on('planEnded', (plan) => this.afterPlan(plan));
-    // Lending follows the calendar and the owners, which no gauge shows.
-    if (scenario.loop?.intervalSeconds === undefined && !scenario.cluster.hosts.some(({ lend }) => lend))
-      this.lulls = this.watchForLulls();
+    // Lending and the windows for moves follow the calendar and the owners, which no gauge shows.
+    const hasCalendar = scenario.loop?.moveWindows || scenario.cluster.hosts.some(({ lend }) => lend);
+    if (scenario.loop?.intervalSeconds === undefined && !hasCalendar) this.lulls = this.watchForLulls();
   }
 
   private watchForLulls(): Lulls {
