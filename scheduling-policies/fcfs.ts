@@ -4,7 +4,7 @@ import { definePolicy, startUntilBlocked, want } from '../src/plugin/policy/inde
 export default definePolicy({
   name: 'fcfs',
   decide(context) {
-    const { starting, reasons } = startUntilBlocked(context);
-    return { jobs: want('running', starting), reserve: 'vcpus', reasons };
+    const { starting, reasons, otherReason } = startUntilBlocked(context);
+    return { jobs: want('running', starting), reserve: 'vcpus', reasons, otherReason };
   },
 });

@@ -10,6 +10,7 @@ import random from './random.ts';
 import repair from './repair.ts';
 import thrMmt from './thr-mmt.ts';
 import threshold from './threshold.ts';
+import shortest from './shortest.ts';
 
 export const policies = {
   fcfs,
@@ -17,6 +18,7 @@ export const policies = {
   entropy,
   gang,
   priority,
+  shortest,
   repair,
   balance,
   consolidate,

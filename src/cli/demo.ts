@@ -1,4 +1,4 @@
-/** What `npm start` runs: one queue of jobs under two policies. */
+/** What `npm start` runs: one queue of jobs under three ways of sharing a cluster. */
 import { fileURLToPath } from 'node:url';
 import { policies } from '../../scheduling-policies/index.ts';
 import { readScenarioFile } from '../formats/workloads/scenario-file.ts';
@@ -9,9 +9,15 @@ import { simulationText, switchLine } from './commands/simulate/simulation-text.
 import { tolerateClosedPipes } from './terminal.ts';
 
 const SCENARIO = 'examples/queue.yaml';
+const OVERBOOKED = { rules: [{ overbook: { resource: 'cpu', ratio: 2 } }] };
 const RUNS = [
-  [policies.fcfs, 'each vCPU holds a core, busy or not, and jobs start in turn'],
-  [policies.entropy, 'jobs share cores by their present demand, and are moved or suspended as it changes'],
+  [policies.fcfs, undefined, 'each vCPU holds a core, busy or not, and jobs start in turn'],
+  [
+    { ...policies.fcfs, name: 'overbooked' },
+    OVERBOOKED,
+    'the same, with two vCPUs to a core, so that busy VMs may starve',
+  ],
+  [policies.entropy, undefined, 'jobs share cores by their present demand, and are moved or suspended as it changes'],
 ] as const;
 
 tolerateClosedPipes();
@@ -20,18 +26,22 @@ console.log(`Simulating ${scenario.jobs!.length} jobs on ${scenario.cluster.host
 console.log('Each line is a context switch: a plan that was solved, checked and executed.');
 
 const results: SimulationResult[] = [];
-for (const [policy, summary] of RUNS) {
+for (const [policy, goal, summary] of RUNS) {
   console.log(`\n${policy.name}: ${summary}`);
   results.push(
-    await simulate(scenario, { policy, onSwitch: (contextSwitch) => console.log(switchLine(contextSwitch)) }),
+    await simulate(
+      { ...scenario, goal },
+      { policy, onSwitch: (contextSwitch) => console.log(switchLine(contextSwitch)) },
+    ),
   );
   failOnPolicyFault(results.at(-1)!);
 }
 
-const [first, second] = results;
-const change = Math.round(100 * (second.jobs.totalCompletionSeconds / first.jobs.totalCompletionSeconds - 1));
 console.log(`\n${simulationText(results)}`);
-console.log(
-  `Summed completion time is ${Math.abs(change)}% ${change > 0 ? 'more' : 'less'} under ${second.policy} than under ${first.policy}.`,
-);
+const [baseline, ...others] = results;
+for (const { policy, jobs, unservedCoreSeconds } of others) {
+  const change = Math.round(100 * (jobs.totalCompletionSeconds / baseline.jobs.totalCompletionSeconds - 1));
+  const time = `${Math.abs(change)}% ${change > 0 ? 'more' : 'less'} summed completion time than ${baseline.policy}`;
+  console.log(`${policy}: ${time}, and ${Math.round(unservedCoreSeconds)} core-seconds of demand unserved.`);
+}
 console.log(`Next: npx vmshift simulate ${SCENARIO} --policy backfill --verbose`);

@@ -143,7 +143,7 @@ export class Loop {
     const { outcome, dueAtMs, ...decided } = await scheduler.decide(stop, !isRepeat);
     const checkpointAtMs =
       this.engine.mayBegin() && context.mode() !== 'observe' ? checkpoints.review(observer.latest!) : Infinity;
-    queue.settle(decided.jobs);
+    queue.settle(decided.jobs, decided.whyWaiting);
     this.engine.provisioning.clearAway();
     this.engine.backoff.prune(nowMs, drains.sinceMs);
     raiseJobAlarms(this.engine, decided);

@@ -25,8 +25,10 @@ export interface Round {
   readonly shortfall?: Shortfall;
   /** Overloads and broken rules that no plan was found to mend. */
   readonly unmet: readonly Violation[];
-  /** Every queued job, as the round left it. */
+  /** The queued jobs as the round left them, but for those that only wait for their first start. */
   readonly jobs: readonly JobReport[];
+  /** Why one of those waits. */
+  readonly whyWaiting?: (job: string) => string | undefined;
   /** What needs an operator. */
   readonly alarms: readonly { readonly kind: string; readonly message: string }[];
   /** Why each host that its owner has taken back is not lent. */

@@ -155,6 +155,8 @@ describe("a user's policy", () => {
 
 it('npm start runs the bundled queue under both policies', async () => {
   const { stdout } = await promisify(execFile)(process.execPath, ['dist/src/cli/demo.js']);
-  expect(stdout).toMatch(/Policy +fcfs +entropy\n +Jobs completed +8 +8/);
-  expect(stdout).toMatch(/\d+% less under entropy than under fcfs/);
+  expect(stdout).toMatch(/Policy +fcfs +overbooked +entropy\n +Jobs completed +8 +8 +8/);
+  expect(stdout).toMatch(
+    /entropy: \d+% less summed completion time than fcfs, and \d+ core-seconds of demand unserved/,
+  );
 });

@@ -162,7 +162,7 @@ describe('a faulty policy', () => {
     };
     const world: World = new World(one, { policy: { name: isolated.name, ask }, loop: { policyTimeoutSeconds: 5 } });
     await world.run(async () => {
-      world.service.on('round', ({ jobs }) => answers.push(...jobs.map(({ reason }) => reason!)));
+      world.service.on('round', ({ whyWaiting }) => answers.push(...[whyWaiting?.('j') ?? []].flat()));
       await world.submit(job('j', 1));
       await world.until(() => answers.length >= 3);
     });

@@ -14,6 +14,7 @@ import {
   expectSoundBounds,
 } from './bound-checks.ts';
 import { host, searchOnly, vm } from './clusters.ts';
+import { range } from '../../src/core/collections.ts';
 
 const hostsOf = (...sizes) => sizes.map((size, at) => host(`h${at}`, size));
 const slots = { maxMigrations: { perHost: 2 } };
@@ -175,4 +176,14 @@ describe('refuted with no search', () => {
     const result: any = await plan({ hosts: hostsOf(8, 8), vms: trio }, { rules }, options);
     expect(result).toMatchObject({ outcome: 'impossible', explanation: { rules: ['gather(a, b)', 'spread(a, b)'] } });
   });
+});
+
+test('starts that must wait for the room of stops are proved optimal at once', async () => {
+  const hosts = range(40).map((at) => host(`n${at}`, 8, { cpu: 1 }));
+  const leaving = range(30).map((at) => vm(`old${at}`, 1, `n${at}`));
+  const arriving = range(32).map((at) => vm(`new${at}`, 1));
+  const wanted = [...leaving.map(({ name }) => [name, 'terminated']), ...arriving.map(({ name }) => [name, 'running'])];
+  const problem = compile({ hosts, vms: [...leaving, ...arriving] }, { vms: Object.fromEntries(wanted) });
+  // Ten start at once, and 22 after a stop of 25 s.
+  expect(lowerBoundOf(problem)).toBe(30 * 25 + 32 * 6 + 22 * 25);
 });

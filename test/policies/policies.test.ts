@@ -198,3 +198,27 @@ describe("an author's tools", () => {
     expect(() => configure(fcfs, { x: 1 })).toThrow('policy fcfs has no option "x". It takes none.');
   });
 });
+
+describe('shortest', () => {
+  const cluster = { hosts: hosts(1, { cpu: 1 }), vms: [member('a1', 'n1'), member('b1')] };
+  const ask = (a: object, b: object, nowSeconds = 10_000) =>
+    askPolicy(policies.shortest, { cluster, nowSeconds, jobs: { a: { sinceSeconds: 0, ...a }, b } }).then(done);
+  const long = { estimateSeconds: 50_000, ranSeconds: 10_000 };
+
+  it('suspends a long job for a new one, but not one that is about to end or has just begun', async () => {
+    const fresh = { estimateSeconds: 50_000, submittedAtSeconds: 10_000 };
+    expect(await ask(long, fresh)).toEqual(['start b1', 'suspend a1']);
+    expect(await ask({ ...long, estimateSeconds: 10_030 }, fresh)).toEqual([]);
+    expect(await ask({ ...long, sinceSeconds: 9990 }, fresh)).toEqual([]);
+    expect(await ask({ ...long, priority: 1 }, fresh)).toEqual([]);
+  });
+
+  it('lets no stream of short jobs starve a long, wide one', async () => {
+    const short = range(200).map((at) => job(`s${at}`, 1, 250, { submitSeconds: 150 * at, estimateSeconds: 260 }));
+    const wide = job('wide', 4, 2000, { submitSeconds: 200, estimateSeconds: 2000 });
+    const { jobRecords } = await simulate(scenario(hosts(2), { jobs: [...short, wide] }), {
+      policy: policies.shortest,
+    });
+    expect(jobRecords.find(({ name }) => name === 'wide')!.endSeconds).toBeLessThan(150 * 200);
+  });
+});

@@ -39,6 +39,7 @@ export function contextOf(
     options: {},
     state,
     fits: (decision) => fits(snapshot, decision, effort),
+    spare: (decision) => spareAfter(tolerant(snapshot), decision),
     estimateCost(decision) {
       const cost = costOf(tolerant(snapshot), decision, effort);
       const lenient = cost === Infinity && withPaperOverloadsAccepted(snapshot);
@@ -49,6 +50,15 @@ export function contextOf(
 }
 
 /** A host that is over its memory only on paper is no reason for a job not to fit where it is. */
+const changesAmounts = ({ operator: { rules = [], vms } }: SchedulingSnapshot): boolean =>
+  vms !== undefined || rules.some((rule) => 'overbook' in rule || 'preserve' in rule);
+
+function spareAfter(snapshot: SchedulingSnapshot, decision: Decision): ReturnType<PolicyContext['spare']> {
+  if (changesAmounts(snapshot)) return { cpu: Infinity, memoryMiB: Infinity };
+  const reserve = decision.reserve === 'vcpus' ? 'vcpus' : undefined;
+  return roomOf(snapshot, reserve).spareAfter(switchesOf(snapshot, decision).wanted);
+}
+
 export function fits(snapshot: SchedulingSnapshot, decision: Decision, effort?: Effort): boolean {
   const lenient = withPaperOverloadsAccepted(snapshot);
   return (lenient !== undefined && fitsIn(lenient, decision, effort)) || fitsIn(snapshot, decision, effort);
@@ -58,9 +68,7 @@ function fitsIn(exact: SchedulingSnapshot, decision: Decision, effort?: Effort):
   const snapshot = tolerant(exact);
   const { wanted, blocked } = switchesOf(snapshot, decision);
   if (blocked.size > 0) return false;
-  const { rules = [], vms } = snapshot.operator;
-  const changesAmounts = vms !== undefined || rules.some((rule) => 'overbook' in rule || 'preserve' in rule);
-  if (typeof decision.reserve !== 'object' && !changesAmounts) {
+  if (typeof decision.reserve !== 'object' && !changesAmounts(snapshot)) {
     const room = roomOf(snapshot, decision.reserve);
     if (!room.hasEnoughInAll(wanted)) return false;
     if (isFreeOfRules(snapshot, decision, wanted) && room.placeWithoutMoving(wanted)) return true;

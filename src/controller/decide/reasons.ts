@@ -54,6 +54,9 @@ export function labelsOf({ rules = [], improvements = [] }: Decision, policy: st
   return labels;
 }
 
+export const policyReasonFor = ({ reasons, otherReason }: Decision, job: string): string | undefined =>
+  reasons && Object.hasOwn(reasons, job) ? reasons[job] : otherReason;
+
 export interface SwitchCauses {
   readonly policy: string;
   readonly decision: Decision;
@@ -104,8 +107,8 @@ export function withJobReasons(proposal: Proposal, { policy, decision, jobs, for
       return `policy ${policy} runs job ${ranked(name)}${kind === 'start' && restarts && ranMs ? ' again' : ''}`;
     const others = [...(beneficiaries?.get(name) ?? starting)];
     if (others.length > 0) return `${fact} to make room for ${brief(others.slice(0, 50).map(ranked))}`;
-    const own = decision.reasons && Object.hasOwn(decision.reasons, name) ? `: ${decision.reasons[name]}` : '';
-    return `${fact} by policy ${policy}${own}`;
+    const own = policyReasonFor(decision, name);
+    return `${fact} by policy ${policy}${own === undefined ? '' : `: ${own}`}`;
   };
   const goingOff = new Map(
     plan.actions.flatMap((action) => (action.kind === 'powerOff' ? [[action.host, action.reason]] : [])),

@@ -39,6 +39,11 @@ export class Room {
 
   /** False proves that the cluster as a whole is too small. */
   hasEnoughInAll(wanted: Switches['wanted']): boolean {
+    const { cpu, memoryMiB } = this.spareAfter(wanted);
+    return cpu >= 0 && memoryMiB >= 0;
+  }
+
+  spareAfter(wanted: Switches['wanted']): { cpu: number; memoryMiB: number } {
     const { leaving, arriving } = this.traffic(wanted);
     let { spareCpu, spareMiB } = this;
     for (const vm of leaving) {
@@ -50,7 +55,7 @@ export class Room {
       spareCpu -= milli(reservedCpu(vm, this.reserve));
       spareMiB -= vm.memoryMiB;
     }
-    return spareCpu >= 0 && spareMiB >= 0;
+    return { cpu: spareCpu / 1000, memoryMiB: spareMiB };
   }
 
   /** Hosts for the arriving VMs, by first-fit decreasing, such that nothing else has to move. It knows no rules. */

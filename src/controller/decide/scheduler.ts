@@ -19,7 +19,7 @@ import { besideOperations } from './beside-operations.ts';
 import { type MoveWindows, movingOnlyIfNeeded } from './move-windows.ts';
 import { type Conclusion, type Planner, planWithFallbacks, type Proposal } from './plan-with-fallbacks.ts';
 import type { Consultation, PolicySession } from './policy-session.ts';
-import { labelsOf, withJobReasons, withLabels } from './reasons.ts';
+import { labelsOf, policyReasonFor, withJobReasons, withLabels } from './reasons.ts';
 import { draftOf, slowRemainder, withdrawAgainstWishes, withdrawOutdated } from './replanning.ts';
 import type { Assessment, SnapshotBuilder } from './snapshot-builder.ts';
 import { jobsByName } from './snapshot.ts';
@@ -50,7 +50,7 @@ export interface SchedulerParts {
 }
 
 /** `again` has found its snapshot out of date, or has withdrawn actions, and asks for another round at once. */
-export type Decided = Pick<Round, 'proposal' | 'policyFault' | 'shortfall' | 'jobs'> & {
+export type Decided = Pick<Round, 'proposal' | 'policyFault' | 'shortfall' | 'jobs' | 'whyWaiting'> & {
   readonly outcome: Exclude<Round['outcome'], 'blind'> | 'again';
   readonly dueAtMs: number;
 };
@@ -251,13 +251,13 @@ export class Scheduler {
     const { name } = this.context.setup().policy!;
     const whyWaiting = (job: string): string => {
       if (fault) return fault.message;
-      const own = decision.reasons && Object.hasOwn(decision.reasons, job) ? decision.reasons[job] : undefined;
+      const own = policyReasonFor(decision, job);
       const isChosen = proposal?.goal.jobs?.[job] === 'running' || jobsByName(snapshot).get(job)?.state === 'running';
       if (!isChosen || blocked.has(job)) return blocked.get(job) ?? own ?? `policy ${name} has not chosen it`;
       if (outcome === 'advised') return 'the controller is in observe mode';
-      const failure = tracker.jobs
-        .get(job)!
-        .queued.vms.map((vm) => backoff.lastFailureOf(vm.name))
+      const failure = jobsByName(snapshot)
+        .get(job)
+        ?.vms.map((vm) => backoff.lastFailureOf(vm.name))
         .find(Boolean);
       return failure === undefined ? 'it is about to start' : `${failure}; it is tried again`;
     };
@@ -268,7 +268,8 @@ export class Scheduler {
       proposal: outcome === 'again' ? undefined : proposal,
       shortfall,
       policyFault: fault ?? (blame === undefined ? undefined : { kind: 'impossible', message: blame }),
-      jobs: Array.from(tracker.jobs, ([job, tracked]) => tracker.report(tracked, whyWaiting, short.get(job))),
+      jobs: tracker.eventful.map((tracked) => tracker.report(tracked, whyWaiting, short.get(tracked.queued.name))),
+      whyWaiting: (job) => (jobsByName(snapshot).has(job) ? whyWaiting(job) : undefined),
       dueAtMs: Math.min(dueAtMs, snapshot.nowSeconds * 1000 + wakeInMs),
     };
   }

@@ -45,7 +45,13 @@ export interface SchedulingSnapshot {
   readonly unresolvedViolations: readonly Violation[];
 }
 
-export const jobsByName = memoize(({ jobs }: SchedulingSnapshot) => new Map(jobs.map((job) => [job.name, job])));
+const indexOf = memoize((jobs: readonly PolicyJob[]) => {
+  const byName = new Map<string, PolicyJob>();
+  for (const job of jobs) byName.set(job.name, job);
+  return byName;
+});
+
+export const jobsByName = ({ jobs }: SchedulingSnapshot): ReadonlyMap<string, PolicyJob> => indexOf(jobs);
 
 export interface Switches {
   /** The jobs that have a VM to change, and their wanted states. */

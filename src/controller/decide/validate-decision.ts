@@ -20,6 +20,7 @@ const shape = {
     z.strictObject({ rules, gain: z.number(), reason: z.string().optional(), by: z.string().optional() }),
   ),
   reasons: z.record(z.string(), z.string()),
+  otherReason: z.string(),
   wakeInSeconds: z.number().min(0),
 };
 const schema = z.object(shape).partial();

@@ -64,7 +64,10 @@ function merged(declared: Vm, seen: Vm, job: string): Vm {
 
 /** Matches the queue with the observed VMs, and remembers each job for as long as it is queued. */
 export class JobTracker {
-  jobs = new Map<string, TrackedJob>();
+  readonly jobs = new Map<string, TrackedJob>();
+  /** Those of the last assessment that do more than wait for their first start, which is all that most of a long queue does. */
+  eventful: TrackedJob[] = [];
+  private enrolments = 0;
   private readonly members = new Map<string, { readonly tracked: TrackedJob; readonly declared: Vm }>();
   private readonly state: State;
 
@@ -103,30 +106,37 @@ export class JobTracker {
 
   /** Takes in the queue, and returns the jobs that are new or changed and have yet to run. */
   enrol(queue: readonly QueuedJob[]): QueuedJob[] {
-    const before = this.jobs;
+    const before: TrackedJob[] = [];
     const changed: TrackedJob[] = [];
-    this.jobs = new Map();
+    const enrolment = ++this.enrolments;
     for (const queued of queue) {
-      const known = before.get(queued.name);
+      const known = this.jobs.get(queued.name);
       if (known?.queued === queued) {
-        this.jobs.set(queued.name, known);
-        before.delete(queued.name);
+        known.enrolment = enrolment;
         continue;
       }
+      if (known) before.push(known);
       const same = known?.queued.submittedAtMs === queued.submittedAtMs ? known : undefined;
       const { submittedAtMs } = queued;
       const stored = this.state.table('runs').get(queued.name);
       const recalled = (stored?.submittedAtMs ?? submittedAtMs) === submittedAtMs ? stored : undefined;
       const memory = same ?? recalled ?? { state: 'waiting', sinceMs: submittedAtMs, ranMs: 0, stopped: [] };
-      const tracked: TrackedJob = Object.assign(memoryOf(memory), { submittedAtMs, queued });
+      const tracked: TrackedJob = Object.assign(memoryOf(memory), { submittedAtMs, queued, enrolment });
       if (tracked.stopped.length > 0)
         tracked.stopped = tracked.stopped.filter((vm) => queued.vms.some(({ name }) => name === vm));
+      // Another job of the same name goes to the back.
+      if (!same) this.jobs.delete(queued.name);
       this.jobs.set(queued.name, tracked);
       changed.push(tracked);
     }
-    for (const [name, gone] of before) {
+    for (const replaced of before) this.release(replaced);
+    for (const gone of this.jobs.values()) {
+      if (this.jobs.size === queue.length) break;
+      if (gone.enrolment === enrolment) continue;
+      const { name } = gone.queued;
       this.release(gone);
-      if (!this.jobs.has(name) && this.state.table('runs').has(name)) this.state.record(['runs', name]);
+      this.jobs.delete(name);
+      if (this.state.table('runs').has(name)) this.state.record(['runs', name]);
     }
     for (const tracked of changed) {
       const taken = tracked.queued.vms.find((vm) => this.members.has(vm.name));
@@ -141,6 +151,7 @@ export class JobTracker {
   refuse(job: string, reason: string): void {
     const tracked = this.jobs.get(job)!;
     tracked.refusal = reason;
+    tracked.unbornView = undefined;
     this.release(tracked);
   }
 
@@ -186,15 +197,24 @@ export class JobTracker {
       growth: new Map(),
       leaving: [],
     };
-    for (const [name, tracked] of this.jobs) {
+    for (const tracked of seen.keys()) tracked.unbornView = undefined;
+    for (const name of [...obstacles.rejected.keys(), ...obstacles.busy.keys()])
+      if (this.jobs.has(name)) this.jobs.get(name)!.unbornView = undefined;
+    this.eventful = [];
+    for (const tracked of this.jobs.values()) {
+      if (tracked.unbornView && !tracked.terms) {
+        assessment.jobs.push(tracked.unbornView);
+        continue;
+      }
+      this.eventful.push(tracked);
       if (tracked.refusal !== undefined) continue;
-      const { groups, want } = tracked.queued;
-      const terms = this.termsOf(name);
+      const { name, groups, want } = tracked.queued;
+      const terms = (tracked.terms = this.termsOf(name));
       if (terms) assessment.terms.set(name, terms);
       if (want === 'held') assessment.held.add(name);
       const found = seen.get(tracked);
       const isUnborn = !found && !groups && !obstacles.rejected.has(name) && !obstacles.busy.has(name);
-      if (isUnborn && tracked.unbornView && tracked.state === 'waiting') {
+      if (tracked.unbornView) {
         assessment.jobs.push(tracked.unbornView);
         continue;
       }
@@ -202,7 +222,7 @@ export class JobTracker {
         (vm): Vm => found?.get(vm.name) ?? { ...vm, job: name, state: 'waiting', host: undefined },
       );
       const view = advance(tracked, own, nowMs, assessment, obstacles);
-      tracked.unbornView = isUnborn ? view : undefined;
+      tracked.unbornView = isUnborn && tracked.state === 'waiting' ? view : undefined;
       if (view) assessment.jobs.push(view);
       this.store(tracked);
     }

@@ -42,8 +42,11 @@ export interface QueuedJob extends Job {
 export interface JobQueue {
   /** Oldest first. It is read at the start of each round, with that round's observation, and once before the first. */
   list(observation?: Observation): readonly QueuedJob[];
-  /** Hears what has become of some jobs, and drops those that are terminated or refused. */
-  settle(reports: readonly JobReport[]): void;
+  /**
+   * Hears what has become of some jobs, and drops those that are terminated or refused.
+   * After a round, `whyWaiting` speaks for the jobs that have no report.
+   */
+  settle(reports: readonly JobReport[], whyWaiting?: (job: string) => string | undefined): void;
 }
 
 export interface JobReport {

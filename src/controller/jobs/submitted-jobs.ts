@@ -29,8 +29,8 @@ function endingOf({ reason, byPolicy }: JobReport): NonNullable<JobRecord['endin
 
 /** Users' jobs as the loop's queue: it lists them for each round, and stores what became of them. */
 export class SubmittedJobs implements JobQueue {
-  /** Why each job, or a part of it, did not run when it was last reported. */
-  readonly reasons = new Map<string, string>();
+  private readonly reasons = new Map<string, string | undefined>();
+  private whyWaiting?: (job: string) => string | undefined;
   private readonly context: Context;
   private readonly observer: Observer;
   private readonly jobs: JobStore;
@@ -59,11 +59,17 @@ export class SubmittedJobs implements JobQueue {
       if (!queued || queued.want !== want) this.queued.set(job, (queued = queuedJobOf(job, want)));
       this.listed.set(queued.name, queued);
     }
-    for (const name of this.reasons.keys()) if (!this.listed.has(name)) this.reasons.delete(name);
     return [...this.listed.values()];
   }
 
-  settle(reports: readonly JobReport[]): void {
+  /** Why the job, or a part of it, did not run when it was last reported. */
+  reasonOf(job: string): string | undefined {
+    return this.reasons.has(job) ? this.reasons.get(job) : this.whyWaiting?.(job);
+  }
+
+  settle(reports: readonly JobReport[], whyWaiting?: (job: string) => string | undefined): void {
+    if (whyWaiting) this.reasons.clear();
+    this.whyWaiting = whyWaiting ?? this.whyWaiting;
     const records = this.context.state.table('jobs');
     for (const report of reports) {
       const { name, state, reason, spent } = report;
@@ -72,7 +78,6 @@ export class SubmittedJobs implements JobQueue {
       if (!job || job.ended || job.submittedAtMs !== this.listed.get(name)?.submittedAtMs) continue;
       if (state === 'refused' || state === 'terminated')
         this.jobs.close(job, job.ending ?? endingOf(report), this.ranMs(name));
-      else if (reason === undefined) this.reasons.delete(name);
       else this.reasons.set(name, spent ? `${reason}; release it to try again` : reason);
     }
   }

@@ -5,6 +5,7 @@ import type { JobState, PolicyJob } from '../../plugin/policy/policy.ts';
 import { DEFAULT_RETRIES, type QueuedJob } from './queue.ts';
 import { readinessOf } from './readiness.ts';
 import { isLive } from '../observe/observation.ts';
+import type { JobTerms } from '../decide/snapshot.ts';
 
 /** The last whole checkpoint. The next goes in the other slot, so that one that is cut short spoils nothing. */
 export interface Checkpoint {
@@ -42,6 +43,9 @@ export interface JobMemory {
 
 export interface TrackedJob extends JobMemory {
   queued: QueuedJob;
+  /** The last time that the queue was taken in with it. */
+  enrolment: number;
+  terms?: JobTerms;
   refusal?: string;
   frozen?: string;
   /** What its groups are waiting for. */

@@ -6,6 +6,7 @@ import { leastPenalty } from './penalties.ts';
 import { cheapestShutdowns, demandedShutdowns, earliestOff, unavoidableBoots, type Shutdown } from './power.ts';
 import { leastSpan, leastWait, slotsOf, unavoidableQueues } from './queues.ts';
 import { refugePrice } from './refuge.ts';
+import { leastWaitForRoom } from './waiting-for-room.ts';
 
 const priceOf = ({ price }: { readonly price: number }): number => price;
 
@@ -90,6 +91,7 @@ export function lowerBoundOf(problem: Problem): number {
 
   const certain =
     sumOf(stateChanges, (vm) => earliestEnd(problem, vm)) +
+    leastWaitForRoom(problem) +
     sumOf(evacuees.keys(), (vm) => seconds.migrate[vm]) +
     sumOf(unavoidableBoots(problem), Number);
   const wait = leastMigrationWait(problem);

@@ -1,6 +1,9 @@
 import type { VmState } from '../../core/cluster.ts';
 import type { Decision, PolicyContext, PolicyJob } from './policy.ts';
 
+/** Past this many waiting jobs, `otherReason` stands for the rest. */
+const MOST_REASONS = 20;
+
 /** The `jobs` of a decision that wants all these jobs in one state. */
 export function want(state: VmState, jobs: readonly PolicyJob[]): Record<string, VmState> {
   return Object.fromEntries(jobs.map((job) => [job.name, state]));
@@ -9,6 +12,13 @@ export function want(state: VmState, jobs: readonly PolicyJob[]): Record<string,
 /** The `reasons` of a decision that gives all these jobs one reason. */
 export function because(reason: string, jobs: readonly PolicyJob[]): Record<string, string> {
   return Object.fromEntries(jobs.map((job) => [job.name, reason]));
+}
+
+/** The cores that the job's VMs take with one for each vCPU, beyond those that run already. */
+export function vcpusToStart({ vms }: PolicyJob): number {
+  let vcpus = 0;
+  for (const vm of vms) if (vm.state !== 'running') vcpus += vm.vcpus;
+  return vcpus;
 }
 
 /** By the submitter's estimate: zero once that is overrun, and Infinity without one. */
@@ -48,8 +58,9 @@ export function runInOrder(
     }
   };
   admit(candidates);
-  const left = candidates.filter((job) => jobs[job.name] !== 'running');
-  return { jobs, reserve, reasons: because('it does not fit beside the jobs ahead of it', left) };
+  const otherReason = 'it does not fit beside the jobs ahead of it';
+  const left = candidates.filter((job) => jobs[job.name] !== 'running').slice(0, MOST_REASONS);
+  return { jobs, reserve, reasons: because(otherReason, left), otherReason };
 }
 
 export interface QueueHead {
@@ -59,6 +70,7 @@ export interface QueueHead {
   readonly head?: PolicyJob;
   readonly behind: PolicyJob[];
   readonly reasons: Record<string, string>;
+  readonly otherReason?: string;
 }
 
 /**
@@ -85,11 +97,12 @@ export function startUntilBlocked({
     if (fits({ jobs: { ...want('terminated', running), [job.name]: 'running' }, reserve: 'vcpus' })) break;
     passedOver.push(job);
   }
-  const [head, ...behind] = queue.slice(index);
+  const [head, behind] = [queue.at(index), queue.slice(index + 1)];
+  const otherReason = head && `it is in line behind ${head.name}`;
   const reasons = {
     ...because('it could not start now even if every other job ended', passedOver),
     ...(head && { [head.name]: 'it is first in line, and waits for room' }),
-    ...(head && because(`it is in line behind ${head.name}`, behind)),
+    ...(head && because(otherReason!, behind.slice(0, MOST_REASONS))),
   };
-  return { starting, head, behind, reasons };
+  return { starting, head, behind, reasons, otherReason };
 }

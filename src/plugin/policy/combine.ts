@@ -45,6 +45,7 @@ export function combine(...policies: readonly Policy[]): Policy {
           state: context.state[index],
           earlier: mergeDecisions(context.earlier, before),
           fits: (more) => context.fits(mergeDecisions(before, more)),
+          spare: (more) => context.spare(mergeDecisions(before, more)),
           estimateCost: (more) => context.estimateCost(mergeDecisions(before, more)),
         });
         // Merging would hide a misspelt key or a missing return, so such a decision goes up as it is, to be refused.

@@ -47,6 +47,8 @@ export interface Decision extends Omit<Goal, 'vms'> {
   readonly improvements?: readonly Improvement[];
   /** For each job that is not chosen, why. Its owner is shown this. */
   readonly reasons?: Readonly<Record<string, string>>;
+  /** Why the jobs that `reasons` leaves out are not chosen. With a long queue it is much cheaper. */
+  readonly otherReason?: string;
   /** Asks for another round by then, even if nothing happens. */
   readonly wakeInSeconds?: number;
 }
@@ -75,6 +77,11 @@ export interface PolicyContext<Options = unknown, State = unknown> {
   readonly state: State;
   /** True if a plan is quickly found that reaches the decision under the operator's rules. Improvements are ignored. */
   readonly fits: (decision: Decision) => boolean;
+  /**
+   * What all the hosts together would have left after the decision, or Infinity where rules change such amounts. It costs
+   * next to nothing, and a job that needs more does not fit.
+   */
+  readonly spare: (decision: Decision) => { readonly cpu: number; readonly memoryMiB: number };
   /** The cost of that plan, or Infinity if there is none. */
   readonly estimateCost: (decision: Decision) => number;
   /** True once those two have taken a round's worth of search, as a few questions can on a large, full cluster. */
@@ -112,6 +119,7 @@ export function mergeDecisions(first: Decision, second: Decision): Decision {
     reserve: first.reserve === 'vcpus' || second.reserve === 'vcpus' ? 'vcpus' : both(first.reserve, second.reserve),
     improvements: all(first.improvements, second.improvements),
     reasons: both(first.reasons, second.reasons),
+    otherReason: second.otherReason ?? first.otherReason,
     wakeInSeconds: wakes.length ? Math.min(...wakes) : undefined,
   };
 }

@@ -97,7 +97,7 @@ function reasonOf(engine: Engine, job: JobRecord, state: JobView['state']): stri
     return state === 'running'
       ? `it is held, and has yet to be suspended${obstacle ? `: ${obstacle}` : ''}`
       : 'it is held';
-  if (state === 'running') return submitted.reasons.get(name);
+  if (state === 'running') return submitted.reasonOf(name);
   if (engine.table.isCheckpointing(name)) return 'a checkpoint of it is being taken or put back';
   const template = submitted.lostTemplate(job);
   if (template !== undefined) return `its template ${template} is no longer in the configuration`;
@@ -106,7 +106,7 @@ function reasonOf(engine: Engine, job: JobRecord, state: JobView['state']): stri
   if (trouble !== undefined) return `the controller cannot act: ${trouble}`;
   const otherwise =
     context.mode() === 'observe' ? 'the controller is in observe mode' : 'it will be considered in the next round';
-  return submitted.reasons.get(name) ?? otherwise;
+  return submitted.reasonOf(name) ?? otherwise;
 }
 
 export function jobViewOf(engine: Engine, job: JobRecord): JobView {

@@ -41,6 +41,7 @@ export class Workload implements JobQueue {
   private readonly options: WorkloadOptions;
   private readonly active = new Map<string, Submission>();
   private readonly records: (JobRecord | undefined)[] = [];
+  private whyWaiting?: (job: string) => string | undefined;
   private submitted = 0;
   private endedWorkMs = 0;
 
@@ -64,7 +65,8 @@ export class Workload implements JobQueue {
     return Array.from(this.active.values(), ({ queued }) => queued);
   }
 
-  settle(reports: readonly JobReport[]): void {
+  settle(reports: readonly JobReport[], whyWaiting = this.whyWaiting): void {
+    this.whyWaiting = whyWaiting;
     for (const report of reports) {
       const { name, state, reason, spent } = report;
       const submission = this.active.get(name);
@@ -160,7 +162,7 @@ export class Workload implements JobQueue {
     const { run } = submission;
     const [outcome, reason] = run.timedOut
       ? ['timedOut' as const, `it reached its wall time of ${wallTimeSeconds}s`]
-      : [otherwise, submission.reason];
+      : [otherwise, submission.reason ?? this.whyWaiting?.(name)];
     const { idealSeconds, spans, startedAtMs, finishedAtMs } = run;
     const since = (timeMs: number): number => (timeMs - submitSeconds * 1000) / 1000;
     const started = startedAtMs !== undefined && { startSeconds: startedAtMs / 1000, waitSeconds: since(startedAtMs) };
