@@ -1,5 +1,6 @@
 import { afterEach, describe, expect, it, vi } from 'vitest';
 import { Provisioning } from '../../src/controller/jobs/provisioning.ts';
+import { Protection } from '../../src/controller/maintenance/protection.ts';
 import { HostHealth } from '../../src/controller/observe/host-health.ts';
 import { VmHistory } from '../../src/controller/observe/vm-history.ts';
 import { expectCleanRuns, randomRun } from './random-run.ts';
@@ -34,6 +35,21 @@ describe('the random runs find it out if the engine', () => {
     replace(VmHistory, 'recall', () => []);
     replace(VmHistory, 'set', (set, name, known) => set(name, { ...known, ran: undefined }));
     return expectFound(/is made anew/);
+  });
+
+  it('restarts a protected VM that was stopped by hand', () => {
+    replace(Protection, 'noteChange', (noteChange, change, seen) =>
+      noteChange(change.kind === 'finished' ? { ...change, kind: 'lost' } : change, seen),
+    );
+    return expectFound(/was stopped on purpose, and gets a start/);
+  });
+
+  it("keeps a protected VM's place only in memory", () => {
+    replace(VmHistory, 'update', function (this: any, update, ...args) {
+      if (!this.hasLooked) this.known.delete('web-1');
+      return update(...args);
+    });
+    return expectFound(/web-1 is protected, and stays down/);
   });
 
   it('adds up separate silences', () => {
