@@ -53,14 +53,14 @@ function noteSwitch({ tracker, queue, observer, provisioning, loop }: Engine, jo
   const atMs = rows.reduce((last, { endedAtMs = 0 }) => Math.max(last, endedAtMs), 0);
   // A plan may stop only the VMs that it can reach, and a job that has ended is not looked at again.
   const isLeft =
-    target === 'terminated' && tracked.queued.vms.some(({ name }) => isLive(observer.latest!.vms.get(name)));
+    target === 'terminated' && tracked.queued.vms.some(({ name }) => isLive(observer.latest?.vms.get(name)));
   tracker.noteSwitch(job, target, !isLeft && rows.every(({ action }) => action.status === 'done'), atMs);
   if (tracked.state === 'terminated') {
     queue.settle([tracker.report(tracked, () => '')]);
     return provisioning.clearAway();
   }
   // While it was being switched, no round looked at what else had become of it.
-  const isAsPlanned = rows.every(({ action }) => observer.latest!.vms.get(vmOf(action)!)?.state === target);
+  const isAsPlanned = rows.every(({ action }) => observer.latest?.vms.get(vmOf(action)!)?.state === target);
   const { want, groups, checkpointSeconds } = tracked.queued;
   if (target === 'waiting' || !isAsPlanned || want !== undefined || groups || checkpointSeconds !== undefined)
     loop.wake();

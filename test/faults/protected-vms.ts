@@ -18,9 +18,10 @@ export class ProtectedVms {
   /** A stop that comes while an operation's fate is unknown cannot be told from that operation's doing. */
   noteStop(vm: string) {
     const { place, attempt } = this.stored(vm);
-    const { isLed, engine, clock } = this.site;
     this.meantToRun.delete(vm);
-    if (place && !attempt && isLed && !engine.observer.vms.factsOf(vm).attempt)
+    if (!this.site.isLed) return;
+    const { engine, clock } = this.site;
+    if (place && !attempt && !engine.observer.vms.factsOf(vm).attempt)
       this.stops.set(vm, { engine, sinceMs: clock.nowMs() });
   }
 
