@@ -25,10 +25,21 @@ const extraWatts = ({ host, cpu, vms }: HostLoad, vm: Vm): number =>
  */
 export default definePolicy({
   name: 'thr-mmt',
-  options: { threshold: z.number().gt(0).max(1).default(0.8) },
-  decide({ cluster, jobs, earlier, rules: operatorRules, fits, options: { threshold } }) {
+  options: {
+    threshold: z.number().gt(0).max(1).default(0.8),
+    /** It decides once in each period, as in the paper. */
+    periodSeconds: z.number().min(1).default(300),
+  },
+  initialState: () => ({ decidedAt: -Infinity }),
+  decide({ cluster, jobs, earlier, rules: operatorRules, fits, nowSeconds, options, state }) {
+    const { threshold, periodSeconds } = options;
+    const periodStart = periodSeconds * Math.floor(nowSeconds / periodSeconds);
+    const wait = { wakeInSeconds: periodStart + periodSeconds - nowSeconds };
+    // A round may be repeated at once, and then its first answer has not been carried out.
+    if (state.decidedAt >= periodStart && state.decidedAt < nowSeconds) return wait;
     // It knows nothing of jobs, so it keeps out of the way while any is being switched.
-    if (jobs.some(({ name, state }) => (earlier.jobs?.[name] ?? state) !== state)) return {};
+    if (jobs.some(({ name, state }) => (earlier.jobs?.[name] ?? state) !== state)) return wait;
+    state.decidedAt = nowSeconds;
     const bestHost = (vm: Vm, loads: readonly HostLoad[]): HostLoad | undefined =>
       loads
         .filter(
@@ -87,6 +98,6 @@ export default definePolicy({
     });
     // The algorithm knows no rules, so where there are any, its choice may break one.
     const isFree = jobs.length === 0 && operatorRules.every((rule) => 'maxMigrations' in rule);
-    return isFree || fits({ rules }) ? { rules } : {};
+    return isFree || fits({ rules }) ? { rules, ...wait } : wait;
   },
 });

@@ -109,6 +109,15 @@ describe('thr-mmt', () => {
     expect(actions).toMatchObject([{ host: 'thrifty' }, { vm: 'small', to: 'thrifty' }]);
   });
 
+  it('decides once in each period', async () => {
+    const cluster = { hosts: hosts(2), vms: [vm('a', 'n1')] };
+    const actionsAt = async (nowSeconds: number) => {
+      const { state } = await askPolicy(policies['thr-mmt'], { cluster, nowSeconds: 10 });
+      return (await askPolicy(policies['thr-mmt'], { cluster, nowSeconds, state })).actions.length;
+    };
+    expect([await actionsAt(299), await actionsAt(300)]).toEqual([0, 1]);
+  });
+
   it('breaks nothing beside a queue, rules and faults', async () => {
     expect(await stressPolicy(combine(policies.fcfs, policies['thr-mmt']), [1, 2])).toEqual([]);
   });
