@@ -3,7 +3,7 @@
 % A model may be given only part of a cluster. Whatever the VMs outside it hold has then been taken off the room
 % that the data gives.
 
-enum Objective = {Cost, Makespan, Migrations};
+enum Objective = {Cost, Makespan, Migrations, Balance};
 Objective: objective;
 
 % Places are hosts, and shared stores of images. A store runs no VM and is always powered.

@@ -7,6 +7,7 @@ include "end-state/affinity.mzn";
 include "end-state/failover.mzn";
 include "end-state/preferences.mzn";
 include "end-state/soft-rules.mzn";
+include "end-state/balance.mzn";
 
 % A candidate is a place where a VM may end: a host to run on, or a store for the image of a VM that is to be suspended.
 % Rules about one VM and one host, such as `ban`, `fence` and `drain`, have already ruled the other places out.

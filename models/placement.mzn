@@ -37,8 +37,12 @@ function var int: makespan() =
     constraint forall(host in Switchable)(last_end >= switch_seconds[host] * switched(host));
   } in last_end;
 
+constraint if max_moves < unlimited then
+  sum(candidate in Candidate where candidate_needs_migration[candidate])(taken[candidate]) <= max_moves else true endif;
+
 var int: score :: add_to_output = penalty +
   if objective = Cost then cost
+  elseif objective = Balance then unevenness() + (score_per_point - 1) * penalty
   elseif objective = Makespan then makespan()
   else sum(candidate in Candidate where candidate_needs_migration[candidate])(taken[candidate]) endif;
 

@@ -26,12 +26,16 @@ constraint forall(vm in Vm where will_run(vm) \/ suspends(vm))(
 array[int] of var int: ends =
   [migration_end[vm, leg] | vm in Vm, leg in Migration] ++ change_end ++ [switch_end[place] | place in Switchable];
 
+constraint if max_moves < unlimited then
+  sum(vm in Vm, leg in Migration)(migrates[vm, leg]) <= max_moves else true endif;
+
 var int: cost = sum(ends);
 
 int: earliest_finish;  % no plan counts as shorter
 
 var int: score :: add_to_output = penalty +
   if objective = Cost then cost
+  elseif objective = Balance then unevenness() + (score_per_point - 1) * penalty
   elseif objective = Makespan then max([earliest_finish] ++ ends)
   else sum(vm in Vm, leg in Migration)(migrates[vm, leg]) endif;
 

@@ -2,6 +2,7 @@ import type { Action, ActionGraph, Violation } from '../core/plan.ts';
 import type { Primitive } from '../core/primitives.ts';
 import type { Problem } from '../core/problem.ts';
 import { Audit } from './audit.ts';
+import { checkMaxMoves } from './balance.ts';
 import {
   checkImageStores,
   checkLimit,
@@ -55,6 +56,7 @@ export function checkPlan(problem: Problem, graph: ActionGraph, options: CheckOp
   for (const resource of problem.resources) checkResource(audit, resource);
   checkImageStores(audit);
   checkLinks(audit);
+  checkMaxMoves(replay);
   for (const primitive of problem.primitives) checkPrimitive(audit, primitive, unpauses, options);
   return replay.violations;
 }

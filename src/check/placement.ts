@@ -1,6 +1,13 @@
 import { append, memoize } from '../core/collections.ts';
 import { hostsIn } from '../core/partitions.ts';
-import type { AllowedHosts, Disjoint, Partition, Pinned, SameGroup } from '../core/primitives.ts';
+import {
+  isSpread,
+  type AllowedHosts,
+  type Disjoint,
+  type Partition,
+  type Pinned,
+  type SameGroup,
+} from '../core/primitives.ts';
 import { NOWHERE } from '../core/problem.ts';
 import type { Audit } from './audit.ts';
 import type { Played, Replay } from './replay.ts';
@@ -138,6 +145,8 @@ export function checkDisjoint(audit: Audit, primitive: Disjoint): void {
       });
     }
   });
+  const crowdAtStart = (host: number): number =>
+    [...(staysByGroup.get(groupOf(groups, host))?.values() ?? [])].filter(([first]) => !first.arrival).length;
   const listed = againstOthers ? new Set(sets.flat()) : undefined;
   for (const [group, staysBySet] of staysByGroup) {
     for (const vm of listed ? replay.visitorsOf(hostsOf(groups, group)) : []) {
@@ -145,9 +154,12 @@ export function checkDisjoint(audit: Audit, primitive: Disjoint): void {
     }
     if (staysBySet.size < 2) continue;
     const sides = [...staysBySet.values()];
-    if (continuous) checkNeverMeet(audit, rule, sides);
     const left = sides.map((stays) => stays.filter((stay) => !stay.departure).map((stay) => stay.vm));
     const [one, other] = left.filter((vms) => vms.length > 0);
+    // A plan that cannot part them all may still thin a crowd, by sending a VM where there will be fewer.
+    const thinsCrowd = ({ kind, leaves }: Played): boolean =>
+      other !== undefined && kind === 'migrate' && isSpread(primitive) && sides.length < crowdAtStart(leaves);
+    if (continuous) checkNeverMeet(audit, rule, sides, thinsCrowd);
     if (!other) continue;
     const message = `the plan leaves ${whereLeft(replay, one[0])} and ${whereLeft(replay, other[0])}, which must be apart`;
     const vms = left.flat();
@@ -162,14 +174,19 @@ export function checkDisjoint(audit: Audit, primitive: Disjoint): void {
 }
 
 /** Two stays cannot overlap exactly when one is sure to be over before the other begins. */
-function checkNeverMeet(audit: Audit, rule: string, sides: readonly (readonly Stay[])[]): void {
+function checkNeverMeet(
+  audit: Audit,
+  rule: string,
+  sides: readonly (readonly Stay[])[],
+  isExcused: (arrival: Played) => boolean,
+): void {
   const { replay } = audit;
   const isOverBefore = ({ departure }: Stay, { arrival }: Stay): boolean =>
     departure !== undefined && arrival !== undefined && audit.precedes(departure, arrival);
   for (const side of sides) {
     for (const stay of side) {
       const { arrival } = stay;
-      if (!arrival) continue;
+      if (!arrival || isExcused(arrival)) continue;
       // Of two arrivals that clash, the later is blamed.
       const clashes = (other: Stay): boolean =>
         (other.arrival?.start ?? 0) <= arrival.start && !isOverBefore(other, stay);

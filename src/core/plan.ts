@@ -67,7 +67,7 @@ export function prerequisitesOf({ joins = [] }: ActionGraph): (action: Action) =
   return ({ after }) => (members.size === 0 ? after : after.flatMap((id) => members.get(id) ?? id));
 }
 
-export type Objective = 'cost' | 'makespan' | 'migrations';
+export type Objective = 'cost' | 'makespan' | 'migrations' | 'balance';
 
 export type Stage = 'bound' | 'first-plan' | 'local-search' | 'branch-and-bound' | 'placement-model' | 'schedule-model';
 
@@ -100,6 +100,8 @@ export interface Plan extends ActionGraph {
   readonly score: number;
   /** No full plan scores less. */
   readonly lowerBound: number;
+  /** Under `balance`, in points. The score then counts hundredths of a point. */
+  readonly unevenness?: { readonly before: number; readonly after: number };
   readonly foundBy: Stage;
   readonly provedBy: Stage | null;
   /** No plan was found that keeps CPU demand within capacity at every step, so this one does only at its end. */

@@ -91,6 +91,11 @@ export interface Disjoint extends Named {
   readonly continuous: boolean;
 }
 
+/** Whether every VM is to be apart from every other. */
+export function isSpread({ sets, againstOthers }: Disjoint): boolean {
+  return !againstOthers && sets.every((set) => set.length === 1);
+}
+
 /** `hosts` end in this state, and none is switched to the other. */
 export interface HostPower extends Named {
   readonly kind: 'hostPower';

@@ -1,3 +1,4 @@
+import type { Balance } from './balance.ts';
 import type { Cluster, VmState } from './cluster.ts';
 import type { DurationKind } from './durations.ts';
 import type { ActionKind, Objective } from './plan.ts';
@@ -37,6 +38,8 @@ export interface Resource extends Weights {
 export interface Problem {
   readonly cluster: Cluster;
   readonly objective: Objective;
+  /** Its weights also break ties under the other objectives. */
+  readonly balance?: Balance;
   /** Each VM's host if it runs, the place of its image if it sleeps, or else NOWHERE. */
   readonly origin: Int32Array;
   readonly wanted: readonly VmState[];

@@ -1,5 +1,6 @@
 import { breachesOf } from './breaches.ts';
 import { sumOf } from './collections.ts';
+import { balancedHosts, balanceScore, SCORE_PER_POINT } from './balance.ts';
 import { costOf, makespanOf } from './plan.ts';
 import { NOWHERE, type Problem, type Step } from './problem.ts';
 import { pathBetween } from './timing.ts';
@@ -30,7 +31,8 @@ export function penaltyOf(problem: Problem, hosts: Int32Array): number {
 
 /** The figure that the planner minimises. Plans that score the same are ranked by cost. */
 export function scoreOf(problem: Problem, steps: readonly Step[]): number {
-  const penalty = penaltyOf(problem, finalHosts(problem, steps));
+  const hosts = finalHosts(problem, steps);
+  const penalty = penaltyOf(problem, hosts);
   switch (problem.objective) {
     case 'cost':
       return penalty + costOf(steps);
@@ -38,5 +40,7 @@ export function scoreOf(problem: Problem, steps: readonly Step[]): number {
       return penalty + makespanOf(steps);
     case 'migrations':
       return penalty + steps.filter((step) => step.kind === 'migrate').length;
+    case 'balance':
+      return SCORE_PER_POINT * penalty + balanceScore(problem, hosts, balancedHosts(problem, steps));
   }
 }

@@ -27,6 +27,11 @@ export const MEMORY: Shape = quantity('512MiB', '8GiB');
 export const DURATION: Shape = quantity('90s', '2h');
 export const RATE: Shape = quantity('40Mbit/s', '10Gbit/s');
 export const HOSTS: Shape = anyOf(NAMES, mapping({ labels: LABELS }, 'labels'));
+const WEIGHTS: Shape = anyOf(NAMES, record(AMOUNT));
+export const BALANCE: Shape = anyOf(
+  { const: true },
+  mapping({ weights: WEIGHTS, maxMoves: { type: 'integer', minimum: 0 }, secondsPerPoint: AMOUNT }),
+);
 export const VMS: Shape = anyOf(NAMES, mapping({ job: NAME, labels: LABELS }));
 const PATTERN: Shape = { enum: [...PATTERNS] };
 

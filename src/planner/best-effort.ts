@@ -1,9 +1,11 @@
 import { checkPlan } from '../check/check-plan.ts';
 import { append } from '../core/collections.ts';
-import { costOf, type Stage } from '../core/plan.ts';
+import { costOf, type Stage, type Violation } from '../core/plan.ts';
 import type { Problem, Step } from '../core/problem.ts';
 import { Random } from '../core/random.ts';
 import { scoreOf } from '../core/score.ts';
+import { balanceBesideFaults } from './balance/beside-faults.ts';
+import { withHeadroom } from './balance/headroom.ts';
 import { obligationsOf } from './bounds/obligations.ts';
 import type { Budget } from './budget.ts';
 import { jobOfVm } from './dependencies.ts';
@@ -11,6 +13,7 @@ import { domainsOf } from './domains.ts';
 import { tryFirstPlan } from './first-plan.ts';
 import { buildGraph } from './graph.ts';
 import type { CheckedPlan } from './incumbent.ts';
+import { relievesWorst, withCrowdsThinned, withOverloadShared } from './lessening.ts';
 import type { PlanOptions } from './options.ts';
 import type { Judge, LocalSearch } from './search/local-search.ts';
 import { share } from './solve.ts';
@@ -19,13 +22,15 @@ import { withStatesKept } from './subproblems.ts';
 const TRIES_PER_VM = 200;
 /** Nothing tells when a partial plan is as good as it gets, so mending stops after this many tries for each VM. */
 const MENDING_TRIES_PER_VM = 500;
+/** The share of what is left of the budget that one spell of mending may take, since another may follow. */
+const MENDING_SHARE = 0.7;
 
 /** Keeps the safe plan that leaves the least undone, as the search weighs it. */
 class SafePlans implements Judge {
   readonly settled = false;
   best: CheckedPlan | undefined;
-  private worth = Infinity;
-  private readonly problem: Problem;
+  worth = Infinity;
+  readonly problem: Problem;
 
   constructor(problem: Problem) {
     this.problem = problem;
@@ -69,22 +74,27 @@ function withOnly(problem: Problem, units: readonly number[][]): Problem {
   return withStatesKept(problem, dropped);
 }
 
-/** A safe plan that changes the state of as many whole jobs as it can, and mends as many faults. It may be empty. */
-export async function bestEffortPlan(
-  problem: Problem,
-  budget: Budget,
-  { seed = 0 }: PlanOptions,
-): Promise<CheckedPlan> {
-  const random = new Random(seed);
-  let found: { readonly plans: SafePlans; readonly search: LocalSearch } | undefined;
+interface Mending {
+  readonly plans: SafePlans;
+  readonly search: LocalSearch;
+}
+
+/** A first safe plan for `searched`, which may be a looser problem than the one that judges it. */
+async function beginMending(judged: Problem, searched: Problem, budget: Budget, random: Random): Promise<Mending> {
+  const plans = new SafePlans(judged);
+  const effort = { triesPerVm: TRIES_PER_VM, bestEffort: true };
+  return { plans, search: await share(tryFirstPlan(searched, plans, budget.portion(0.25), random, effort)) };
+}
+
+/** Admits as many whole changes of state as it finds a safe plan for. */
+async function admitChanges(problem: Problem, budget: Budget, random: Random): Promise<Mending | undefined> {
+  let found: Mending | undefined;
   const admitted: number[][] = [];
   const attempt = async (units: readonly number[][]): Promise<boolean> => {
     const narrowed = withOnly(problem, [...admitted, ...units]);
-    const plans = new SafePlans(narrowed);
-    const effort = { triesPerVm: TRIES_PER_VM, bestEffort: true };
-    const search = await share(tryFirstPlan(narrowed, plans, budget.portion(0.25), random, effort));
-    if (!plans.best) return false;
-    found = { plans, search };
+    const mending = await beginMending(narrowed, narrowed, budget, random);
+    if (!mending.plans.best) return false;
+    found = mending;
     for (const unit of units) admitted.push(unit);
     return true;
   };
@@ -96,15 +106,45 @@ export async function bestEffortPlan(
   };
   await admit(unitsOfChange(problem));
   if (!found) await attempt([]);
-  if (!found) {
-    return {
-      steps: [],
-      graph: { actions: [], barriers: [] },
-      score: scoreOf(problem, []),
-      cost: 0,
-      foundBy: 'first-plan',
-    };
+  return found;
+}
+
+/**
+ * A safe plan that changes the state of as many whole jobs as it can, mends as many faults, and lessens the rest. It may
+ * be empty. To relieve the worst overload, it may add to the CPU demand on another host that is overloaded already.
+ */
+export async function bestEffortPlan(
+  problem: Problem,
+  budget: Budget,
+  { seed = 0 }: PlanOptions,
+): Promise<CheckedPlan> {
+  const random = new Random(seed);
+  const first = await admitChanges(problem, budget, random);
+  if (!first) {
+    const graph = { actions: [], barriers: [] };
+    return { steps: [], graph, score: scoreOf(problem, []), cost: 0, foundBy: 'first-plan' };
   }
-  await share(found.search.improve(budget, MENDING_TRIES_PER_VM * problem.origin.length));
-  return found.plans.best!;
+  const finish = async ({ plans, search }: Mending): Promise<SafePlans> => {
+    if (plans.best)
+      await share(search.improve(budget.portion(MENDING_SHARE), MENDING_TRIES_PER_VM * problem.origin.length));
+    return plans;
+  };
+  let kept = await finish(first);
+  const unmet = ({ problem: judged, best }: SafePlans): Violation[] => checkPlan(judged, best!.graph);
+  const others = (plans: SafePlans): number => unmet(plans).filter(({ rule }) => rule !== 'capacity(cpu)').length;
+
+  const thinned = withCrowdsThinned(kept.problem, unmet(kept));
+  if (thinned) {
+    const plans = await finish(await beginMending(kept.problem, thinned, budget, random));
+    if (plans.worth < kept.worth) kept = plans;
+  }
+  const admitted = kept.problem;
+  for (const shared of withOverloadShared(admitted, kept.best!.steps)) {
+    const searched = withCrowdsThinned(shared, unmet(kept)) ?? shared;
+    const plans = await finish(await beginMending(shared, searched, budget, random));
+    if (plans.best && relievesWorst(admitted, kept.best!.steps, plans.best.steps) && others(plans) <= others(kept))
+      return plans.best;
+  }
+  if (problem.objective !== 'balance') return share(withHeadroom(admitted, kept.best!, budget, true));
+  return share(balanceBesideFaults(admitted, kept.best!, budget, random));
 }

@@ -1,11 +1,14 @@
 import { bentRules } from '../check/bent-rules.ts';
+import { measureUnevenness } from '../check/balance.ts';
 import { checkPlan } from '../check/check-plan.ts';
+import { Replay } from '../check/replay.ts';
 import type { Cluster } from '../core/cluster.ts';
 import { makespanOf, type Plan } from '../core/plan.ts';
 import type { Problem } from '../core/problem.ts';
 import { compile } from '../rules/compile.ts';
 import type { Goal } from '../rules/goal.ts';
 import { validateGoal } from '../rules/input/validate.ts';
+import { withHeadroom } from './balance/headroom.ts';
 import { Budget } from './budget.ts';
 import { withNeededEvictions } from './evictions.ts';
 import { inPlanOrder } from './graph.ts';
@@ -13,7 +16,7 @@ import type { CheckedPlan, Incumbent } from './incumbent.ts';
 import { solveNarrowly } from './narrowing.ts';
 import type { PlanOptions, PlanResult } from './options.ts';
 import { reasonsFor } from './reasons.ts';
-import { solve } from './solve.ts';
+import { share, solve } from './solve.ts';
 import { relaxCpu } from './subproblems.ts';
 
 /** The share of the budget that may pass with no plan while there is something else to fall back on. */
@@ -32,6 +35,7 @@ function present(problem: Problem, { steps, graph, score, cost, foundBy }: Check
     makespan: makespanOf(steps),
     score,
     lowerBound,
+    ...(problem.objective === 'balance' && { unevenness: measureUnevenness(new Replay(problem, graph.actions)) }),
     foundBy,
     provedBy,
     cpuExceededInPassing,
@@ -43,8 +47,13 @@ function present(problem: Problem, { steps, graph, score, cost, foundBy }: Check
   };
 }
 
-function fullPlan(incumbent: Incumbent, cpuExceededInPassing: boolean, mayBeOptimal: boolean): PlanResult {
-  const best = incumbent.best!;
+async function fullPlan(
+  incumbent: Incumbent,
+  budget: Budget,
+  cpuExceededInPassing: boolean,
+  mayBeOptimal: boolean,
+): Promise<PlanResult> {
+  const best = await share(withHeadroom(incumbent.problem, incumbent.best!, budget));
   const optimal = incumbent.settled && mayBeOptimal;
   const plan = present(incumbent.problem, best, {
     status: optimal ? 'optimal' : 'feasible',
@@ -84,7 +93,7 @@ async function planWithin(asked: Problem, budget: Budget, options: PlanOptions):
   if (!problem.ladders?.length) return planAsItIs(problem, budget, options, mayBeOptimal);
   const { incumbent, widened, isProved } = await solveNarrowly(problem, budget, options);
   const result = incumbent
-    ? fullPlan(incumbent, false, mayBeOptimal && isProved)
+    ? await fullPlan(incumbent, budget, false, mayBeOptimal && isProved)
     : await planAsItIs(problem, budget, options, mayBeOptimal && isProved);
   return result.outcome === 'planned' && widened.length > 0 ? { ...result, plan: { ...result.plan, widened } } : result;
 }
@@ -98,13 +107,13 @@ async function planAsItIs(
   const lastPatience = options.bestEffort ? PATIENCE : 1;
   const mayRelax = problem.resources.some(({ elastic }) => elastic);
   const strict = await solve(problem, budget, options, mayRelax ? PATIENCE * lastPatience : lastPatience);
-  if (strict.best) return fullPlan(strict, false, mayBeOptimal);
+  if (strict.best) return fullPlan(strict, budget, false, mayBeOptimal);
 
   const relaxed = relaxCpu(problem);
   const last = relaxed ? await solve(relaxed, budget, options, lastPatience) : strict;
   if (last.best) {
     const exceeds = checkPlan(problem, last.best.graph).length > 0;
-    return fullPlan(last, exceeds, mayBeOptimal && (strict.settled || !exceeds));
+    return fullPlan(last, budget, exceeds, mayBeOptimal && (strict.settled || !exceeds));
   }
 
   const outcome = last.settled ? 'impossible' : 'unsolved';
@@ -112,9 +121,11 @@ async function planAsItIs(
   if (!options.bestEffort) return { outcome, explanation: await explain(last.problem, outcome, budget, options) };
   const { bestEffortPlan } = await import('./best-effort.ts');
   const partial = await bestEffortPlan(problem, budget.portion(outcome === 'impossible' ? 0.5 : 1), options);
-  const unmet = checkPlan(problem, partial.graph);
+  const faults = checkPlan(problem, partial.graph);
+  const cpuExceededInPassing = relaxed !== undefined && faults.some(({ when }) => when === 'during');
+  const unmet = cpuExceededInPassing ? checkPlan(relaxed, partial.graph) : faults;
   const lowerBound = strict.settled ? 0 : strict.lowerBound;
-  const verdict = { lowerBound, provedBy: null, cpuExceededInPassing: false, unmet };
+  const verdict = { lowerBound, provedBy: null, cpuExceededInPassing, unmet };
   if (unmet.length === 0)
     return { outcome: 'planned', plan: present(problem, partial, { ...verdict, status: 'feasible' }) };
   const explanation = await explain(last.problem, outcome, budget, options);

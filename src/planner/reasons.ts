@@ -4,6 +4,7 @@ import { append, sumOf } from '../core/collections.ts';
 import { isSoftRule } from '../core/primitives.ts';
 import type { Problem, Step } from '../core/problem.ts';
 import { finalHosts } from '../core/score.ts';
+import { balanceReasons } from './balance/reasons.ts';
 import { obligationsOf } from './bounds/obligations.ts';
 import { domainsOf } from './domains.ts';
 
@@ -53,6 +54,7 @@ export function reasonsFor(problem: Problem, steps: readonly Step[]): string[] {
       ...new Set((into.get(host) ?? []).filter(({ vm }) => vm !== besides).map(({ vm }) => vms[vm].name)),
     ]);
 
+  const whyBalance = problem.objective === 'balance' ? balanceReasons(problem) : undefined;
   const whyLeave = ({ vm, from }: Step): string => {
     const fault = faultOf.get(vm);
     const host = hosts[from].name;
@@ -60,8 +62,15 @@ export function reasonsFor(problem: Problem, steps: readonly Step[]): string[] {
     if (fault) return fault.host === undefined ? fault.rules[0] : `${host} exceeds ${fault.rules.join(' and ')}`;
     if (mends.has(vm) && !poweredOff.has(from)) return mends.get(vm)!;
     if (poweredOff.has(from)) return `${host} is to be powered off`;
+    const evens = whyBalance?.(from, ofVm.get(vm)!.at(-1)!.to);
+    if (evens) return evens;
     if (into.get(from)?.some((step) => step.vm !== vm)) return `makes way on ${host} for ${guests(from, vm)}`;
-    return wishes.get(vm) ?? ruleOfKind('failover') ?? 'lets other VMs keep their rules';
+    return (
+      wishes.get(vm) ??
+      (whyBalance && 'balance: part of a more even arrangement') ??
+      ruleOfKind('failover') ??
+      'lets other VMs keep their rules'
+    );
   };
 
   return steps.map((step) => {

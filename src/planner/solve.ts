@@ -111,6 +111,8 @@ async function together(
  * It gives up once it has spent `patience`, a share of the budget, with no plan at all.
  */
 export async function solve(problem: Problem, whole: Budget, options: PlanOptions, patience = 1): Promise<Incumbent> {
+  if (problem.objective === 'balance')
+    return (await import('./balance/solve.ts')).solveBalance(problem, whole, options, patience);
   const incumbent = new Incumbent(problem, options.onProgress);
   const impatient = new AbortController();
   const budget = whole.portion(1, impatient.signal);

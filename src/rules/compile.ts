@@ -6,6 +6,7 @@ import { addRules } from './compiler/expand.ts';
 import { addBetterHosts } from './implied/better-hosts.ts';
 import { addFacts } from './implied/facts.ts';
 import { brief, under } from './input/fault.ts';
+import { checkBalanced } from './input/balance.ts';
 import type { Goal } from './goal.ts';
 import { addJobs, checkJobStates } from './implied/jobs.ts';
 import type { OnIgnored } from './compiler/names.ts';
@@ -29,7 +30,7 @@ export interface CompileOptions {
 export function compile(
   cluster: Cluster,
   goal: Goal,
-  objective: Objective = 'cost',
+  objective: Objective = goal.balance ? 'balance' : 'cost',
   options: CompileOptions = {},
 ): Problem {
   const { live = false, onIgnored = () => {} } = options;
@@ -50,9 +51,11 @@ export function compile(
   addTakenBack(draft);
   addPreferences(draft, goal);
   if (objective === 'cost') addBetterHosts(draft);
+  if (goal.balance) checkBalanced(goal.balance, resources);
   return {
     cluster,
     objective,
+    ...(goal.balance && { balance: goal.balance }),
     origin,
     wanted,
     wantedBy: new Map([...draft.askedBy].filter(([vm]) => wanted[vm] !== cluster.vms[vm].state)),

@@ -1,3 +1,4 @@
+import type { Balance } from '../core/balance.ts';
 import type { VmState } from '../core/cluster.ts';
 import type { Rule } from './catalogue.ts';
 
@@ -7,7 +8,7 @@ export interface HostPreference {
   readonly hosts: readonly string[];
   /** True to keep the VMs off `hosts` instead of on them. */
   readonly avoid?: boolean;
-  /** What one VM in the wrong place is worth, in the objective's unit: seconds, for cost. */
+  /** What one VM in the wrong place is worth, in the objective's unit: seconds for cost, and points for balance. */
   readonly weight: number;
 }
 
@@ -18,6 +19,8 @@ export interface Goal {
   readonly vms?: Readonly<Record<string, VmState>>;
   readonly rules?: readonly Rule[];
   readonly preferences?: readonly HostPreference[];
+  /** Makes `balance` the objective, unless another is asked for. */
+  readonly balance?: Balance;
   /** A host for each of some VMs. It seeds the planner and does not bind it. */
   readonly example?: Readonly<Record<string, string>>;
 }

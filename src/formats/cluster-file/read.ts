@@ -32,13 +32,15 @@ export function clusterOf(file: Pick<ClusterFile, 'hosts'> & Partial<ClusterFile
 }
 
 /** The goal includes the default limit on migrations. */
-export function goalOf({ vms = [], jobs = [], rules = [], preferences = [], example }: Partial<ClusterFile>): Goal {
+export function goalOf(file: Partial<ClusterFile>): Goal {
+  const { vms = [], jobs = [], rules = [], preferences = [], balance, example } = file;
   const wish = (name: string, want?: VmState): [string, VmState][] => (want ? [[name, want]] : []);
   return {
     jobs: Object.fromEntries(jobs.flatMap(({ name, want }) => wish(name, want))),
     vms: Object.fromEntries(vms.flatMap(({ vm, want }) => wish(vm.name, want))),
     rules: withDefaultRules([...rules, ...jobs.flatMap(({ name, traffic }) => trafficRulesOf(name, traffic))]),
     ...(preferences.length > 0 && { preferences }),
+    ...(balance && { balance }),
     ...(example && { example }),
   };
 }

@@ -5,6 +5,7 @@ import { under } from '../../rules/input/fault.ts';
 import { LIMITS } from '../../rules/input/limits.ts';
 import { validatePreference, VM_STATES } from '../../rules/input/validate.ts';
 import { asMapping, asName, asRecord, isMapping } from '../../rules/input/values.ts';
+import { validateBalance } from '../../rules/input/balance.ts';
 import {
   asSeconds,
   coresSchema,
@@ -20,7 +21,7 @@ import {
 import { customRulesSchema } from '../custom-rules.ts';
 import { groupsSchema, scopeFields } from '../groups.ts';
 import { haSchema, haSectionSchema } from '../protection.ts';
-import { AMOUNT, anyOf, DURATION, FLAG, mapping, NAME, NAMES, record } from '../shapes.ts';
+import { AMOUNT, anyOf, BALANCE, DURATION, FLAG, mapping, NAME, NAMES, record } from '../shapes.ts';
 import { checked } from '../validate.ts';
 import { networkSchema } from './network.ts';
 
@@ -183,6 +184,7 @@ export const clusterFileSchema = z.strictObject({
       mapping({ vms: NAMES, hosts: NAMES, avoid: FLAG, weight: AMOUNT }, 'vms', 'hosts', 'weight'),
     ),
   ),
+  balance: checked(validateBalance, BALANCE).optional(),
   example: checked((value) => asRecord(value, asName), record(NAME)).optional(),
 });
 

@@ -35,7 +35,7 @@ export function writeClusterFile(
     preferences: goal.preferences,
     example: goal.example,
   });
-  const file = { hosts: hosts.map(hostEntry), vms: [], ...sections };
+  const file = { hosts: hosts.map(hostEntry), vms: [], ...sections, ...(goal.balance && { balance: goal.balance }) };
   if (format === 'yaml') return yamlOf(file);
   const lines = (section: unknown): string =>
     isList(section) && section.length > 0

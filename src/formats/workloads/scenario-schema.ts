@@ -147,7 +147,7 @@ const signalSchema = (least: number): z.ZodType<Signal> =>
 
 const effort = z.int().min(0).max(LIMITS.amount).optional();
 
-export const scenarioSchema = clusterFileSchema.omit({ example: true }).extend({
+export const scenarioSchema = clusterFileSchema.omit({ example: true, balance: true }).extend({
   hosts: z.array(hostSchema).min(1),
   stores: listOf(storeFields.extend({ diskBandwidth: mbpsSchema.optional() })),
   jobs: listOf(jobSchema),

@@ -2,6 +2,7 @@ import { checkPlan } from '../../check/check-plan.ts';
 import { describeNames } from '../../check/describe.ts';
 import type { Problem } from '../../core/problem.ts';
 import { refute } from '../bounds/refute.ts';
+import { explainLimit } from '../balance/solve.ts';
 import type { Budget } from '../budget.ts';
 import { domainsOf } from '../domains.ts';
 import type { Explanation, PlanOptions } from '../options.ts';
@@ -90,10 +91,12 @@ async function explainImpossible(problem: Problem, whole: Budget, solver: string
 
 /** Says why `problem` has no plan, in as much detail as the budget allows. */
 export async function explain(
-  problem: Problem,
+  asked: Problem,
   outcome: 'impossible' | 'unsolved',
   budget: Budget,
   { solver }: PlanOptions,
 ): Promise<Explanation> {
+  const problem = asked.objective === 'balance' ? explainLimit(asked, budget) : asked;
+  if ('summary' in problem) return problem;
   return outcome === 'impossible' ? explainImpossible(problem, budget, solver) : explainUnsolved(problem);
 }

@@ -2,6 +2,7 @@
 import { InputError } from '../../core/input-error.ts';
 import type { Plan } from '../../core/plan.ts';
 import { placeName, type Problem } from '../../core/problem.ts';
+import { withPowerSettled } from '../balance/end-states.ts';
 import { withEvictionsOf } from '../evictions.ts';
 import { relaxCpu } from '../subproblems.ts';
 import { toDzn, type Data } from './data/dzn.ts';
@@ -34,6 +35,11 @@ function problemSolvedBy(asked: Problem, plan: Plan): Problem {
   return (plan.cpuExceededInPassing && relaxCpu(problem)) || problem;
 }
 
+function switchedBy({ cluster }: Problem, plan?: Plan): number[] {
+  const names = new Set(plan?.actions.map((action) => 'host' in action && action.host));
+  return [...cluster.hosts.keys()].filter((host) => names.has(cluster.hosts[host].name));
+}
+
 /** The models know only numbers. Names are quoted, so that none can end its comment. */
 function legendOf({ problem, vms, places }: Subproblem): string {
   return [
@@ -44,7 +50,8 @@ function legendOf({ problem, vms, places }: Subproblem): string {
 
 /** Each file's text, by its path. With a full plan, they state the problem that the plan solves. */
 export function exportedModels(asked: Problem, plan?: Plan): Record<string, string> {
-  const problem = plan ? problemSolvedBy(asked, plan) : asked;
+  const solved = plan ? problemSolvedBy(asked, plan) : asked;
+  const problem = solved.objective === 'balance' ? withPowerSettled(solved, switchedBy(solved, plan)) : solved;
   const whole = new Subproblem(problem, wholeScope(problem), Infinity);
   const { kinds } = sortIntoKinds(whole, Infinity)!;
   const scheduleBelow = (below: number): Data | undefined =>

@@ -1,8 +1,10 @@
+import { maxMovesOf } from '../../core/balance.ts';
 import { NOWHERE } from '../../core/problem.ts';
 import { obligationsOf } from '../bounds/obligations.ts';
 import { settledGroup } from '../domains.ts';
 import { changesState, isPerHost } from '../loads.ts';
 import { IndexSet } from './index-set.ts';
+import { ExcessMoves } from './terms/excess-moves.ts';
 import { Isolation, Occupancy } from './terms/isolation.ts';
 import type { Space } from './space.ts';
 import { Stakes } from './stakes.ts';
@@ -27,6 +29,10 @@ function termsOf({ problem, action, choosers }: Space, occupancy: Occupancy | un
   const terms: Term[] = [];
   for (const vm of choosers) if (action[vm] !== 'migrate') terms.push(new Unplaced(vm, NOWHERE));
   for (const vm of obligationsOf(problem).evacuees.keys()) terms.push(new Unplaced(vm, problem.origin[vm]));
+  if (maxMovesOf(problem) < Infinity) {
+    const movers = choosers.filter((vm) => action[vm] === 'migrate');
+    terms.push(new ExcessMoves(movers, problem.origin, maxMovesOf(problem)));
+  }
   for (const primitive of problem.primitives) {
     if (primitive.kind === 'disjoint' && primitive.againstOthers) terms.push(new Isolation(primitive, occupancy!));
     if (primitive.kind === 'disjoint' && primitive.sets.length > 1) terms.push(new Clashes(primitive));

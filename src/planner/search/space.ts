@@ -64,7 +64,7 @@ export class Space {
   /** The search minimises `perMigration` for each migration, `perSecond` for each action's end, and penalties. */
   perMigration: number;
   readonly perSecond: number;
-  readonly perPenalty: number;
+  perPenalty: number;
   /** How long each host takes to come online: zero for one that is. */
   readonly bootSeconds: Int32Array;
   /** How many migrations one host takes part in at once, whichever VMs they are of. It may be Infinity. */

@@ -2,6 +2,7 @@ import type { Labels, VmState } from '../../core/cluster.ts';
 import { parseMemoryMiB, parseSeconds } from '../../core/units.ts';
 import { partsOf, type Rule } from '../catalogue.ts';
 import { type FieldKind, type HostSelection, kindOf, type VmSelection } from '../define.ts';
+import { validateBalance } from './balance.ts';
 import { Fault, under } from './fault.ts';
 import type { Goal, HostPreference } from '../goal.ts';
 import { asFlows, asPattern, asRate } from './flows.ts';
@@ -117,6 +118,7 @@ const GOAL_CHECKS: { readonly [Key in keyof Goal]-?: (value: unknown) => Goal[Ke
   vms: asStates,
   rules: (value) => asList(value, validateRule),
   preferences: (value) => asList(value, validatePreference),
+  balance: validateBalance,
   example: (value) => asRecord(value, asName),
 };
 

@@ -6,6 +6,8 @@ import { readSource, type Source } from '../../../formats/source.ts';
 import { DEFAULT_MAX_TIME_MS } from '../../../planner/budget.ts';
 import type { Explanation } from '../../../planner/options.ts';
 import { CommandFailure, EXIT } from '../../exit.ts';
+import { checkBalanced } from '../../../rules/input/balance.ts';
+import { asFlag, balanceOf } from './balance-options.ts';
 import type { PlanArguments } from './plan.ts';
 import { failureText, planText } from './plan-text.ts';
 import { planWithProgress } from './planning.ts';
@@ -20,7 +22,7 @@ export async function runPlan(options: PlanArguments): Promise<void> {
   // The planner is loaded while another thread unzips the file.
   const [source] = await Promise.all([readWithin(options.file, limitMs), import('../../../planner/plan.ts')]);
   const parsingFromMs = performance.now();
-  const file = await parseProblemFile(source);
+  const file = withBalanceOptions(await parseProblemFile(source), options);
   if (format === 'btrplace' && !file.instance)
     throw new InputError(`${source.name}: --format btrplace needs a BtrPlace instance, and this is a cluster file`);
 
@@ -61,6 +63,17 @@ export async function runPlan(options: PlanArguments): Promise<void> {
   const failure = failureText(result.outcome, result.explanation, interrupted);
   await writeReport?.(result.plan, failure);
   throw new CommandFailure(failure, EXIT[result.outcome]);
+}
+
+/** The flags replace the same keys of the file's `balance` section. */
+function withBalanceOptions(file: ProblemFile, options: PlanArguments): ProblemFile {
+  const flags = balanceOf(options);
+  if (Object.keys(flags).length === 0) return file;
+  if ((options.objective ?? file.problem.objective) !== 'balance')
+    throw new InputError('--max-moves and --weights go with --objective balance');
+  const balance = { ...file.problem.balance, ...flags };
+  asFlag('--weights', () => checkBalanced(balance, file.problem.resources));
+  return { ...file, problem: { ...file.problem, balance } };
 }
 
 function spentReading(name: string): CommandFailure {

@@ -104,20 +104,25 @@ export function widenedLines({ widened = [] }: Plan): string[] {
   );
 }
 
+export function unevennessLine({ before, after }: NonNullable<Plan['unevenness']>): string {
+  return `Unevenness: ${change(before.toFixed(2), after.toFixed(2))} points.`;
+}
+
 function statusLines(plan: Plan): string[] {
   const { status, actions, cost, makespan, objective, score, lowerBound, foundBy, provedBy } = plan;
   if (status === 'optimal' && actions.length === 0 && score === 0)
     return ['Nothing to do: the cluster already meets its goal.'];
-  const value = { cost, makespan, migrations: actions.filter(({ kind }) => kind === 'migrate').length }[objective];
   const title = { optimal: 'Optimal', feasible: 'Feasible', partial: 'Partial' }[status];
   const lines = [`${title} plan: ${counted(actions.length, 'action')}, cost ${cost}, done in about ${makespan}s.`];
-  if (status !== 'partial') {
+  if (plan.unevenness) lines.push(unevennessLine(plan.unevenness));
+  const proof = provedBy ? `proved by ${STAGE_NAMES[provedBy]}` : 'not proved optimal';
+  if (status !== 'partial' && objective !== 'balance') {
+    const value = { cost, makespan, migrations: actions.filter(({ kind }) => kind === 'migrate').length }[objective];
     const scored =
       score === value ? `${objective} ${value}` : `score ${score} (${objective} ${value} + penalties ${score - value})`;
-    const proof = provedBy ? `proved by ${STAGE_NAMES[provedBy]}` : 'not proved optimal';
     lines.push(`Minimised ${scored}; lower bound ${lowerBound}, gap ${formatGap(score, lowerBound)}.`);
-    lines.push(`Found by ${STAGE_NAMES[foundBy]}, ${proof}.`);
   }
+  if (status !== 'partial') lines.push(`Found by ${STAGE_NAMES[foundBy]}, ${proof}.`);
   return plan.cpuExceededInPassing ? [...lines, CPU_IN_PASSING] : lines;
 }
 

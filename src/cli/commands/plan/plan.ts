@@ -1,4 +1,5 @@
 import type { Argv, CommandModule, InferredOptionTypes } from 'yargs';
+import { BALANCE_OPTIONS } from './balance-options.ts';
 import { PLANNING_OPTIONS } from './planning.ts';
 import { REPORT_OPTION } from '../result-options.ts';
 
@@ -16,6 +17,7 @@ const OPTIONS = {
     requiresArg: true,
   },
   ...PLANNING_OPTIONS,
+  ...BALANCE_OPTIONS,
 } as const;
 
 export type PlanArguments = InferredOptionTypes<typeof OPTIONS> & { file: string };

@@ -31,8 +31,8 @@ export const PLANNING_OPTIONS = {
   },
   objective: {
     describe: "What to minimise. Cost is the sum of the actions' end times",
-    choices: ['cost', 'makespan', 'migrations'],
-    defaultDescription: "cost, or a BtrPlace instance's own",
+    choices: ['cost', 'makespan', 'migrations', 'balance'],
+    defaultDescription: "cost, or the file's own",
     requiresArg: true,
   },
   engine: {

@@ -1,5 +1,6 @@
 import type { Objective } from '../../../core/plan.ts';
 import type { Progress } from '../../../planner/options.ts';
+import { SCORE_PER_POINT } from '../../../core/balance.ts';
 import { formatGap } from './plan-text.ts';
 
 export type ProgressStyle = 'auto' | 'json' | 'none';
@@ -35,7 +36,9 @@ function statusLine(objective: Objective): ProgressDisplay {
     const state =
       score === undefined
         ? `${lowerBound === Infinity ? 'impossible; finding out why' : 'no plan yet'}. Ctrl-C stops.`
-        : `${objective} ${score}, bound ${lowerBound}, gap ${formatGap(score, lowerBound)}. Ctrl-C takes this plan.`;
+        : objective === 'balance'
+          ? `unevenness ${score / SCORE_PER_POINT}. Ctrl-C takes this plan.`
+          : `${objective} ${score}, bound ${lowerBound}, gap ${formatGap(score, lowerBound)}. Ctrl-C takes this plan.`;
     // A line that wraps could not be erased.
     const width = (process.stderr.columns || 80) - 1;
     process.stderr.write(CLEAR_LINE + `Planning ${(nowMs / 1000).toFixed(1)}s: ${state}`.slice(0, width));

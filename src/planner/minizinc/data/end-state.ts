@@ -5,6 +5,7 @@ import type { Problem } from '../../../core/problem.ts';
 import { pathBetween } from '../../../core/timing.ts';
 import { domainsOf } from '../../domains.ts';
 import type { Subproblem } from '../subproblem/subproblem.ts';
+import { balanceData } from './balance.ts';
 import { bounded, column, indexSet, runsOf, set, table, UNLIMITED, type Data } from './dzn.ts';
 import { imageRoom, measuresOf, poolsOf } from '../subproblem/pools.ts';
 import { softRuleData } from './soft-rules.ts';
@@ -231,5 +232,6 @@ export function endStateData(subproblem: Subproblem, candidates: readonly Candid
     ...affinityData(subproblem),
     ...failoverData(subproblem),
     ...preferenceData(subproblem, candidates),
+    ...balanceData(subproblem, candidates),
   };
 }

@@ -67,7 +67,8 @@ function aimData(subproblem: Subproblem, aim: Aim): (Data & { horizon: number })
   const serial = sumOf(longest, Number);
   const fits = (horizon: number): boolean => horizon * (longest.length + 2) < UNLIMITED;
   if (aim.kind === 'proof') {
-    const horizon = Math.max(1, Math.min(serial, problem.objective === 'migrations' ? Infinity : aim.below - 1));
+    const countsSeconds = problem.objective === 'cost' || problem.objective === 'makespan';
+    const horizon = Math.max(1, Math.min(serial, countsSeconds ? aim.below - 1 : Infinity));
     const data = {
       horizon,
       score_floor: aim.floor,
@@ -78,6 +79,8 @@ function aimData(subproblem: Subproblem, aim: Aim): (Data & { horizon: number })
     };
     return fits(horizon) ? data : undefined;
   }
+  // Unevenness is a measure of every host, so no part of a problem is improved by itself.
+  if (problem.objective === 'balance') return undefined;
   const isInside = ({ vm, to }: Step): boolean => (vm < 0 ? subproblem.placeNumber(to) > 0 : subproblem.has(vm));
   const inside = scope.base.filter(isInside);
   const penalty = penaltyOf({ ...problem, primitives: subproblem.primitives }, finalHosts(problem, inside));

@@ -1,3 +1,4 @@
+import { gaugesOf } from '../../../core/balance.ts';
 import { memoize, sumOf } from '../../../core/collections.ts';
 import type { Weights } from '../../../core/primitives.ts';
 import { dimensionsOf } from '../../loads.ts';
@@ -30,6 +31,7 @@ export const measuresOf = memoize((subproblem: Subproblem): readonly Measure[] =
     ...dimensionsOf(subproblem.problem).flatMap(({ weights }) => weights ?? []),
     ...subproblem.ofKind('limit').map(({ weights }) => weights),
     ...subproblem.wishes('ceilings').map(({ weights }) => weights),
+    ...(subproblem.problem.objective === 'balance' ? gaugesOf(subproblem.problem).map(({ amounts }) => amounts) : []),
   ]);
   return Array.from(all, (weights) => {
     const unit = subproblem.vms.reduce((common, vm) => gcd(gcd(common, weights.now[vm]), weights.next[vm]), 0) || 1;
