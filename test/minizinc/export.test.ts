@@ -41,6 +41,13 @@ describeWith({ programs: ['minizinc'], install: 'apt-get install minizinc' }, 'e
     expect(bound).toBeLessThanOrEqual(score);
   });
 
+  test('have the score as their objective under balance', async () => {
+    const vms = [vm('a', 'x', { cpu: 1 }), vm('b', 'x', { cpu: 0.5, memory: '3GiB' }), vm('c', 'x', { cpu: 0.25 })];
+    const file = write('balance.json', { hosts: [host('x'), host('y'), host('z')], vms });
+    const { plan, solve } = await exported(file, '--objective=balance', '--max-moves=1');
+    expect([await solve('schedule'), await solve('placement')]).toEqual([plan.score, plan.score]);
+  });
+
   test('have no solution when the goal is impossible', async () => {
     const { status, solve } = await exported('examples/impossible.yaml');
     expect([status, await solve('schedule')]).toEqual([3, 'impossible']);

@@ -8,8 +8,8 @@ const TRIES_PER_ITERATION = 8;
 /** The first round only descends, with this many tries for each host. Each round is this many times longer. */
 const FIRST_ROUND = 300;
 const ROUND_GROWTH = 3;
-const HOT = Number(process.env.HOT ?? 0.15);
-const COLD = Number(process.env.COLD ?? 0.01);
+const HOT = 0.7;
+const COLD = 0.07;
 /** In this last share of a round the temperature falls to nothing. */
 const QUENCH = 0.1;
 /** With no stated limit the search takes this long, and so much more for each host, up to the longest. */
