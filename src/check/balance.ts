@@ -22,12 +22,12 @@ function deviation(values: readonly number[]): number {
 
 /** How unevenly the hosts that are open at the end of a plan are used, before it and after it, in points. */
 export function measureUnevenness(replay: Replay): { before: number; after: number } {
-  const { cluster, resources, primitives, balance, wanted } = replay.problem;
+  const { cluster, resources, primitives, balance } = replay.problem;
   const closures = primitives.filter((each) => each.kind === 'allowedHosts').filter(({ vms }) => vms === 'all');
   const admitting = [...cluster.hosts.keys()].filter((host) => closures.every((rule) => allows(rule, host)));
   const open = admitting.filter((host) => replay.lastPower(host) === 'online');
   const onlineNow = admitting.filter((host) => cluster.hosts[host].state === 'online').length;
-  const averageVms = wanted.filter((state) => state === 'running').length / Math.max(1, onlineNow);
+  const averageVms = Math.max(1, replay.firstHost.filter((host) => host >= 0).length / Math.max(1, onlineNow));
   const names = resources.map(({ name }) => name);
   const usual = names.filter((name) => ['cpu', 'memory'].includes(name));
   const weights = balance?.weights

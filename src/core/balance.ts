@@ -39,9 +39,9 @@ function gaugeOf(problem: Problem, name: string, weight: number): Gauge {
   if (resource) return { name, weight, amounts: resource, capacity: resource.capacity };
   const { hosts, vms } = problem.cluster;
   const next = Float64Array.from(vms, ({ vcpus }) => (name === 'vcpus' ? vcpus : 1));
-  // A host with the average number of VMs stands at 100 points.
-  const average =
-    sumOf(problem.wanted, (state) => Number(state === 'running')) / (sumOf(balancedHosts(problem, []), Number) || 1);
+  // A host with the present average number of VMs stands at 100 points.
+  const running = sumOf(vms, ({ state }) => Number(state === 'running'));
+  const average = Math.max(1, running / (sumOf(balancedHosts(problem, []), Number) || 1));
   const capacity = Float64Array.from(hosts, ({ cores, cpu }) =>
     name === 'vcpus' ? (cores ?? Math.ceil(cpu)) : average,
   );

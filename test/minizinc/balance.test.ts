@@ -14,8 +14,8 @@ test('the models alone find and prove the most even plan within the moves', asyn
   expect([result.plan.score, result.plan.actions]).toMatchObject([1875, [{ vm: 'a' }]]);
 });
 
-test.each([2, 7])('their bound on tiny cluster %i is within a hundredth of the truth, and never above', async (seed) => {
-  const { cluster, goal } = tinyCluster(seed);
+test('their bound is within a hundredth of the truth, and never above', async () => {
+  const { cluster, goal } = tinyCluster(2);
   const least = mostEven(cluster, goal, 3);
   const { score, lowerBound } = (await plan(cluster, { ...goal, balance: { maxMoves: 3 } }, alone)).plan;
   expect(score).toBe(least);

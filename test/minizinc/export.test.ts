@@ -44,7 +44,7 @@ describeWith({ programs: ['minizinc'], install: 'apt-get install minizinc' }, 'e
   test('have the score as their objective under balance', async () => {
     const vms = [vm('a', 'x', { cpu: 1 }), vm('b', 'x', { cpu: 0.5, memory: '3GiB' }), vm('c', 'x', { cpu: 0.25 })];
     const file = write('balance.json', { hosts: [host('x'), host('y'), host('z')], vms });
-    const { plan, solve } = await exported(file, '--objective=balance', '--max-moves=1');
+    const { plan, solve } = await exported(file, '--objective=balance', '--max-moves=1', '--time-limit=2m');
     expect([await solve('schedule'), await solve('placement')]).toEqual([plan.score, plan.score]);
   });
 

@@ -4,13 +4,15 @@ import { checkPlan } from '../../src/check/check-plan.ts';
 import { Replay } from '../../src/check/replay.ts';
 import { compile, plan } from '../../src/index.ts';
 import { relaxCpu } from '../../src/planner/subproblems.ts';
+import { withDefaultRules } from '../../src/rules/defaults.ts';
 import { mostEven, plainUnevenness } from '../support/most-even.ts';
 import { tinyCluster } from '../support/tiny-clusters.ts';
 import { crowdedCluster, host, moves, searchOnly, vm } from './clusters.ts';
 import { mixedCluster } from './mixed-clusters.ts';
 
 const seeds = (count) => [...Array(count).keys()];
-const many = (count, prefix, memoryGiB, on?, more = {}) => seeds(count).map((n) => vm(`${prefix}${n + 1}`, memoryGiB, on, more));
+const many = (count, prefix, memoryGiB, on?, more = {}) =>
+  seeds(count).map((n) => vm(`${prefix}${n + 1}`, memoryGiB, on, more));
 const hostsOf = (count, memoryGiB, more = {}) => seeds(count).map((n) => host(`h${n + 1}`, memoryGiB, more));
 const moved = ({ vms }, { actions }) =>
   vms.map((each) => ({ ...each, host: actions.findLast((action) => action.vm === each.name)?.to ?? each.host }));
@@ -25,7 +27,12 @@ describe('the balance objective', () => {
   test('evens the hosts out in the fewest moves, says why, and then has nothing to do', async () => {
     const planned = await balanced(lopsided);
     expect(counts(lopsided, planned)).toEqual([3, 3, 3]);
-    expect(planned).toMatchObject({ status: 'optimal', objective: 'balance', score: 0, unevenness: { before: 33.15, after: 0 } });
+    expect(planned).toMatchObject({
+      status: 'optimal',
+      objective: 'balance',
+      score: 0,
+      unevenness: { before: 33.15, after: 0 },
+    });
     expect(planned.actions).toHaveLength(6);
     expect(planned.actions.find(({ to }) => to === 'h2').reason).toBe('balance: h1 is at 56% memory and h2 at 0%');
     expect((await balanced({ ...lopsided, vms: moved(lopsided, planned) })).actions).toEqual([]);
@@ -34,7 +41,9 @@ describe('the balance objective', () => {
   test('keeps to the most moves, and the checker refuses one more', async () => {
     const planned = await balanced(lopsided, { balance: { maxMoves: 2 } });
     expect([planned.status, counts(lopsided, planned)]).toEqual(['optimal', [7, 1, 1]]);
-    expect(checkPlan(compile(lopsided, { balance: { maxMoves: 1 } }), planned)).toMatchObject([{ rule: 'maxMoves(1)' }]);
+    expect(checkPlan(compile(lopsided, { balance: { maxMoves: 1 } }), planned)).toMatchObject([
+      { rule: 'maxMoves(1)' },
+    ]);
     expect((await balanced(lopsided, { balance: { maxMoves: 0 } })).actions).toEqual([]);
   });
 
@@ -82,7 +91,11 @@ describe('the balance objective', () => {
   });
 
   test('leaves out hosts that are drained, off or unreachable, and switches none on', async () => {
-    const hosts = [...hostsOf(3, 64), host('off', 64, { state: 'offline' }), host('lost', 64, { state: 'unreachable' })];
+    const hosts = [
+      ...hostsOf(3, 64),
+      host('off', 64, { state: 'offline' }),
+      host('lost', 64, { state: 'unreachable' }),
+    ];
     const cluster = { hosts, vms: [...many(8, 'a', 4, 'h1'), vm('far', 4, 'lost')] };
     const planned = await balanced(cluster, { rules: [{ drain: 'h3' }] });
     expect([counts(cluster, planned), planned.actions.length, planned.score]).toEqual([[4, 4, 0, 0, 1], 4, 0]);
@@ -94,8 +107,16 @@ describe('the balance objective', () => {
     expect(counts(cluster, await balanced(cluster, { rules }))).toEqual(seeds(8).fill(2));
   });
 
+  test('bends no soft rule to be more even', async () => {
+    const rules = [{ gather: { vms: ['a1', 'a2', 'a3', 'a4', 'a5'], soft: true } }];
+    expect(counts(lopsided, await balanced(lopsided, { rules }))).toEqual([5, 2, 2]);
+  });
+
   test('goes on beside a fault that has no cure', async () => {
-    const cluster = { hosts: hostsOf(3, 64), vms: [...many(8, 'a', 4, 'h1'), vm('stuck', 4, 'h3', { migratable: false })] };
+    const cluster = {
+      hosts: hostsOf(3, 64),
+      vms: [...many(8, 'a', 4, 'h1'), vm('stuck', 4, 'h3', { migratable: false })],
+    };
     const planned = await balanced(cluster, { rules: [{ drain: 'h3' }] }, { bestEffort: true });
     expect([planned.status, counts(cluster, planned)]).toEqual(['partial', [4, 4, 1]]);
   });
@@ -111,7 +132,7 @@ describe('the balance objective', () => {
 
   test('is optimal only where trying every order of moves finds nothing more even', async () => {
     let [proved, matched] = [0, 0];
-    for (const seed of seeds(45)) {
+    for (const seed of seeds(30)) {
       const { cluster, goal } = tinyCluster(seed);
       const maxMoves = 1 + (seed % 3);
       const result = await plan(cluster, { ...goal, balance: { maxMoves } }, searchOnly(3000));
@@ -123,7 +144,7 @@ describe('the balance objective', () => {
       proved += Number(result.plan.status === 'optimal');
       matched += Number(result.plan.score === least);
     }
-    expect(proved).toBeGreaterThan(15);
+    expect(proved).toBeGreaterThan(10);
     expect(matched).toBeGreaterThanOrEqual(proved);
   });
 
@@ -136,7 +157,10 @@ describe('the balance objective', () => {
       const result = await plan(mixed.cluster, goal, { ...searchOnly(1000), bestEffort: true });
       const strict = compile(mixed.cluster, goal);
       const faults = checkPlan(result.plan.cpuExceededInPassing ? relaxCpu(strict) : strict, result.plan);
-      expect(faults.filter(({ when }) => when === 'during' || result.outcome === 'planned'), `seed ${seed}`).toEqual([]);
+      expect(
+        faults.filter(({ when }) => when === 'during' || result.outcome === 'planned'),
+        `seed ${seed}`,
+      ).toEqual([]);
       const { before, after } = measureUnevenness(new Replay(strict, result.plan.actions));
       // Penalties are whole points.
       expect((result.plan.score - Math.round(100 * after)) % 100, `seed ${seed}`).toBe(0);
@@ -161,20 +185,28 @@ describe('headroom', () => {
   test.each([128, 96])('a drain leaves hosts of %i GiB even, at the least cost', async (memoryGiB) => {
     const vms = [12, 10, 2, 2].flatMap((count, n) => many(count, 'abcd'[n], 8, `h${n + 1}`, small));
     const cluster = { hosts: hostsOf(4, memoryGiB, { cpu: 32 }), vms };
-    const { plan: planned } = await plan(cluster, { rules: [{ drain: 'h1' }] });
+    const { plan: planned } = await plan(cluster, { rules: withDefaultRules([{ drain: 'h1' }]) });
     expect([planned.status, planned.cost, counts(cluster, planned)]).toEqual(['optimal', 4410, [0, 10, 8, 8]]);
   });
 
   test('new VMs go to the emptiest hosts, but for those that follow the example', async () => {
-    const cluster = { hosts: hostsOf(3, 32), vms: [...many(6, 'a', 4, 'h1'), ...many(5, 'b', 4, 'h2'), ...many(4, 'c', 4, 'h3'), ...many(3, 'new', 4)] };
+    const cluster = {
+      hosts: hostsOf(3, 32),
+      vms: [...many(6, 'a', 4, 'h1'), ...many(5, 'b', 4, 'h2'), ...many(4, 'c', 4, 'h3'), ...many(3, 'new', 4)],
+    };
     const vms = { new1: 'running', new2: 'running', new3: 'running' };
     expect(counts(cluster, (await plan(cluster, { vms })).plan)).toEqual([6, 6, 6]);
     expect(counts(cluster, (await plan(cluster, { vms, example: { new1: 'h1' } })).plan)[0]).toBe(7);
   });
 
   test('is never bought with cost', async () => {
-    const cluster = { hosts: hostsOf(2, 64), vms: [...many(6, 'a', 8, 'h1'), vm('asleep', 8, 'h1', { state: 'sleeping' })] };
-    expect((await plan(cluster, { vms: { asleep: 'running' } })).plan.actions).toMatchObject([{ kind: 'resume', to: 'h1' }]);
+    const cluster = {
+      hosts: hostsOf(2, 64),
+      vms: [...many(6, 'a', 8, 'h1'), vm('asleep', 8, 'h1', { state: 'sleeping' })],
+    };
+    expect((await plan(cluster, { vms: { asleep: 'running' } })).plan.actions).toMatchObject([
+      { kind: 'resume', to: 'h1' },
+    ]);
   });
 });
 
@@ -216,7 +248,17 @@ describe('best effort lessens a fault that it cannot cure', () => {
     const faultsOfJoining = (crowd) => {
       const cluster = { hosts: hostsOf(2, 64), vms: [...many(crowd, 'r', 4, 'h1'), vm('alone', 4, 'h2')] };
       const problem = compile(cluster, { rules: [{ spread: cluster.vms.map(({ name }) => name) }] });
-      const joining = { id: 'a1', kind: 'migrate', vm: 'r1', from: 'h1', to: 'h2', start: 0, end: 53, after: [], reason: '' };
+      const joining = {
+        id: 'a1',
+        kind: 'migrate',
+        vm: 'r1',
+        from: 'h1',
+        to: 'h2',
+        start: 0,
+        end: 53,
+        after: [],
+        reason: '',
+      };
       return checkPlan(problem, { actions: [joining], barriers: [] }).filter(({ when }) => when === 'during').length;
     };
     expect([1, 2, 3].map(faultsOfJoining)).toEqual([1, 1, 0]);

@@ -6,7 +6,9 @@ const sum = (amounts: number[]) => amounts.reduce((a, b) => a + b, 0);
 /** The deviation of memory use plus that of CPU use. `hostOf` gives a VM's host, if it runs. */
 export function plainUnevenness(hosts, vms, hostOf = (vm) => vm.host) {
   const deviation = (key) => {
-    const uses = hosts.map((host) => (100 * sum(vms.map((vm) => (hostOf(vm) === host.name ? vm[key] : 0)))) / host[key]);
+    const uses = hosts.map(
+      (host) => (100 * sum(vms.map((vm) => (hostOf(vm) === host.name ? vm[key] : 0)))) / host[key],
+    );
     return Math.sqrt(sum(uses.map((use) => (use - sum(uses) / uses.length) ** 2)) / uses.length);
   };
   return deviation('memoryMiB') + deviation('cpu');
@@ -14,7 +16,10 @@ export function plainUnevenness(hosts, vms, hostOf = (vm) => vm.host) {
 
 /** The least score, or Infinity if the goal is out of reach. No host is switched unless a rule says so. */
 export function mostEven(cluster, goal, maxMoves: number) {
-  const { first, actors, after, meetsGoal, penalty } = plainSemantics(cluster, goal, { strictCpu: true, maxMigrations: 2 });
+  const { first, actors, after, meetsGoal, penalty } = plainSemantics(cluster, goal, {
+    strictCpu: true,
+    maxMigrations: 2,
+  });
   const drained = goal.rules.flatMap((rule) => rule.drain ?? []);
   const goingOff = goal.rules.flatMap((rule) => rule.offline ?? []);
   const seen = new Set<string>();

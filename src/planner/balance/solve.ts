@@ -1,5 +1,7 @@
 /** Planning for the `balance` objective: any plan that meets the goal, made as even as it can be. */
+import { bentRules } from '../../check/bent-rules.ts';
 import { maxMovesOf } from '../../core/balance.ts';
+import { isSoftRule } from '../../core/primitives.ts';
 import type { Problem } from '../../core/problem.ts';
 import { Random } from '../../core/random.ts';
 import { lowerBoundOf } from '../bounds/lower-bound.ts';
@@ -17,6 +19,7 @@ import { balanceInRounds } from './rounds.ts';
 
 /** Enumerating is quicker when few end states beat the known plan, so a descent of so many tries comes first. */
 const DESCENT = 2000;
+const SOFT_RULES_SHARE = 0.3;
 
 /** The problem of meeting the goal alone: in the fewest migrations, if they are limited. */
 function goalOf(problem: Problem): Problem {
@@ -45,7 +48,15 @@ export async function solveBalance(
   if (goal.lowerBound === Infinity || goal.lowerBound > maxMovesOf(problem)) result.raiseBound(Infinity, goal.boundBy);
   if (!goal.best || result.offer(goal.best.steps, goal.best.foundBy) !== 'kept') return result;
 
-  const { steps, foundBy } = goal.best;
+  if (problem.primitives.some(isSoftRule) && bentRules(problem, goal.best.graph).length > 0) {
+    // Keeping a soft rule may take a chain of evictions or another host, which only the ordinary search finds.
+    const kept = await solve({ ...problem, objective: 'cost' }, budget.portion(SOFT_RULES_SHARE), {
+      ...options,
+      onProgress: undefined,
+    });
+    if (kept.best) result.offer(kept.best.steps, kept.best.foundBy);
+  }
+  const { steps, foundBy } = result.best!;
   const switched = hostsSwitchedBy(steps);
   const { wantedOn, wantedOff } = domainsOf(problem);
   // Where the goal left a choice of hosts to switch, another choice might have been more even.
