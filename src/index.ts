@@ -1,4 +1,3 @@
-export type { Balance } from './core/balance.ts';
 export type * from './core/cluster.ts';
 export type { Group, GroupTerms, Scope } from './core/groups.ts';
 export type { Lending } from './core/lending.ts';

@@ -53,6 +53,18 @@ it('compares planners on the chosen family, size and seed', async () => {
   expect(stdout).toMatch(/\| pair-4 \| 72 \(.*\) \| 72 \(.*\) \|/);
 });
 
+it('measures the unevenness that balancing leaves', async () => {
+  const { stdout } = await bench(...'lopsided --hosts 4 --seed 2'.split(' '));
+  const [before, after] = ['none', 'vmshift'].map((name) =>
+    stdout
+      .split('\n')
+      .find((line) => line.includes(`| ${name} |`))
+      .split(' | '),
+  );
+  expect([after[3], after[8]]).toEqual(['4', 'valid |']);
+  expect(Number(after[7])).toBeLessThan(Number(before[7]));
+});
+
 it('says how to get the CP-SAT peer', async () => {
   await expect(bench('everyday', '--planner', 'cp-sat', '--python', 'false')).rejects.toThrow('pip install ortools');
 });

@@ -5,7 +5,9 @@ import yargs, { type Argv } from 'yargs';
 import { hideBin } from 'yargs/helpers';
 import { BTRPLACE_VERSION, prepareHarness } from './btrplace.ts';
 import { compare } from './compare.ts';
+import { compareBalancers } from './everyday/balancing.ts';
 import { comparePlanners, type Planner, PLANNERS, requireOrTools } from './everyday/compare.ts';
+import { requireHbal } from './everyday/hbal.ts';
 import { SHAPE_NAMES } from './everyday/shapes.ts';
 import {
   ALL_FAMILIES,
@@ -53,6 +55,15 @@ const chosen = ({ paths, seed }: { paths: string[]; seed: number }): Iterable<In
 const EVERYDAY_LIMIT_SECONDS = 10;
 const ROUNDS = { describe: 'Runs to take the median of', default: 5, coerce: positive('--rounds') };
 
+const sizes = (
+  usual: number[],
+): { describe: string; array: true; default: number[]; coerce: (written: number[]) => number[] } => ({
+  describe: 'The sizes of the generated instances',
+  array: true,
+  default: usual,
+  coerce: (written) => written.map(positive('--hosts')),
+});
+
 interface Choices {
   paths: string[];
   family: AnyFamily[];
@@ -64,12 +75,7 @@ interface Choices {
 const withChoices = <T>(parser: Argv<T>, family: AnyFamily[], hosts: number[], planner: Planner[]): Argv<T & Choices> =>
   withPaths(parser, 'Cluster files or BtrPlace instances').options({
     family: { describe: 'Of the instances to generate', array: true, choices: ALL_FAMILIES, default: family },
-    hosts: {
-      describe: 'Their sizes',
-      array: true,
-      default: hosts,
-      coerce: (sizes: number[]) => sizes.map(positive('--hosts')),
-    },
+    hosts: sizes(hosts),
     planner: {
       describe: 'vmshift plan with no flags, or with an engine and the time limit, or the peer',
       array: true,
@@ -138,6 +144,21 @@ await yargs(hideBin(process.argv))
     'Roomy clusters with one kind of rule or job in bulk',
     (parser) => withChoices(parser, SHAPE_NAMES, [1000, 10_000], ['no-flags']),
     (options) => sideBySide(options),
+  )
+  .command(
+    'lopsided [paths..]',
+    'vmshift and hbal, balancing with as many moves as there are hosts',
+    (parser) =>
+      withPaths(parser, 'Cluster files').options({
+        hosts: sizes([12, 40, 200]),
+        hbal: { describe: "Also run Ganeti's balancer, up to 40 hosts", type: 'boolean', default: false },
+      }),
+    async (options) => {
+      const { paths, hosts, hbal, seed } = options;
+      if (hbal) requireHbal();
+      const instances = paths.length > 0 ? await instancesAt(paths) : generatedSet(['lopsided'], hosts, seed, folder);
+      if (!(await compareBalancers(begin(options), instances, hbal))) process.exitCode = 1;
+    },
   )
   .command(
     'generate <family> <hosts> <folder>',

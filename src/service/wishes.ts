@@ -74,6 +74,7 @@ export function taskOf(wishes: Wishes, live: Cluster): { cluster: Cluster; goal:
     vms: wants(wishes.vms.filter(({ name }) => names.has(name))),
     rules: [...wishes.rules, ...wishes.jobs.flatMap(({ name, traffic }) => trafficRulesOf(name, traffic))],
     preferences: wishes.preferences,
+    balance: wishes.balance,
     example: wishes.example && Object.fromEntries(Object.entries(wishes.example).filter(([vm]) => names.has(vm))),
   };
   return { cluster, goal };

@@ -141,12 +141,16 @@ async function tryPlanning(
   if (!wantsSomething && !mayBeBroken && !free.jobs!.some(isScoped)) {
     return { cluster: free, goal };
   }
+  const cluster = withResting(free, resting);
+  return { cluster, goal, result: await planner(cluster, goal, { live: true, bestEffort: true, ...extra }) };
+}
+
+export function withResting(cluster: Cluster, resting: readonly string[]): Cluster {
   const pinned = new Set(resting);
-  const vms = free.vms.map((vm) =>
+  const vms = cluster.vms.map((vm) =>
     pinned.has(vm.name) && vm.migratable !== false ? { ...vm, migratable: false, pinnedBy: 'it has just moved' } : vm,
   );
-  const cluster = { ...free, vms };
-  return { cluster, goal, result: await planner(cluster, goal, { live: true, bestEffort: true, ...extra }) };
+  return { ...cluster, vms };
 }
 
 function switchesAll({ cluster, result }: Trial, wanted: ReadonlyMap<string, VmState>): boolean {

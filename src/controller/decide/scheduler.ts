@@ -15,9 +15,10 @@ import { isLive } from '../observe/observation.ts';
 import type { Observer } from '../observe/observer.ts';
 import type { Round } from '../round.ts';
 import { mayAskApproval } from '../vms/needs-approval.ts';
+import { BalancePacer, planDecision, waitingForMigrations } from './balancing.ts';
 import { besideOperations } from './beside-operations.ts';
 import { type MoveWindows, movingOnlyIfNeeded } from './move-windows.ts';
-import { type Conclusion, type Planner, planWithFallbacks, type Proposal } from './plan-with-fallbacks.ts';
+import { type Conclusion, type Planner, type Proposal } from './plan-with-fallbacks.ts';
 import type { Consultation, PolicySession } from './policy-session.ts';
 import { labelsOf, policyReasonFor, withJobReasons, withLabels } from './reasons.ts';
 import { draftOf, slowRemainder, withdrawAgainstWishes, withdrawOutdated } from './replanning.ts';
@@ -59,6 +60,7 @@ export type Decided = Pick<Round, 'proposal' | 'policyFault' | 'shortfall' | 'jo
 export class Scheduler {
   private readonly context: Context;
   private readonly parts: SchedulerParts;
+  private readonly balancing: BalancePacer;
   private newcomers: QueuedJob[] = [];
   /** A search for a better placement is dear, so it is made only after a switch and once in each rest period. */
   private thoroughAtMs = -Infinity;
@@ -68,6 +70,7 @@ export class Scheduler {
   constructor(context: Context, parts: SchedulerParts) {
     this.context = context;
     this.parts = parts;
+    this.balancing = new BalancePacer(context);
     context.events.on('planEnded', ({ record }) => {
       if (record.origin === 'policy' && record.startedAt !== undefined) this.thoroughAtMs = -Infinity;
     });
@@ -106,7 +109,9 @@ export class Scheduler {
     const nowMs = this.context.clock.nowMs();
     const thorough = nowMs >= this.thoroughAtMs;
     if (thorough) this.thoroughAtMs = nowMs + this.context.settings().restSeconds * 1000;
-    const conclusion = await this.plan(assessment, decision, fixed, observation, signal, thorough);
+    const conclusion = await this.balancing.pace(decision, fixed, (due) =>
+      this.plan(assessment, due, fixed, observation, signal, thorough),
+    );
     builder.unresolvedViolations = conclusion.unresolvedViolations;
     const mayOffer = thorough || conclusion.shortfall !== undefined;
     const proposal =
@@ -145,7 +150,7 @@ export class Scheduler {
     if (!mayAskApproval(this.context, approval, observation, 'policy')) return undefined;
     const assessment = builder.build(observation, fixed, undefined, true);
     const { decision } = await policy.whatIf(assessment.snapshot);
-    return (await this.plan(assessment, decision, fixed, observation, signal, false)).proposal;
+    return (await this.plan(assessment, waitingForMigrations(decision, fixed), fixed, observation, signal, false)).proposal;
   }
 
   private async admit(signal: AbortSignal): Promise<void> {
@@ -182,7 +187,7 @@ export class Scheduler {
     const { isClosed: holdsOptionalMoves } = this.parts.moveWindows;
     const planner = holdsOptionalMoves ? movingOnlyIfNeeded(beside) : beside;
     const { minGainRatio } = this.context.settings();
-    const conclusion = await planWithFallbacks(snapshot, decision, {
+    const conclusion = await planDecision(snapshot, decision, {
       planner,
       overloaded,
       thorough,

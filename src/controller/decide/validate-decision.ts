@@ -2,7 +2,8 @@ import { z } from 'zod';
 import type { Decision } from '../../plugin/policy/policy.ts';
 import { partsOf, type Rule } from '../../rules/catalogue.ts';
 import { compile } from '../../rules/compile.ts';
-import { formatPath, shown, unknown } from '../../rules/input/fault.ts';
+import { validateBalance } from '../../rules/input/balance.ts';
+import { formatPath, shown, under, unknown } from '../../rules/input/fault.ts';
 import { messageOf } from '../clock.ts';
 import { jobsByName, type SchedulingSnapshot, switchesOf, taskOf } from './snapshot.ts';
 
@@ -19,6 +20,13 @@ const shape = {
   improvements: z.array(
     z.strictObject({ rules, gain: z.number(), reason: z.string().optional(), by: z.string().optional() }),
   ),
+  balance: z
+    .strictObject({
+      weights: z.record(z.string(), z.number()),
+      maxMoves: z.number(),
+      secondsPerPoint: z.number().positive(),
+    })
+    .partial(),
   reasons: z.record(z.string(), z.string()),
   otherReason: z.string(),
   wakeInSeconds: z.number().min(0),
@@ -42,6 +50,15 @@ export function validateDecision(answer: unknown, snapshot: SchedulingSnapshot):
   const jobs = jobsByName(snapshot);
   const stranger = Object.keys(decision.jobs ?? {}).find((name) => !jobs.has(name));
   if (stranger !== undefined) return `jobs: ${unknown('job', stranger, jobs.keys())}`;
+
+  try {
+    // The engine scales the price of a point, and keeps it in range.
+    const { secondsPerPoint: _price, ...terms } = decision.balance ?? {};
+    const balance = under(['balance'], () => validateBalance(terms));
+    if (balance.weights) compile(snapshot.cluster, { balance }, 'balance', { live: true });
+  } catch (error) {
+    return messageOf(error);
+  }
 
   const all = [...(decision.rules ?? []), ...new Set((decision.improvements ?? []).flatMap((each) => each.rules))];
   if (all.length === 0 && !decision.preferences?.length && !decision.example) return undefined;

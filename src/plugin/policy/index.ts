@@ -7,6 +7,8 @@ export * from './demand-history.ts';
 export * from './host-loads.ts';
 export * from './placing.ts';
 export * from './policy.ts';
+export * from './use-ranges.ts';
+export type { Balance } from '../../core/balance.ts';
 export { hostWatts, wattsAt } from '../../core/power.ts';
 export { type Signal, signalAt, type Signals } from '../../core/signals.ts';
 export { Random } from '../../core/random.ts';

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import type { Balance } from '../../core/balance.ts';
 import type { Cluster, Vm } from '../../core/cluster.ts';
 import type { Random } from '../../core/random.ts';
 import type { Signals } from '../../core/signals.ts';
@@ -44,6 +45,8 @@ export interface Decision extends Omit<Goal, 'vms'> {
    * of every job. A reservation keeps newcomers off a host. It never evicts, and never lowers a demand.
    */
   readonly reserve?: 'vcpus' | Readonly<Record<string, number>>;
+  /** Asks for the hosts to be evened out, in a round with nothing else to do and no migration under way. */
+  readonly balance?: Balance;
   readonly improvements?: readonly Improvement[];
   /** For each job that is not chosen, why. Its owner is shown this. */
   readonly reasons?: Readonly<Record<string, string>>;
@@ -117,6 +120,7 @@ export function mergeDecisions(first: Decision, second: Decision): Decision {
     preferences: all<HostPreference>(first.preferences, second.preferences),
     example: both(first.example, second.example),
     reserve: first.reserve === 'vcpus' || second.reserve === 'vcpus' ? 'vcpus' : both(first.reserve, second.reserve),
+    balance: second.balance ?? first.balance,
     improvements: all(first.improvements, second.improvements),
     reasons: both(first.reasons, second.reasons),
     otherReason: second.otherReason ?? first.otherReason,

@@ -61,6 +61,7 @@ const commandSchema = z
       })
       .optional(),
     bringBack: z.strictObject({ host: nameSchema, vms: z.array(nameSchema) }).optional(),
+    balance: z.record(z.string(), z.unknown()).optional().describe("A cluster file's `balance` section"),
     bestEffort: z.boolean().optional(),
     dryRun: z.boolean().optional(),
     timeLimitMs: milliseconds,
@@ -68,9 +69,9 @@ const commandSchema = z
     sinceMs: z.number().optional().describe("An earlier answer's, so that what has failed since is not tried again"),
   })
   .refine(
-    ({ drain, wishes, start, stop, migrate, bringBack }) =>
-      [drain, wishes ?? start, stop, migrate, bringBack].filter(Boolean).length === 1,
-    'give one of "drain", "wishes" or "start", "stop", "migrate" and "bringBack"',
+    ({ drain, wishes, start, stop, migrate, bringBack, balance }) =>
+      [drain, wishes ?? start, stop, migrate, bringBack, balance].filter(Boolean).length === 1,
+    'give one of "drain", "wishes" or "start", "stop", "migrate", "bringBack" and "balance"',
   );
 
 export type Command = z.input<typeof commandSchema>;
@@ -119,6 +120,7 @@ function requestOf(command: z.output<typeof commandSchema>, who: string): Partia
   if (drain) return { drain };
   // Only a file speaks for the whole cluster, and so for its overloaded hosts.
   if (wishes) return { task: taskOfCommand(command), curesOverloads: true };
+  if (command.balance) return { task: taskOfCommand({ wishes: { balance: command.balance } }), curesOverloads: true };
   if (migrate) return migrationRequest(migrate, who);
   if (bringBack) return homecomingRequest(bringBack.host, bringBack.vms, who);
   return stop ? stopRequest(stop, who) : startRequest(start!, who);
@@ -142,7 +144,7 @@ export const COMMAND_ROUTES: readonly Route[] = [
   route(
     'POST /commands',
     'operator',
-    'Plan a drain, an apply or a change to VMs. Its plan awaits approval, in any mode',
+    'Plan a drain, an apply, balancing or a change to VMs. Its plan awaits approval, in any mode',
     {
       body: commandSchema,
       bodyBytes: LARGEST_COMMAND_BYTES,

@@ -1,6 +1,6 @@
 import { DEFAULT_LOOP_SETTINGS } from '../../core/loop-settings.ts';
 import { type PolicyRunner, policyRunnerOf, type Question } from '../../controller/decide/policy-runner.ts';
-import { planWithFallbacks } from '../../controller/decide/plan-with-fallbacks.ts';
+import { planDecision } from '../../controller/decide/balancing.ts';
 import type { SchedulingSnapshot } from '../../controller/decide/snapshot.ts';
 import { stateAtRest } from '../../controller/jobs/tracked-job.ts';
 import { validateDecision } from '../../controller/decide/validate-decision.ts';
@@ -74,7 +74,7 @@ export async function askPolicy(policy: Policy | PolicyRunner, question: PolicyQ
   if (flaw !== undefined) throw new Error(`policy ${policy.name} returned a bad decision: ${flaw}`);
 
   const decision = answer.decision as Decision;
-  const { proposal, shortfall } = await planWithFallbacks(snapshot, decision, {
+  const { proposal, shortfall } = await planDecision(snapshot, decision, {
     planner: (snapshot, goal, options) => plan(snapshot, goal, { work: WORK, ...options }),
     minGainRatio,
     overloaded: true,

@@ -4,6 +4,7 @@ import {
   ACTING_OPTIONS,
   DRAIN_OPTIONS,
   ENGINE_OPTIONS,
+  LIVE_BALANCE_OPTIONS,
   milliseconds,
   repeatable,
   single,
@@ -45,6 +46,12 @@ export const liveCommands = [
         .nargs('file', 1)
         .options({ ...ACTING_OPTIONS, start: repeatable('Start or resume a VM, as VM or VM@HOST') }),
     async () => (await import('./apply.ts')).apply,
+  ),
+  command(
+    'balance',
+    'Even out the hosts of a live cluster, within its rules',
+    (parser: Argv) => parser.options(LIVE_BALANCE_OPTIONS),
+    async () => (await import('./balance.ts')).balance,
   ),
   command(
     'drain <hosts..>',

@@ -1,6 +1,7 @@
 import type { InferredOptionTypes, Options } from 'yargs';
 import { InputError } from '../../../core/input-error.ts';
 import { parseSeconds } from '../../../core/units.ts';
+import { BALANCE_OPTIONS } from '../plan/balance-options.ts';
 import { PLANNING_OPTIONS } from '../plan/planning.ts';
 
 /** An option that may be given several times, with one value each time. */
@@ -63,6 +64,24 @@ export const DRAIN_OPTIONS = {
   'shut-down': repeatable('Shut this VM down where it is, to be started there afterwards'),
   'allow-cpu-overload': { type: 'boolean', describe: 'When CPU is short, spread the overload over the other hosts' },
   'keep-images': { type: 'boolean', describe: 'Accept saved images that stay on the host' },
+} as const satisfies Record<string, Options>;
+
+function asPoints(written: string | string[]): number {
+  const value = single('tolerance')(written);
+  if (/^\d+(\.\d+)?%?$/.test(value)) return Number.parseFloat(value);
+  throw new InputError(`--tolerance: "${value}" is not a number of points, such as 5`);
+}
+
+export const LIVE_BALANCE_OPTIONS = {
+  ...ACTING_OPTIONS,
+  ...BALANCE_OPTIONS,
+  tolerance: {
+    type: 'string',
+    default: '5',
+    requiresArg: true,
+    coerce: asPoints,
+    describe: "Do nothing if the hosts' use differs by no more than this many percentage points",
+  },
 } as const satisfies Record<string, Options>;
 
 export type SourceFlags = Partial<InferredOptionTypes<typeof ENGINE_OPTIONS>>;

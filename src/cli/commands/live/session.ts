@@ -23,11 +23,13 @@ const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
 export interface Reached extends Pick<CommandAnswer, 'staying' | 'leavesFrozen'> {
   /** Why the goal is met only in part, if it is. */
   readonly shortfall?: CommandFailure;
+  readonly hasActions: boolean;
 }
 
 export interface ReachHooks {
   /** Called with each plan that is about to be carried out. */
   readonly onApproved?: (answer: CommandAnswer) => unknown;
+  readonly onEnded?: (plan: PlanDetailView) => void;
   /** Called when there is nothing left to do. If it resolves to true, the engine is asked once more. */
   readonly onSettled?: () => Promise<boolean>;
 }
@@ -117,14 +119,19 @@ export class Session {
   }
 
   /** Has the engine plan the command, carry that out once the operator agrees, and plan again after any failure. */
-  async reach(command: Command, { onApproved, onSettled }: ReachHooks = {}): Promise<Reached> {
+  async reach(command: Command, { onApproved, onEnded, onSettled }: ReachHooks = {}): Promise<Reached> {
     await this.#offerRepair();
     let sinceMs: number | undefined;
     const atStake = new Set<string>();
     for (let plans = 0; plans < MOST_PLANS;) {
       const answer = await this.#propose({ ...command, sinceMs });
       const { planId, underWay, staying, leavesFrozen } = answer;
-      const reached = { staying, leavesFrozen, shortfall: shortfallOf(answer) };
+      const reached = {
+        staying,
+        leavesFrozen,
+        shortfall: shortfallOf(answer),
+        hasActions: Boolean(answer.result.plan?.actions.length),
+      };
       sinceMs = answer.sinceMs;
       // A VM may also die while a plan waits for its yes, and the next plan then has no need to move it.
       if (atStake.size > 0) await this.#checkForLosses(atStake, sinceMs);
@@ -143,7 +150,9 @@ export class Session {
         continue;
       }
       await onApproved?.(answer);
-      const { state, actions } = await this.#follow(planId);
+      const ended = await this.#follow(planId);
+      const { state, actions } = ended;
+      onEnded?.(ended);
       await this.#checkForLosses(
         atStake,
         sinceMs,

@@ -19,11 +19,14 @@ function asMaxMoves(written: string): number {
   throw new InputError(`--max-moves: "${written}" is not a whole number from 0`);
 }
 
-function asWeights(written: string): Record<string, number> {
-  const entries = written.split(',').map((item) => {
-    const [, name, weight = '1'] = /^(.*?)(?:=([^=]*))?$/s.exec(item)!;
-    return [name.trim(), /\d/.test(weight) && Number.isFinite(Number(weight)) ? Number(weight) : weight];
-  });
+/** A flag that is given twice comes as a list. */
+function asWeights(written: string | string[]): Record<string, number> {
+  const entries = String(written)
+    .split(',')
+    .map((item) => {
+      const [, name, weight = '1'] = /^(.*?)(?:=([^=]*))?$/s.exec(item)!;
+      return [name.trim(), /\d/.test(weight) && Number.isFinite(Number(weight)) ? Number(weight) : weight];
+    });
   return asFlag('--weights', () => asBalanceWeights(Object.fromEntries(entries)));
 }
 
