@@ -49,7 +49,8 @@ export class BalancePacer {
     plan: (decision: Decision) => Promise<Conclusion>,
   ): Promise<Conclusion> {
     const { clock } = this.context;
-    if (!waitingForMigrations(decision, fixed).balance || clock.nowMs() < this.notBeforeMs) return plan({ ...decision, balance: undefined });
+    if (!waitingForMigrations(decision, fixed).balance || clock.nowMs() < this.notBeforeMs)
+      return plan({ ...decision, balance: undefined });
     const conclusion = await plan(decision);
     // By then every VM that is resting now may move again.
     if (!conclusion.proposal) this.notBeforeMs = clock.nowMs() + this.context.settings().restSeconds * 1000;

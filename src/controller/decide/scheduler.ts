@@ -150,7 +150,8 @@ export class Scheduler {
     if (!mayAskApproval(this.context, approval, observation, 'policy')) return undefined;
     const assessment = builder.build(observation, fixed, undefined, true);
     const { decision } = await policy.whatIf(assessment.snapshot);
-    return (await this.plan(assessment, waitingForMigrations(decision, fixed), fixed, observation, signal, false)).proposal;
+    return (await this.plan(assessment, waitingForMigrations(decision, fixed), fixed, observation, signal, false))
+      .proposal;
   }
 
   private async admit(signal: AbortSignal): Promise<void> {
