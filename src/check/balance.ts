@@ -49,7 +49,7 @@ export function measureUnevenness(replay: Replay): { before: number; after: numb
       });
       total += 100 * weight * deviation(shares);
     }
-    return Math.round(100 * total) / 100;
+    return Math.round(100 * total + 1e-6) / 100;
   };
   return { before: measure(replay.firstHost), after: measure(replay.lastHost) };
 }

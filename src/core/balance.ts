@@ -93,7 +93,8 @@ export function tollOf(problem: Problem, vm: number, host: number): number {
 /** The objective's part of the score. */
 export function balanceScore(problem: Problem, hosts: Int32Array, counted: Uint8Array): number {
   const tolls = sumOf(hosts.keys(), (vm) => tollOf(problem, vm, hosts[vm]));
-  return Math.round(SCORE_PER_POINT * (unevennessOf(problem, hosts, counted) + tolls));
+  // An exact half, such as 3.125 points, must round the same way in whatever order it was summed.
+  return Math.round(SCORE_PER_POINT * (unevennessOf(problem, hosts, counted) + tolls) + 1e-6);
 }
 
 /** The most migrations that a plan may have. */

@@ -31,7 +31,10 @@ export function mostEven(cluster, goal, maxMoves: number) {
     if (meetsGoal(world)) {
       const open = cluster.hosts.filter(({ name }) => world.online[name] && !drained.includes(name));
       const hostOf = ({ name }) => world.vms[name].state === 'running' && world.vms[name].place;
-      least = Math.min(least, Math.round(100 * plainUnevenness(open, cluster.vms, hostOf)) + 100 * penalty(world));
+      least = Math.min(
+        least,
+        Math.round(100 * plainUnevenness(open, cluster.vms, hostOf) + 1e-6) + 100 * penalty(world),
+      );
     }
     for (const moves of actors.flatMap((choices) => choices(world, [])))
       if (moves[0].host === undefined || goingOff.includes(moves[0].host)) visit(after(world, moves));

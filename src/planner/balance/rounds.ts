@@ -12,26 +12,27 @@ const HOT = 0.7;
 const COLD = 0.07;
 /** In this last share of a round the temperature falls to nothing. */
 const QUENCH = 0.1;
-/** With no stated limit the search takes this long, and so much more for each host, up to the longest. */
-const SPELL_MS = { least: 600, perHost: 30, most: 6000 };
+/** With no stated limit the search makes so many tries for each host, and at least so many, within this time. */
+const SPELL = { triesPerHost: 30_000, fewestTries: 500_000, mostMs: 6000 };
 /** It has stalled once so many rounds in a row, of at least so many tries for each host, have gained nothing. */
 const STALLED = { rounds: 2, triesPerHost: 2000 };
 
 /** Anneals from the judge's best plan in rounds that grow, until the budget is spent or they have stopped gaining. */
 export function* balanceInRounds(balancer: Balancer, judge: Judge, whole: Budget): Search {
   if (!balancer.hasChoices) return;
-  const spellMs = Math.min(SPELL_MS.most, SPELL_MS.least + SPELL_MS.perHost * balancer.hostCount);
-  const budget = whole.stopsEarly ? whole.portion(Math.min(1, spellMs / whole.remainingMs)) : whole;
+  let triesLeft = whole.stopsEarly ? Math.max(SPELL.fewestTries, SPELL.triesPerHost * balancer.hostCount) : Infinity;
+  const budget = whole.stopsEarly ? whole.portion(Math.min(1, SPELL.mostMs / whole.remainingMs)) : whole;
   // A proof is of the score alone, so the search goes on while it still lowers the cost.
   const mayStall = (): boolean => whole.stopsEarly || whole.work !== undefined || judge.settled;
   let [triesPerMs, submitMs, failures] = [Infinity, 0, 0];
   let [length, isProved] = [FIRST_ROUND, judge.settled];
-  const goesOn = (): boolean => isProved === judge.settled && !budget.expired && budget.iterationsLeft > 0;
+  const goesOn = (): boolean =>
+    isProved === judge.settled && !budget.expired && budget.iterationsLeft > 0 && triesLeft > 0;
 
   for (; goesOn() && budget.remainingMs > 2 * submitMs; length *= ROUND_GROWTH) {
     balancer.adopt(judge.best!.steps);
     const allowedMs = budget.work ? Infinity : budget.remainingMs - submitMs;
-    const allowedTries = budget.iterationsLeft * TRIES_PER_ITERATION;
+    const allowedTries = Math.min(triesLeft, budget.iterationsLeft * TRIES_PER_ITERATION);
     const wanted = length * balancer.hostCount;
     // A round that is cut short while hot gains nothing, so the last one takes all that is left.
     const isLast = Math.min(allowedTries, allowedMs * triesPerMs) < wanted * (1 + ROUND_GROWTH);
@@ -44,6 +45,7 @@ export function* balanceInRounds(balancer: Balancer, judge: Judge, whole: Budget
       balancer.anneal(slice, heat);
       budget.spendIterations(slice / TRIES_PER_ITERATION);
       done += slice;
+      triesLeft -= slice;
       cooled = Math.max(done / tries, (performance.now() - begunMs) / allowedMs);
       yield;
     }
