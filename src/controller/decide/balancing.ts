@@ -3,6 +3,7 @@ import type { Decision } from '../../plugin/policy/policy.ts';
 import type { Context } from '../context.ts';
 import type { FixedStep } from '../dispatch/projection.ts';
 import { withoutGatedStarts } from '../jobs/readiness.ts';
+import type { MoveWindows } from './move-windows.ts';
 import { type Conclusion, type FallbackOptions, planWithFallbacks, withResting } from './plan-with-fallbacks.ts';
 import { type SchedulingSnapshot, taskOf } from './snapshot.ts';
 
@@ -36,9 +37,11 @@ export function waitingForMigrations(decision: Decision, fixed: readonly FixedSt
 /** Keeps balancing from searching in vain at every round. */
 export class BalancePacer {
   private readonly context: Context;
+  private readonly moveWindows: MoveWindows;
   private notBeforeMs = -Infinity;
 
-  constructor(context: Context) {
+  constructor(context: Context, moveWindows: MoveWindows) {
+    this.moveWindows = moveWindows;
     this.context = context;
   }
 
@@ -49,8 +52,8 @@ export class BalancePacer {
     plan: (decision: Decision) => Promise<Conclusion>,
   ): Promise<Conclusion> {
     const { clock } = this.context;
-    if (!waitingForMigrations(decision, fixed).balance || clock.nowMs() < this.notBeforeMs)
-      return plan({ ...decision, balance: undefined });
+    const waits = this.moveWindows.isClosed || clock.nowMs() < this.notBeforeMs;
+    if (waits || !waitingForMigrations(decision, fixed).balance) return plan({ ...decision, balance: undefined });
     const conclusion = await plan(decision);
     // By then every VM that is resting now may move again.
     if (!conclusion.proposal) this.notBeforeMs = clock.nowMs() + this.context.settings().restSeconds * 1000;

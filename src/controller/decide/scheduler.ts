@@ -70,7 +70,7 @@ export class Scheduler {
   constructor(context: Context, parts: SchedulerParts) {
     this.context = context;
     this.parts = parts;
-    this.balancing = new BalancePacer(context);
+    this.balancing = new BalancePacer(context, parts.moveWindows);
     context.events.on('planEnded', ({ record }) => {
       if (record.origin === 'policy' && record.startedAt !== undefined) this.thoroughAtMs = -Infinity;
     });
