@@ -1,9 +1,10 @@
-import { sumOf } from '../src/core/collections.ts';
 import { type Cluster, hostLoads } from '../src/index.ts';
 
+export const meanOf = (values: readonly number[]): number => values.reduce((a, b) => a + b, 0) / values.length;
+
 function deviation(values: readonly number[]): number {
-  const mean = sumOf(values, Number) / values.length;
-  return Math.sqrt(sumOf(values, (value) => (value - mean) ** 2) / values.length);
+  const mean = meanOf(values);
+  return Math.sqrt(meanOf(values.map((value) => (value - mean) ** 2)));
 }
 
 /** The standard deviations over online hosts of memory use and of CPU use, in points, worked out apart from the planner. */

@@ -1,7 +1,6 @@
 /** One PlanetLab day with memory counted and every host left on: `balance` against `repair`. */
-import { sumOf } from '../../src/core/collections.ts';
 import { type Cluster, policies, readPlanetLab, type Round, simulate } from '../../src/index.ts';
-import { unevennessOf } from '../unevenness.ts';
+import { meanOf, unevennessOf } from '../unevenness.ts';
 import { printTable, readArgument } from './figures.ts';
 
 /** The day's VMs fill four fifths of the memory of so many hosts. */
@@ -40,7 +39,7 @@ for (const policy of [policies.repair, policies.balance]) {
   const result = await simulate(scenario, { policy, onRound });
   if (result.policyFault) throw new Error(result.policyFault.message);
   console.error(`Ran ${result.policy}.`);
-  const mean = (key: 'memory' | 'cpu'): number => sumOf(samples.values(), (sample) => sample[key]) / samples.size;
+  const mean = (key: 'memory' | 'cpu'): number => meanOf(Array.from(samples.values(), (sample) => sample[key]));
   rows.push({
     Policy: result.policy,
     'Overload (host-s)': Math.round(result.overloadedHostSeconds),

@@ -55,7 +55,10 @@ export const gaugesOf = memoize((problem: Problem): readonly Gauge[] =>
 );
 
 /** Marks the hosts that end online, and that no rule closes to every VM. */
-export function balancedHosts({ cluster, primitives }: Problem, steps: readonly Step[]): Uint8Array {
+export function balancedHosts(
+  { cluster, primitives }: Problem,
+  steps: readonly Pick<Step, 'kind' | 'vm' | 'to'>[],
+): Uint8Array {
   const counts = Uint8Array.from(cluster.hosts, ({ state }) => Number(state === 'online'));
   for (const { vm, kind, to } of steps) if (vm < 0) counts[to] = Number(kind === 'powerOn');
   for (const each of primitives) {

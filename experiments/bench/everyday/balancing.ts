@@ -1,6 +1,5 @@
 /** Balancers side by side, each allowed as many moves as there are hosts. */
 import { readFileSync } from 'node:fs';
-import { sumOf } from '../../../src/core/collections.ts';
 import { type Cluster, readProblemFile } from '../../../src/index.ts';
 import { unevennessOf } from '../../unevenness.ts';
 import type { Instance } from '../instances.ts';
@@ -18,7 +17,13 @@ function figuresAfter(cluster: Cluster, moves: Moves): Cell[] {
   const vms = cluster.vms.map((vm) => ({ ...vm, host: ends.get(vm.name) ?? vm.host }));
   const { memory, cpu } = unevennessOf({ ...cluster, vms });
   const sizes = new Map(vms.map(({ name, memoryMiB }) => [name, memoryMiB / 1024]));
-  return [moves.length, sumOf(moves, ({ vm }) => sizes.get(vm)!), fixed(memory), fixed(cpu), fixed(memory + cpu)];
+  return [
+    moves.length,
+    moves.reduce((sum, { vm }) => sum + sizes.get(vm)!, 0),
+    fixed(memory),
+    fixed(cpu),
+    fixed(memory + cpu),
+  ];
 }
 
 /** Gives false if vmshift failed, or its plan was refused. */

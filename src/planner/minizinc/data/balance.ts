@@ -1,12 +1,10 @@
 // The data of models/end-state/balance.mzn. The subproblem is the whole problem, with each host's power settled.
 import { balancedHosts, gaugesOf, maxMovesOf, SCORE_PER_POINT, tollOf, type Gauge } from '../../../core/balance.ts';
 import { largest, range, sumOf } from '../../../core/collections.ts';
-import type { Step } from '../../../core/problem.ts';
 import { domainsOf } from '../../domains.ts';
 import type { Subproblem } from '../subproblem/subproblem.ts';
 import { bounded, column, indexSet, table, UNLIMITED, type Data } from './dzn.ts';
 import type { Candidate } from './end-state.ts';
-import { switchAt } from './steps.ts';
 
 /** The finest of these that keeps the model's products within 32 bits. */
 const FINENESS = [100, 30, 10, 3, 1];
@@ -15,9 +13,10 @@ const slopeSteps = (hosts: number): number => (hosts <= 8 ? 24 : hosts <= 20 ? 8
 
 function countedHosts({ problem }: Subproblem): number[] {
   const { wantedOn, wantedOff } = domainsOf(problem);
-  const switches = problem.cluster.hosts.flatMap(({ state }, host): Step[] =>
-    (state === 'online' ? wantedOff : wantedOn).has(host) ? [switchAt(problem, 0, host)] : [],
-  );
+  const switches = [
+    ...Array.from(wantedOn.keys(), (to) => ({ kind: 'powerOn' as const, vm: -1, to })),
+    ...Array.from(wantedOff.keys(), (to) => ({ kind: 'powerOff' as const, vm: -1, to })),
+  ];
   const counted = balancedHosts(problem, switches);
   return range(counted.length).filter((host) => counted[host]);
 }
