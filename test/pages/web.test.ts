@@ -172,6 +172,8 @@ describeWith(CHROMIUM, "the controller's page in Chromium", () => {
     await eventually(async () => (await call('GET', '/status')).alarms).toEqual([]);
 
     await page.getByText('Plans and alarms').click();
+    await page.getByLabel('Search hosts').fill('db');
+    await shows(region('Hosts'), /On no host\s+db \(waiting\)/);
     await page.getByLabel('Priority of').fill('7');
     await page.keyboard.press('Enter');
     await eventually(async () => (await call('GET', '/jobs')).jobs[0].priority).toBe(7);
@@ -181,7 +183,7 @@ describeWith(CHROMIUM, "the controller's page in Chromium", () => {
     await eventually(() => page.getByLabel('Priority of').inputValue()).toBe('7');
   });
 
-  it('gives capacity at a glance, and accepts a restored backup', async () => {
+  it('gives balance and capacity at a glance, and accepts a restored backup', async () => {
     const records = new Map([
       ['singles/version', '2'],
       ['singles/identity', '"restored"'],
@@ -193,6 +195,8 @@ describeWith(CHROMIUM, "the controller's page in Chromium", () => {
       [vm('big', 'n1', { memoryMiB: 4096 }), vm('a', 'n2'), vm('b', 'n3')],
       { records, hasCapacity: true, rules: [{ gather: { vms: ['a', 'big'], soft: true } }] },
     );
+    // n3 is in maintenance. The others are 37.5 points either side of their mean in memory, and level in CPU.
+    await shows(tile('Unevenness'), /37.5 points\s+CPU 25–25%\s+Memory 25–100%/);
     await shows(tile('Room for'), /3 more VMs\s+of 1 vCPU and 1 GiB/);
     await shows(tile('If a host fails'), /2 at risk\s+n1: the other hosts have no room for big/);
     await page.getByText('A soft rule is bent').waitFor();

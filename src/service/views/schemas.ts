@@ -270,6 +270,10 @@ export const restoreView = z.object({
 export const capacityView = z.object({
   size: z.object({ vcpus: z.int(), memoryMiB: z.number() }).nullable().describe('The commonest among running VMs'),
   more: z.int().nullable().describe('How many more VMs of that size fit'),
+  unevenness: z.number().describe('In points, as the balance objective counts it by default'),
+  uses: z
+    .array(z.object({ resource: text, least: z.number(), most: z.number() }))
+    .describe('In per cent, over the hosts in service'),
   unsurvivable: z
     .array(z.object({ host: text, reason: text }))
     .describe('The hosts whose VMs could not all restart on the others'),

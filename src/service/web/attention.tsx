@@ -6,7 +6,7 @@ import { pathOf } from './api.ts';
 import { Command, useIsOperator } from './commands.tsx';
 import { useLive } from './live.ts';
 import { Link } from './parts.tsx';
-import { PlanCard, usePlanCards } from './plan-cards.tsx';
+import { PlanCard, usePlanCards, wentWrong } from './plan-cards.tsx';
 
 const FEW_UNMET = 10;
 
@@ -52,7 +52,7 @@ export function Attention({ status }: { readonly status: StatusView }): VNode {
   const counts = [
     countOf('pending') > 0 && `${countOf('pending')} to approve`,
     countOf('executing') > 0 && `${countOf('executing')} under way`,
-    countOf('failed') > 0 && `${countOf('failed')} failed`,
+    plans.some(wentWrong) && `${plans.filter(wentWrong).length} failed`,
     warnings.length > 0 && counted(warnings.length, 'alarm'),
   ];
   return (

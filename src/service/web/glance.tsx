@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
 import { type Tile, Tiles } from '../../formats/report/browser/tiles.tsx';
-import { counted, memoryText, rounded } from '../../formats/report/browser/wording.ts';
+import { counted, memoryText, resourceName, rounded } from '../../formats/report/browser/wording.ts';
 import type { CapacityView, StatusView } from '../views/schemas.ts';
 import { type Reading, useLive } from './live.ts';
 import { Link } from './parts.tsx';
@@ -26,10 +26,19 @@ function statusTiles({ mode, policy, activity, hosts, vms, jobs }: StatusView): 
 }
 
 function capacityTiles({ answer, failure }: Reading<CapacityView>): Tile[] {
-  if (!answer || failure) return ['Room for', 'If a host fails'].map((label) => [label, '…', failure?.message ?? '']);
-  const { more, size, unsurvivable } = answer;
+  if (!answer || failure)
+    return ['Unevenness', 'Room for', 'If a host fails'].map((label) => [label, '…', failure?.message ?? '']);
+  const { unevenness, uses, more, size, unsurvivable } = answer;
   const [first] = unsurvivable;
+  const ranges = uses
+    .toSorted((a, b) => a.resource.localeCompare(b.resource))
+    .map(({ resource, least, most }) => (
+      <div key={resource}>
+        {resourceName(resource)} {Math.round(least)}–{Math.round(most)}%
+      </div>
+    ));
   return [
+    ['Unevenness', `${unevenness.toFixed(1)} points`, ranges],
     size
       ? ['Room for', counted(more!, 'more VM'), `of ${counted(size.vcpus, 'vCPU')} and ${memoryText(size.memoryMiB)}`]
       : ['Room for', 'unknown', 'No VM runs whose size to go by'],

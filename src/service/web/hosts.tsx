@@ -2,9 +2,11 @@ import type { VNode } from 'preact';
 import type { Search } from '../../core/search.ts';
 import { LoadBar } from '../../formats/report/browser/load-bar.tsx';
 import type { HostListView, HostView, VmView } from '../views/schemas.ts';
+import type { VmListView } from '../views/vm-schemas.ts';
 import { pathOf } from './api.ts';
 import { Command, useIsOperator } from './commands.tsx';
 import { useList } from './lists.tsx';
+import { useLive } from './live.ts';
 import { Link } from './parts.tsx';
 import { RebootVerdict } from './reboot-verdict.tsx';
 
@@ -83,6 +85,20 @@ function Host({ host, search }: { readonly host: HostView; readonly search: Sear
   );
 }
 
+/** The VMs that a search finds and no host's card has: those that are stopped, or asleep on a store. */
+function Elsewhere({ search }: { readonly search: Search }): VNode | null {
+  const query = new URLSearchParams({ search: search.text, limit: '500' });
+  const { answer } = useLive<VmListView>(`/vms?${query.toString()}`, ['plan']);
+  const vms = answer?.vms.filter(({ host }) => host === undefined) ?? [];
+  if (vms.length === 0) return null;
+  return (
+    <div>
+      <h3>On no host</h3>
+      <VmChips vms={vms} search={search} />
+    </div>
+  );
+}
+
 export function Hosts(): VNode {
   const { answer, search, pager, searchBox } = useList<HostListView>('hosts', 48, ['hosts']);
   return (
@@ -98,6 +114,7 @@ export function Hosts(): VNode {
         ))}
       </div>
       {answer?.total === 0 && <p class="quiet">No hosts to show.</p>}
+      {search.text !== '' && <Elsewhere search={search} />}
     </section>
   );
 }

@@ -15,7 +15,7 @@ const RECENT_MS = 3_600_000;
 const MOST_FAILURES = 5;
 const FEW_ACTIONS = 3;
 
-const wentWrong = ({ state }: PlanView): boolean => state === 'failed' || state === 'interrupted';
+export const wentWrong = ({ state }: PlanView): boolean => state === 'failed' || state === 'interrupted';
 
 /**
  * The plans to show, oldest first, and what dismisses one. A plan that went wrong stays until it is dismissed. Any

@@ -6,7 +6,7 @@ import { LoadBar } from './load-bar.tsx';
 import { usePage } from './pages.tsx';
 import { type Column, SearchBox, Table } from './table.tsx';
 import { Timeline } from './timeline.tsx';
-import { counted } from './wording.ts';
+import { counted, resourceName } from './wording.ts';
 
 const changeOf = <T extends string | number>([before, after]: BeforeAndAfter<T>): string =>
   before === after ? String(before) : `${before} → ${after}`;
@@ -20,7 +20,7 @@ function Hosts({ effect, search }: { readonly effect: HostChanges; readonly sear
   const [shown, pager] = usePage(found, 50, search);
   // Both sides share a cell, so that any number of resources fits a sheet.
   const loads = resources.map(({ name, inMiB }, resource): Column<HostChange> => [
-    name === 'cpu' ? 'CPU' : name === 'memory' ? 'Memory' : name,
+    resourceName(name),
     ({ loads: { [resource]: load } }) => (
       <div class="loads">
         before <LoadBar used={load.used[0]} capacity={load.capacity} inMiB={inMiB} />

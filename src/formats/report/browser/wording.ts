@@ -12,3 +12,5 @@ export const memoryText = (mib: number): string => (mib < 1024 ? `${rounded(mib)
 export const counted = (count: number, noun: string): string => `${rounded(count)} ${noun}${count === 1 ? '' : 's'}`;
 
 export const percent = (share: number): string => `${Math.round(100 * share)}%`;
+
+export const resourceName = (name: string): string => (name === 'cpu' ? 'CPU' : name === 'memory' ? 'Memory' : name);
