@@ -96,6 +96,7 @@ it('guards every call, and answers as its description says', async () => {
   for await (const chunk of stream) if (/event: plan\n.*"state":"done"/.test((events += chunk))) break;
   expect(events).toMatch(/^event: status\n[^]*event: job\n[^]*event: action\n.*"status":"running"/);
 
+  expect(await call('POST', '/repairs')).toMatchObject({ status: 200, body: [] });
   const { paths } = await get('/openapi.json');
   await call('POST', '/arrays', { name: 'sweep', vms: { template: 'small' }, tasks: 2 });
   const pending = String((await call('POST', '/vms/db-1/stop')).body.plan.id);
