@@ -2,6 +2,7 @@
 import type { AlarmChange } from '../controller/alarms.ts';
 import { type Clock, sleep, timeOf } from '../controller/clock.ts';
 import type { Log } from '../controller/context.ts';
+import { deadline } from '../plugin/backend/failures.ts';
 
 export const MOST_QUEUED = 1000;
 const MOST_PER_POST = 50;
@@ -100,6 +101,7 @@ export class Webhook {
     const target = this.target();
     if (!target) return undefined;
     const alarms = batch.map(({ atMs, ...change }) => ({ at: timeOf(atMs), ...change }));
+    const signal = deadline(ANSWER_MS, this.closed.signal);
     try {
       const { url, authorization } = addressOf(target);
       const response = await fetch(url, {
@@ -108,7 +110,7 @@ export class Webhook {
         body: JSON.stringify({ text: textOf(batch), controller: this.source, alarms, dropped }),
         // A redirect could take the token elsewhere.
         redirect: 'manual',
-        signal: AbortSignal.any([AbortSignal.timeout(ANSWER_MS), this.closed.signal]),
+        signal,
       });
       await response.body?.cancel();
       const { ok, status } = response;
@@ -118,7 +120,7 @@ export class Webhook {
     } catch (error) {
       // The error's own text may quote the URL.
       const { name, cause } = error as Error & { cause?: { code?: string } };
-      return { reason: cause?.code ?? name, mayPass: true };
+      return { reason: signal.aborted ? 'it did not answer in time' : (cause?.code ?? name), mayPass: true };
     }
   }
 }
