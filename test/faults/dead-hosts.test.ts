@@ -137,3 +137,13 @@ story('a VM whose suspend may have ended unseen on a fenced host is not booted e
   await site.untilJob('j', 'terminated');
   expect(site.job('j')).toMatchObject({ outcome: 'completed', restarts: 0 });
 });
+
+story("a fence that a dead controller left is not carried out in a host's next short silence", async (site) => {
+  site.setup.backend.driver.execute = () => (site.kill(), new Promise(() => {}));
+  site.partition('h1', 200);
+  await site.pass(1000);
+  site.partition('h1', 30);
+  await site.start();
+  await site.pass(300);
+  expect([site.operations, site.placeOf('web')]).toEqual([[], 'running h1']);
+});

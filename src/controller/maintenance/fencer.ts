@@ -1,14 +1,18 @@
 import { type Context, type Identity, Refusal } from '../context.ts';
 import type { Approval } from '../dispatch/approval.ts';
+import type { Dispatcher } from '../dispatch/dispatcher.ts';
 import type { OperationTable } from '../dispatch/table.ts';
 import type { Observation } from '../observe/observation.ts';
 import type { Observer } from '../observe/observer.ts';
 
 const RETRY_MS = 60_000;
+/** A fence outlives a gap in the watch of this length, such as a hand-over. After a longer one, silence is timed anew. */
+const LONGEST_GAP_MS = 60_000;
 
 export interface FencerParts {
   readonly observer: Observer;
   readonly table: OperationTable;
+  readonly dispatcher: Dispatcher;
   readonly approval: Approval;
   readonly mayBegin: () => boolean;
 }
@@ -45,6 +49,7 @@ export class Fencer {
 
   review({ cluster, hosts, atMs }: Observation): void {
     const { silentSinceMs } = this.parts.observer.hosts;
+    this.withdrawOutdated();
     for (const known of [this.company, this.failures])
       for (const host of known.keys()) if (!silentSinceMs.has(host)) known.delete(host);
     const complaints = Array.from(this.failures, ([host, { message }]): [string, string] => [
@@ -79,6 +84,18 @@ export class Fencer {
         this.fence(host, 'auto', `it had been silent for ${Math.round((atMs - sinceMs) / 1000)} s`);
     }
     this.context.alarms.set('fencing', complaints);
+  }
+
+  /** A fence that has waited, or that an earlier controller left, may have been meant for an earlier silence. */
+  private withdrawOutdated(): void {
+    const { table, dispatcher, observer } = this.parts;
+    for (const row of table.openRows(({ record }) => record.origin === 'fence')) {
+      const { action, plan, phase } = row;
+      if (action.kind !== 'fence' || phase !== 'queued') continue;
+      const sinceMs = observer.hosts.silentSinceMs.get(action.host) ?? Infinity;
+      if (sinceMs > Date.parse(plan.record.proposedAt) + LONGEST_GAP_MS)
+        dispatcher.withdraw(plan, [row], `${action.host} is not known to have been silent ever since`);
+    }
   }
 
   private fence(host: string, decidedBy: string, reason: string): void {
