@@ -181,7 +181,8 @@ export class Provisioning implements Driver {
       if (!outcome.ok) return outcome.message;
     }
     const outcome = await this.destroy((signal) => provisioner.delete(vm, signal));
-    if (outcome.ok || !outcome.permanent) return outcome.ok ? undefined : outcome.message;
+    if (outcome.ok) return void this.options.observer.noteDeleted(vm);
+    if (!outcome.permanent) return outcome.message;
     const message = `${vm} is kept although its job has ended: ${outcome.message}`;
     this.context.history.note('warn', { kind: 'vm', vm, message });
     return undefined;

@@ -37,6 +37,8 @@ export class Observer {
   private readonly options: ObserverOptions;
   private readonly wakeup: Wakeup;
   private briefed?: Backend;
+  /** Since the last reading began. */
+  private readonly deleted = new Set<string>();
 
   constructor(context: Context, options: ObserverOptions) {
     this.context = context;
@@ -57,6 +59,11 @@ export class Observer {
     this.wakeup.by(timeMs);
   }
 
+  /** The reading under way may still list the VM, which would pass for a stranger that has taken its name. */
+  noteDeleted(vm: string): void {
+    this.deleted.add(vm);
+  }
+
   async run(stop: AbortSignal): Promise<void> {
     stop.addEventListener('abort', () => this.wakeup.by());
     for (await this.wakeup.pause(); !stop.aborted; await this.wakeup.pause()) {
@@ -72,6 +79,7 @@ export class Observer {
     const { backend } = this.context.setup();
     const [atMs, sequence] = [clock.nowMs(), ++this.begun];
     this.wakeup.reset();
+    this.deleted.clear();
     // What a backup says of the hosts is too old to go by.
     if (this.briefed !== backend && !state.single('restored')) this.hosts.brief((this.briefed = backend));
     backend.chooseMigrationMethods?.(this.options.chosenMethods());
@@ -89,7 +97,7 @@ export class Observer {
 
   private complete(seen: Cluster, atMs: number, sequence: number): Observation {
     const vms = new Map<string, Vm>();
-    for (const vm of seen.vms) vms.set(vm.name, vm);
+    for (const vm of seen.vms) if (!this.deleted.has(vm.name)) vms.set(vm.name, vm);
     const hosts = new Map<string | undefined, Host>();
     for (const host of seen.hosts) hosts.set(host.name, host);
     const removed = this.vms.removedHosts(vms, hosts);
@@ -105,7 +113,7 @@ export class Observer {
     const cluster: Cluster = {
       ...seen,
       hosts: removed.length > 0 ? [...hosts.values()] : seen.hosts,
-      vms: unreported.size > 0 ? [...vms.values()] : seen.vms,
+      vms: unreported.size + this.deleted.size > 0 ? [...vms.values()] : seen.vms,
       durations: { ...this.options.measuredDurations(), ...seen.durations },
     };
     return { cluster, vms, hosts, unreachable, unreported, atMs, sequence };

@@ -1,0 +1,26 @@
+/** What happens between two steps of the engine, and what it keeps for longer than it should. */
+import { expect } from 'vitest';
+import { validate } from '../../src/formats/validate.ts';
+import { arraySpecSchema, jobSpecSchema } from '../../src/service/job-file.ts';
+import { host, job, OPERATOR, story, vm, type World } from './world.ts';
+
+const SUBMITTER = { name: 'team', role: 'submitter' } as const;
+
+/** Each reading shows the cluster as it was when the reading began. */
+function slowReadings({ setup: { backend } }: World, pause: () => Promise<void>) {
+  const { observe } = backend.monitor;
+  backend.monitor.observe = (signal) => observe(signal).then((seen) => pause().then(() => seen));
+}
+
+story('a task is tried again although a slow reading still lists its last VM', {}, {}, async (world) => {
+  const { engine } = world;
+  await engine.arrays.submit(validate(arraySpecSchema, { ...job('t', 1), tasks: 1 }), OPERATOR);
+  await world.until(() => engine.jobs.find('t-1') && world.job('t-1').state === 'running');
+  const provisioner = world.setup.backend.provisioner!;
+  const { delete: remove } = provisioner;
+  provisioner.delete = (...args) => world.pass(1).then(() => remove(...args));
+  slowReadings(world, () => world.pass(3));
+  await engine.arrays.results.report('t-1', OPERATOR, { exitStatus: 1, result: '' });
+  await world.pass(200);
+  expect(world.job('t-1')).toMatchObject({ id: 2, state: 'running' });
+});
