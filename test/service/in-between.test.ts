@@ -24,3 +24,14 @@ story('a task is tried again although a slow reading still lists its last VM', {
   await world.pass(200);
   expect(world.job('t-1')).toMatchObject({ id: 2, state: 'running' });
 });
+
+story('a job that is held while restarts are planned does not start', {}, {}, async (world) => {
+  const { restarts, jobs } = world.engine as any;
+  await world.pass(5);
+  restarts.review = () => world.pass(0.5);
+  await world.submit(job('j', 1));
+  await world.pass(0.2);
+  await jobs.amend('j', OPERATOR, { held: true });
+  await world.pass(100);
+  expect(world.done).toEqual([]);
+});

@@ -88,6 +88,7 @@ export class Scheduler {
   /** Takes in the queue, and withdraws what its owners no longer want. */
   enrol(observation?: Observation): void {
     const { tracker, queue, table } = this.parts;
+    this.isHurried = false;
     this.newcomers.push(...tracker.enrol(queue.list(observation)));
     for (const job of table.switchingJobs()) {
       const queued = tracker.jobs.get(job)?.queued;
@@ -98,7 +99,6 @@ export class Scheduler {
   /** Without `mayWithdraw`, a plan follows the unstarted actions that it undoes, so that rounds cannot go on for ever. */
   async decide(signal: AbortSignal, mayWithdraw: boolean): Promise<Decided> {
     const { observer, table, builder, policy, approval } = this.parts;
-    this.isHurried = false;
     if (this.parts.moveWindows.review()) this.thoroughAtMs = -Infinity;
     if (this.newcomers.length > 0) await this.admit(signal);
     const [observation, mode, sinceId] = [observer.latest!, this.context.mode(), table.history.newestId];
