@@ -35,3 +35,17 @@ story('a job that is held while restarts are planned does not start', {}, {}, as
   await world.pass(100);
   expect(world.done).toEqual([]);
 });
+
+story('a job that takes the name of one that ended during a long round is run', {}, {}, async (world) => {
+  await world.submit(job('j', 1));
+  await world.untilJob('j', 'running');
+  await world.engine.jobs.cancel('j', OPERATOR);
+  await world.until(() => world.engine.table.rowsUnderWay().length > 0);
+  world.planningMs = 100_000;
+  await world.submit(job('other', 1));
+  await world.until(() => world.engine.jobs.history().length === 1);
+  await world.submit(job('j', 1));
+  world.planningMs = 0;
+  await world.pass(200);
+  expect(world.job('j')).toMatchObject({ id: 3, state: 'running' });
+});

@@ -36,7 +36,8 @@ export class SubmittedJobs implements JobQueue {
   private readonly jobs: JobStore;
   private readonly arrays: Arrays;
   private readonly queued = new WeakMap<JobRecord, QueuedJob>();
-  private listed = new Map<string, QueuedJob>();
+  /** The jobs that the loop took in, and so the ones that it reports on. */
+  private enrolled?: ReadonlyMap<string, QueuedJob>;
 
   constructor(context: Context, observer: Observer, jobs: JobStore, arrays: Arrays) {
     this.context = context;
@@ -51,15 +52,16 @@ export class SubmittedJobs implements JobQueue {
       this.arrays.queueTasks();
       for (const job of this.jobs.active()) if (!job.ended) this.reconcile(job, observation);
     }
-    this.listed = new Map();
+    const listed = new Map<string, QueuedJob>();
     for (const job of this.jobs.active()) {
       if (job.ended) continue;
       const want = this.wantOf(job);
       let queued = this.queued.get(job);
       if (!queued || queued.want !== want) this.queued.set(job, (queued = queuedJobOf(job, want)));
-      this.listed.set(queued.name, queued);
+      listed.set(queued.name, queued);
     }
-    return [...this.listed.values()];
+    if (observation || !this.enrolled) this.enrolled = listed;
+    return [...listed.values()];
   }
 
   /** Why the job, or a part of it, did not run when it was last reported. */
@@ -75,7 +77,7 @@ export class SubmittedJobs implements JobQueue {
       const { name, state, reason, spent } = report;
       const job = records.get(name);
       // A job that was closed during the round may already have a successor of the same name.
-      if (!job || job.ended || job.submittedAtMs !== this.listed.get(name)?.submittedAtMs) continue;
+      if (!job || job.ended || job.submittedAtMs !== this.enrolled?.get(name)?.submittedAtMs) continue;
       if (state === 'refused' || state === 'terminated')
         this.jobs.close(job, job.ending ?? endingOf(report), this.ranMs(name));
       else this.reasons.set(name, spent ? `${reason}; release it to try again` : reason);
