@@ -49,3 +49,13 @@ story('a job that takes the name of one that ended during a long round is run', 
   await world.pass(200);
   expect(world.job('j')).toMatchObject({ id: 3, state: 'running' });
 });
+
+story(
+  "a submitter cannot take the name of a job that the operator's rules may select",
+  { vms: [vm('db-a', 'a', { job: 'db' }), vm('db-b', 'b', { job: 'db' })] },
+  {},
+  async ({ engine }) => {
+    const submission = engine.jobs.submit(validate(jobSpecSchema, job('db', 1, { held: true })), SUBMITTER);
+    await expect(submission).rejects.toThrow('db-a is in a job named');
+  },
+);

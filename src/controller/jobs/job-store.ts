@@ -6,7 +6,7 @@ import type { Change, JobRecord } from '../state/records.ts';
 import type { JobSpec } from './job-spec.ts';
 import { digest, newJobToken } from './job-tokens.ts';
 import { type StartedJobs, startedJobsOf } from './started-jobs.ts';
-import { checkFit, checkNeighbours, checkOrder, checkTraffic, isSurprising, membersOf } from './submission.ts';
+import { checkFit, checkNameIsFree, checkNeighbours, checkOrder, checkTraffic, isSurprising, membersOf } from './submission.ts';
 import { arrayAwaiting, markTask } from './task-marks.ts';
 
 type Ending = NonNullable<JobRecord['ending']>;
@@ -113,6 +113,7 @@ export class JobStore {
       ended: undefined,
     };
     checkTraffic(draft);
+    checkNameIsFree(spec, who, seen, (vm) => this.owning(vm));
     checkNeighbours(spec, who, seen, (vm) => this.owning(vm));
     if (seen) await checkFit(this.context, draft, seen);
     return draft;

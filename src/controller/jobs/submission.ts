@@ -132,6 +132,17 @@ export function checkNeighbours(
   }
 }
 
+/** A job takes its name from any other VMs that have it, and with that the operator's rules for them. */
+export function checkNameIsFree(
+  { name }: JobSpec,
+  who: Identity,
+  seen: Observation | undefined,
+  owning: (vm: string) => JobRecord | undefined,
+): void {
+  const other = who.role !== 'operator' && seen?.cluster.vms.find((vm) => vm.job === name && !owning(vm.name));
+  if (other) throw new Refusal(409, `${other.name} is in a job named ${shown(name)} already; choose another name`);
+}
+
 function existingMembers(names: readonly string[], who: Identity, seen?: Observation): Member[] {
   // Whoever makes a job of a domain can have it suspended and stopped.
   if (who.role !== 'operator') throw new Refusal(403, 'only an operator may make a job of existing domains');
