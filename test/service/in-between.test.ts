@@ -59,3 +59,36 @@ story(
     await expect(submission).rejects.toThrow('db-a is in a job named');
   },
 );
+
+/** `db` cannot migrate, unless the engine says that it may be restarted. */
+function pinDb({ setup: { backend } }: World) {
+  let chosen: ReadonlyMap<string, string> = new Map();
+  const { observe } = backend.monitor;
+  const shown = (db: any) => ({ ...db, migratable: chosen.has('db'), migrationMethod: chosen.get('db') });
+  Object.assign(backend, { chooseMigrationMethods: (methods: typeof chosen) => (chosen = methods) });
+  backend.monitor.observe = (signal) => observe(signal).then((seen) => ({ ...seen, vms: seen.vms.map(shown) }));
+}
+const THREE = { hosts: [host('a'), host('b'), host('c')], vms: [vm('db', 'a', { migrationMethod: 'restart' })] };
+const askToRestartDb = ({ engine }: World) =>
+  engine.requests.plan({ drain: { hosts: ['a'], choices: { restart: ['db'] } }, origin: 'command', sinceMs: 0 });
+
+story("leave to restart a VM is for one host's drain", THREE, {}, async (world) => {
+  pinDb(world);
+  await world.engine.approval.approve((await askToRestartDb(world)).plan!.record.id, OPERATOR);
+  await world.pass(300);
+  await world.engine.drains.drain((await world.places()).db.split(' ')[1], OPERATOR);
+  await world.pass(300);
+  expect(world.done).toEqual(['migrate db']);
+});
+
+story('a standing drain restarts no VM on the strength of a plan that awaits approval', THREE, {}, async (world) => {
+  pinDb(world);
+  await world.engine.drains.drain('a', OPERATOR);
+  await world.pass(10);
+  const { plan } = await askToRestartDb(world);
+  await world.pass(300);
+  expect(world.done).toEqual([]);
+  await world.engine.approval.approve(plan!.record.id, OPERATOR);
+  await world.pass(300);
+  expect(world.done).toEqual(['migrate db']);
+});

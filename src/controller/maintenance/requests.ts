@@ -110,12 +110,15 @@ export class Requests {
   /** How the operators have chosen to move VMs, for the drains that stand, are under way or are being planned. */
   chosenMethods(): Map<string, MigrationMethod> {
     const { table, observer } = this.parts;
-    const drains = [
-      ...Array.from(this.context.state.table('drains'), ([host, { choices = {} }]) => ({ hosts: [host], choices })),
-      ...[...table.plans.values()].flatMap(({ record }) => record.maintenance ?? []),
-      ...(this.planning ? [this.planning] : []),
-    ];
-    return new Map(drains.flatMap((drain) => methodsOf(drain, observer.latest?.cluster)));
+    const { latest } = observer;
+    // A choice ends when its VM has left the host, however long that stays in maintenance.
+    const standing = [...this.context.state.table('drains')].flatMap(([host, { choices = {} }]) =>
+      methodsOf({ hosts: [host], choices }, latest?.cluster).filter(([vm]) => !latest || latest.vms.get(vm)?.host === host),
+    );
+    // No other drain may use what an operator has yet to agree to.
+    const plans = [...table.plans.values()].filter(({ isApproved }) => isApproved || !this.planning);
+    const asked = [...plans.flatMap(({ record }) => record.maintenance ?? []), ...(this.planning ? [this.planning] : [])];
+    return new Map([...standing, ...asked.flatMap((drain) => methodsOf(drain, latest?.cluster))]);
   }
 
   plan(request: Request): Promise<RequestAnswer> {
