@@ -92,3 +92,15 @@ story('a standing drain restarts no VM on the strength of a plan that awaits app
   await world.pass(300);
   expect(world.done).toEqual(['migrate db']);
 });
+
+story('the alarm of a drain that could not be planned ends with it', { vms: [vm('web', 'a')] }, {}, async (world) => {
+  const { monitor } = world.setup.backend;
+  const { observe } = monitor;
+  monitor.observe = () => Promise.reject(new Error('no answer'));
+  await world.engine.drains.drain('a', OPERATOR);
+  await world.until(() => world.alarms().some((alarm) => alarm.includes('could not be planned')));
+  await world.engine.drains.giveBack('a', OPERATOR);
+  monitor.observe = observe;
+  await world.pass(100);
+  expect(world.alarms()).toEqual([]);
+});

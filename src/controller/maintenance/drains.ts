@@ -130,7 +130,8 @@ export class Drains {
     const { observer, table, requests, approval, mayBegin } = this.parts;
     const drains = state.table('drains');
     const mode = this.context.mode();
-    if (!observer.latest || (drains.size === 0 && !this.shortfall && !approval.advice.has('drain'))) return;
+    if (!observer.latest) return;
+    if (drains.size === 0) return this.concludeEmpty();
     // Each VM's last step says where it is going.
     const going = new Map<string | undefined, string | undefined>();
     for (const { step } of table.fixedSteps(mode === 'recommend'))
@@ -144,8 +145,7 @@ export class Drains {
     const hosts = [...new Set(tenants.map(({ host }) => host!))];
     const records = hosts.map((host) => drains.get(host)!);
     const signature = JSON.stringify([tenants, records, mode]);
-    if (hosts.length === 0) approval.advise('drain', undefined);
-    if (hosts.length === 0) return this.conclude(undefined, []);
+    if (hosts.length === 0) return this.concludeEmpty();
     if (signature === this.fruitless?.signature && clock.nowMs() < this.fruitless.atMs + RETRY_MS) return;
     if (mode !== 'observe' && !mayBegin()) return;
     this.fruitless = { signature, atMs: clock.nowMs() };
@@ -165,6 +165,11 @@ export class Drains {
       if (!(error instanceof Refusal)) log.error({ err: error }, 'a drain could not be planned');
       alarms.set('drain', `the drain of ${hosts.join(', ')} could not be planned: ${messageOf(error)}`);
     }
+  }
+
+  private concludeEmpty(): void {
+    this.parts.approval.advise('drain', undefined);
+    this.conclude(undefined, []);
   }
 
   private conclude(answer: RequestAnswer | undefined, hosts: readonly string[]): void {
