@@ -145,7 +145,8 @@ export class Loop {
       this.engine.mayBegin() && context.mode() !== 'observe' ? checkpoints.review(observer.latest!) : Infinity;
     queue.settle(decided.jobs, decided.whyWaiting);
     this.engine.provisioning.clearAway();
-    this.engine.backoff.prune(nowMs, drains.sinceMs);
+    const exists = (vm: string): boolean => observation.vms.has(vm) || this.engine.tracker.jobOf(vm) !== undefined;
+    this.engine.backoff.prune(nowMs, drains.sinceMs, exists);
     raiseJobAlarms(this.engine, decided);
     this.wakeup.by(Math.min(intervalAtMs, dueAtMs, wallTimeAtMs, checkpointAtMs, this.engine.restarts.dueAtMs));
     if (outcome !== 'again')

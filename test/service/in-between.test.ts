@@ -104,3 +104,18 @@ story('the alarm of a drain that could not be planned ends with it', { vms: [vm(
   await world.pass(100);
   expect(world.alarms()).toEqual([]);
 });
+
+story(
+  'nothing is kept of a deleted VM, although a host is off',
+  { hosts: [host('a'), host('b'), host('c'), { ...host('d'), state: 'offline' }] },
+  {},
+  async (world) => {
+    world.meddle = ({ kind }) => (kind === 'start' ? { ok: false, message: 'no boot disk' } : undefined);
+    await world.submit(job('j', 1));
+    await world.until(() => world.alarms().some((alarm) => alarm.includes('keep failing')));
+    await world.engine.jobs.cancel('j', OPERATOR);
+    await world.pass(100);
+    expect.soft(world.alarms()).toEqual([]);
+    expect([...world.records.keys()].filter((key) => key.endsWith('/j-1'))).toEqual([]);
+  },
+);

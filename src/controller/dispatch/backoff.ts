@@ -54,10 +54,12 @@ export class FailureBackoff {
     for (const [key, { hosts }] of this.failures) if (hosts.includes(host)) this.failures.delete(key);
   }
 
-  /** Drops what has long lapsed, but for what a drain that was asked for at `keepSinceMs` still goes by. */
-  prune(nowMs: number, keepSinceMs: number): void {
-    for (const [key, { untilMs, timesMs }] of this.failures)
-      if (untilMs + 2 * LONGEST_BACKOFF_MS < nowMs && timesMs.at(-1)! < keepSinceMs) this.failures.delete(key);
+  /** Drops the VMs that are gone, and what has long lapsed unless a drain asked for at `keepSinceMs` still goes by it. */
+  prune(nowMs: number, keepSinceMs: number, exists: (vm: string) => boolean): void {
+    for (const [key, { vm, untilMs, timesMs }] of this.failures) {
+      const hasLapsed = untilMs + 2 * LONGEST_BACKOFF_MS < nowMs && timesMs.at(-1)! < keepSinceMs;
+      if (hasLapsed || (vm !== undefined && !exists(vm))) this.failures.delete(key);
+    }
   }
 
   /** Why the last action on a VM failed, if it did. */

@@ -181,7 +181,11 @@ export class Provisioning implements Driver {
       if (!outcome.ok) return outcome.message;
     }
     const outcome = await this.destroy((signal) => provisioner.delete(vm, signal));
-    if (outcome.ok) return void this.options.observer.noteDeleted(vm);
+    if (outcome.ok) {
+      this.options.observer.noteDeleted(vm);
+      this.context.state.record(['journals', vm]);
+      return undefined;
+    }
     if (!outcome.permanent) return outcome.message;
     const message = `${vm} is kept although its job has ended: ${outcome.message}`;
     this.context.history.note('warn', { kind: 'vm', vm, message });

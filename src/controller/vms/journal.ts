@@ -73,11 +73,8 @@ export class VmJournal {
       }
       this.compared.add(name);
     }
+    if (this.compared.size > vms.size) for (const name of this.compared) if (!vms.has(name)) this.compared.delete(name);
     if (cluster.hosts.some((host) => host.state !== 'online')) return;
-    for (const name of journals.keys()) {
-      if (vms.has(name) || busy.has(name)) continue;
-      state.record(['journals', name]);
-      this.compared.delete(name);
-    }
+    for (const name of journals.keys()) if (!vms.has(name) && !busy.has(name)) state.record(['journals', name]);
   }
 }
