@@ -6,7 +6,15 @@ import type { Change, JobRecord } from '../state/records.ts';
 import type { JobSpec } from './job-spec.ts';
 import { digest, newJobToken } from './job-tokens.ts';
 import { type StartedJobs, startedJobsOf } from './started-jobs.ts';
-import { checkFit, checkNameIsFree, checkNeighbours, checkOrder, checkTraffic, isSurprising, membersOf } from './submission.ts';
+import {
+  checkFit,
+  checkNameIsFree,
+  checkNeighbours,
+  checkOrder,
+  checkTraffic,
+  isSurprising,
+  membersOf,
+} from './submission.ts';
 import { arrayAwaiting, markTask } from './task-marks.ts';
 
 type Ending = NonNullable<JobRecord['ending']>;

@@ -113,11 +113,16 @@ export class Requests {
     const { latest } = observer;
     // A choice ends when its VM has left the host, however long that stays in maintenance.
     const standing = [...this.context.state.table('drains')].flatMap(([host, { choices = {} }]) =>
-      methodsOf({ hosts: [host], choices }, latest?.cluster).filter(([vm]) => !latest || latest.vms.get(vm)?.host === host),
+      methodsOf({ hosts: [host], choices }, latest?.cluster).filter(
+        ([vm]) => !latest || latest.vms.get(vm)?.host === host,
+      ),
     );
     // No other drain may use what an operator has yet to agree to.
     const plans = [...table.plans.values()].filter(({ isApproved }) => isApproved || !this.planning);
-    const asked = [...plans.flatMap(({ record }) => record.maintenance ?? []), ...(this.planning ? [this.planning] : [])];
+    const asked = [
+      ...plans.flatMap(({ record }) => record.maintenance ?? []),
+      ...(this.planning ? [this.planning] : []),
+    ];
     return new Map([...standing, ...asked.flatMap((drain) => methodsOf(drain, latest?.cluster))]);
   }
 

@@ -135,7 +135,11 @@ export async function createServer(service: Service, options: ServerOptions): Pr
         });
         if (route.method !== 'GET') {
           log.info(
-            { by: who.name, call: `${route.method} ${route.path}`, name: name || (body as { name?: string } | undefined)?.name },
+            {
+              by: who.name,
+              call: `${route.method} ${route.path}`,
+              name: name || (body as { name?: string } | undefined)?.name,
+            },
             'request',
           );
         }
