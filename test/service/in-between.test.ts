@@ -8,7 +8,7 @@ const SUBMITTER = { name: 'team', role: 'submitter' } as const;
 
 /** Each reading shows the cluster as it was when the reading began. */
 function slowReadings({ setup: { backend } }: World, pause: () => Promise<void>) {
-  const { observe } = backend.monitor;
+  const observe = backend.monitor.observe.bind(backend.monitor);
   backend.monitor.observe = (signal) => observe(signal).then((seen) => pause().then(() => seen));
 }
 
@@ -17,7 +17,7 @@ story('a task is tried again although a slow reading still lists its last VM', {
   await engine.arrays.submit(validate(arraySpecSchema, { ...job('t', 1), tasks: 1 }), OPERATOR);
   await world.until(() => engine.jobs.find('t-1') && world.job('t-1').state === 'running');
   const provisioner = world.setup.backend.provisioner!;
-  const { delete: remove } = provisioner;
+  const remove = provisioner.delete.bind(provisioner);
   provisioner.delete = (...args) => world.pass(1).then(() => remove(...args));
   slowReadings(world, () => world.pass(3));
   await engine.arrays.results.report('t-1', OPERATOR, { exitStatus: 1, result: '' });
@@ -63,7 +63,7 @@ story(
 /** `db` cannot migrate, unless the engine says that it may be restarted. */
 function pinDb({ setup: { backend } }: World) {
   let chosen: ReadonlyMap<string, string> = new Map();
-  const { observe } = backend.monitor;
+  const observe = backend.monitor.observe.bind(backend.monitor);
   const shown = (db: any) => ({ ...db, migratable: chosen.has('db'), migrationMethod: chosen.get('db') });
   Object.assign(backend, { chooseMigrationMethods: (methods: typeof chosen) => (chosen = methods) });
   backend.monitor.observe = (signal) => observe(signal).then((seen) => ({ ...seen, vms: seen.vms.map(shown) }));
@@ -95,7 +95,7 @@ story('a standing drain restarts no VM on the strength of a plan that awaits app
 
 story('the alarm of a drain that could not be planned ends with it', { vms: [vm('web', 'a')] }, {}, async (world) => {
   const { monitor } = world.setup.backend;
-  const { observe } = monitor;
+  const observe = monitor.observe.bind(monitor);
   monitor.observe = () => Promise.reject(new Error('no answer'));
   await world.engine.drains.drain('a', OPERATOR);
   await world.until(() => world.alarms().some((alarm) => alarm.includes('could not be planned')));
@@ -119,3 +119,13 @@ story(
     expect([...world.records.keys()].filter((key) => key.endsWith('/j-1'))).toEqual([]);
   },
 );
+
+story("a submitter's arrays push out only that submitter's own", {}, { mode: 'observe' }, async ({ engine }) => {
+  const pass = async (name: string, who: any) => {
+    await engine.arrays.submit(validate(arraySpecSchema, { ...job(name, 1), tasks: 1 }), who);
+    await engine.arrays.cancel(name, who);
+  };
+  await pass('mine', OPERATOR);
+  for (let at = 0; at < 102; at++) await pass(`flood${at}`, SUBMITTER);
+  expect([...engine.context.state.table('arrays').keys()].slice(0, 2)).toEqual(['mine', 'flood1']);
+});

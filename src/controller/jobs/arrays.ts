@@ -47,7 +47,12 @@ export class Arrays {
           throw new Refusal(429, `${MOST_LIVE_ARRAYS} arrays are under way already`);
         this.jobs.checkRoomFor(model);
         const record: ArrayRecord = { spec, model, key, submittedAtMs: Math.round(clock.nowMs()) };
-        const surplus = ended.slice(0, -MOST_ENDED_ARRAYS).slice(0, 10);
+        // Nobody's submissions push out another's results. The table's own order is by name once it is read from etcd.
+        const surplus = ended
+          .filter((name) => this.get(name).model.owner === who.name)
+          .sort((a, b) => this.get(a).submittedAtMs - this.get(b).submittedAtMs)
+          .slice(0, -MOST_ENDED_ARRAYS)
+          .slice(0, 10);
         await state.commit(
           ['arrays', spec.name, record],
           ['tasks', spec.name, TASK_MARKS.pending.repeat(countOf(spec))],
