@@ -1,5 +1,6 @@
 /** What happens between two steps of the engine, and what it keeps for longer than it should. */
 import { expect } from 'vitest';
+import { hostChoicesOf } from '../../src/controller/vms/host-choices.ts';
 import { validate } from '../../src/formats/validate.ts';
 import { arraySpecSchema, jobSpecSchema } from '../../src/service/job-file.ts';
 import { host, job, OPERATOR, story, vm, type World } from './world.ts';
@@ -128,4 +129,16 @@ story("a submitter's arrays push out only that submitter's own", {}, { mode: 'ob
   await pass('mine', OPERATOR);
   for (let at = 0; at < 102; at++) await pass(`flood${at}`, SUBMITTER);
   expect([...engine.context.state.table('arrays').keys()].slice(0, 2)).toEqual(['mine', 'flood1']);
+});
+
+story('a question about a VM settles no job while a restored backup awaits acceptance', {}, {}, async (world) => {
+  await world.submit(job('j', 2));
+  await world.untilJob('j', 'running');
+  await world.pass(30);
+  world.kill();
+  await world.byHand({ kind: 'stop', vm: 'j-1', from: (await world.places())['j-1'].split(' ')[1], leaves: 'waiting' });
+  world.records.set('singles/restored', '{"atMs":0}');
+  await world.start();
+  await hostChoicesOf(world.engine, 'j-2').catch(() => {});
+  expect(world.job('j').restarts).toBe(0);
 });

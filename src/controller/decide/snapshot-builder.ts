@@ -5,7 +5,7 @@ import type { Violation } from '../../core/plan.ts';
 import type { Rule } from '../../rules/catalogue.ts';
 import { compile } from '../../rules/compile.ts';
 import { withDefaultRules } from '../../rules/defaults.ts';
-import type { Context } from '../context.ts';
+import { type Context, Refusal } from '../context.ts';
 import type { Approval } from '../dispatch/approval.ts';
 import type { Avoidance, FailureBackoff } from '../dispatch/backoff.ts';
 import { targetOf } from '../dispatch/operations.ts';
@@ -116,6 +116,8 @@ export class SnapshotBuilder {
   ): Assessment {
     const { observer, tracker, backoff, rules } = this.parts;
     const { state, clock } = this.context;
+    // Building settles the jobs' states, and how their VMs have stopped is not taken in before then.
+    if (state.single('restored')) throw new Refusal(409, 'a backup was restored, and awaits "vmshift accept"');
     const nowMs = clock.nowMs();
     const { approval } = this.parts;
     const { smoother } = this;
