@@ -179,7 +179,8 @@ export class OperationTable {
   close(plan: LivePlan, ending: Pick<PlanRecord, 'state' | 'message' | 'decidedBy'>): void {
     const { state, events } = this.context;
     const { record, rows } = plan;
-    for (const row of rows) row.phase = 'ended';
+    // Plans that each wait for the one before would otherwise keep all earlier ones in memory.
+    for (const row of rows) Object.assign(row, { phase: 'ended', prerequisites: [] });
     this.plans.delete(record.id);
     Object.assign(record, ending);
     events.emit('planEnded', plan);
