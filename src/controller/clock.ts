@@ -1,4 +1,4 @@
-/** All that the loop and the executor know of time, so that a simulation can replace it. */
+/** All that the engine knows of time, so that a simulation can replace it. */
 export interface Clock {
   nowMs(): number;
   /** Calls back once, never synchronously, unless the returned function is called first. */

@@ -9,7 +9,6 @@
 import type { Backend } from '../plugin/backend/backend.ts';
 import { messageOf, sleep, Wakeup } from './clock.ts';
 import type { Decided } from './decide/scheduler.ts';
-import { vmOf } from './dispatch/operations.ts';
 import type { Engine } from './engine.ts';
 import type { Observation } from './observe/observation.ts';
 import type { VmChange } from './observe/vm-history.ts';
@@ -87,7 +86,7 @@ export class Loop {
 
   private takeIn(observation: Observation, backend: Backend): void {
     const { observer, table, tracker, lostVms, approval, backoff, repairs, protection, restarts } = this.engine;
-    const busy = new Set(table.rowsUnderWay().map(({ action }) => vmOf(action)));
+    const busy = table.vmsUnderWay();
     const changes: VmChange[] = [];
     const hosts = observer.hosts.update(observation, backend);
     observer.vms.update(

@@ -289,8 +289,7 @@ export class Dispatcher {
       const { rows, record, withdrawn, isApproved } = plan;
       if (!isApproved || record.actionsEnded < rows.length) continue;
       const paused = [...plan.vms].filter((vm) => this.paused.has(vm));
-      const successors =
-        paused.length > 0 ? new Set(this.table.rowsUnderWay().map(({ action }) => vmOf(action))) : undefined;
+      const successors = paused.length > 0 ? this.table.vmsUnderWay() : undefined;
       const own = paused.filter((vm) => !successors!.has(vm));
       if (own.some((vm) => !this.paused.isStuck(vm))) continue;
       const worst = (['failed', 'interrupted', 'stale', 'skipped'] as const)

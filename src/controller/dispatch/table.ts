@@ -56,6 +56,10 @@ export class OperationTable {
     return this.openRows(({ isApproved }) => isApproved).filter(isUnderWay);
   }
 
+  vmsUnderWay(): Set<string | undefined> {
+    return new Set(this.rowsUnderWay().map(({ action }) => vmOf(action)));
+  }
+
   /** The jobs that open rows switch. */
   switchingJobs(): Set<string> {
     const switches = [...this.plans.values()].flatMap((plan) => [...switchesOf(plan)]);

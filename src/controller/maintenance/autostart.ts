@@ -2,7 +2,6 @@ import type { Vm } from '../../core/cluster.ts';
 import type { Autostart } from '../../plugin/backend/autostart.ts';
 import { withDeadline } from '../clock.ts';
 import type { Context } from '../context.ts';
-import { vmOf } from '../dispatch/operations.ts';
 import type { OperationTable } from '../dispatch/table.ts';
 import type { Observation } from '../observe/observation.ts';
 import type { Observer } from '../observe/observer.ts';
@@ -40,7 +39,7 @@ export class AutostartKeeper {
     for (const vm of this.failures.keys()) if (!this.changeFor(vms.get(vm))) this.failures.delete(vm);
     this.raiseAlarms();
     if (!this.mayAct) return;
-    const busy = new Set(this.parts.table.rowsUnderWay().map(({ action }) => vmOf(action)));
+    const busy = this.parts.table.vmsUnderWay();
     const due = cluster.vms.filter(
       (vm) =>
         this.changeFor(vm) &&

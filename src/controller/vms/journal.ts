@@ -1,5 +1,5 @@
 import type { Context } from '../context.ts';
-import { describeStep, hasBegun, type OperationRow, vmOf } from '../dispatch/operations.ts';
+import { describeStep, hasBegun, type OperationRow } from '../dispatch/operations.ts';
 import type { OperationTable } from '../dispatch/table.ts';
 import { describePlace, type Observation, placeOf } from '../observe/observation.ts';
 import type { Observer } from '../observe/observer.ts';
@@ -58,7 +58,7 @@ export class VmJournal {
   private compare({ vms, unreachable, unreported, cluster }: Observation): void {
     const { state } = this.context;
     const journals = state.table('journals');
-    const busy = new Set(this.parts.table.rowsUnderWay().map(({ action }) => vmOf(action)));
+    const busy = this.parts.table.vmsUnderWay();
     for (const vm of vms.values()) {
       const { name } = vm;
       if (busy.has(name) || unreported.has(name) || unreachable.has(vm.host) || vm.migratingTo !== undefined) continue;
