@@ -3,7 +3,7 @@ import { posix } from 'node:path';
 import { all, DONE, type Outcome, type Script, sh } from '../../src/plugin/backend/index.ts';
 import type { Dom0, Pool, Sighting } from './hosts.ts';
 import { ASLEEP, fileOf } from './layout.ts';
-import { listAsStale } from './stale.ts';
+import { listAsStale, staleFilesOf } from './stale.ts';
 import { type Definition, definitionOf, type Image, isAsleep, type Survey } from './survey.ts';
 
 const awakePath = (path: string): string => (path.endsWith(ASLEEP) ? path.slice(0, -ASLEEP.length) : path);
@@ -99,11 +99,14 @@ export async function carryDefinition(
 /** Removes the file that is not with the VM. Where that is in doubt, both stay. */
 export async function dropSpareDefinition(
   { from, to, original, copy }: Carried,
-  { cluster, surveys }: Sighting,
+  seen: Sighting,
   vm: string,
 ): Promise<void> {
+  const { cluster, surveys } = seen;
   const found = cluster.vms.find(({ name }) => name === vm);
   if (!found || found.frozen !== undefined || !surveys.has(from.name) || !surveys.has(to.name)) return;
+  // The original's host has come back meanwhile. Its file goes as a stale one, so the copy must stay.
+  if (staleFilesOf(seen, vm).some(({ host, path }) => host === from.name && path === original)) return;
   const [host, path] = found.state === 'running' && found.host === to.name ? [from, original] : [to, copy];
   await host.chore(`remove ${path}`, sh`rm -f -- ${[path, awakePath(path)]}`);
 }

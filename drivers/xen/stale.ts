@@ -24,20 +24,30 @@ export function staleFilesOf({ surveys }: Sighting, vm: string): StaleFile[] {
     });
 }
 
-/** The hosts whose list can go once the stale files have: every host that it names answers, or is no longer a host. */
-export function spentListsOf(pool: Pool, { surveys }: Sighting, vm: string): string[] {
-  const isHeard = ({ host }: StaleFile): boolean => surveys.has(host) || !pool.hosts.has(host);
-  return [...surveys].filter(([, { stale }]) => stale.get(vm)?.every(isHeard)).map(([name]) => name);
+/**
+ * The lists that name a host that answers, or is no longer a host, each with what is `left` without those. An entry must
+ * not wait for the others: the VM may go back to its host, and the same file there is then its only one.
+ */
+export function spentListsOf(pool: Pool, { surveys }: Sighting, vm: string): { holder: Dom0; left: StaleFile[] }[] {
+  return [...surveys].flatMap(([name, { stale }]) => {
+    const files = stale.get(vm);
+    const left = files?.filter(({ host }) => !surveys.has(host) && pool.hosts.has(host));
+    return left && (left.length === 0 || left.length < files!.length) ? [{ holder: pool.hosts.get(name)!, left }] : [];
+  });
 }
 
 export async function removeStaleFiles(pool: Pool, seen: Sighting, vm: string): Promise<Outcome> {
-  const lists = spentListsOf(pool, seen, vm).map((host) => ({
-    host,
-    path: fileOf(pool.hosts.get(host)!.layout.images, vm, 'stale'),
-  }));
-  for (const { host, path } of [...staleFilesOf(seen, vm), ...lists]) {
-    const removed = await pool.hosts.get(host)!.chore(`remove ${path}`, sh`rm -f -- ${path} && sync`);
+  const remove = (host: Dom0, path: string) => host.chore(`remove ${path}`, sh`rm -f -- ${path} && sync`);
+  for (const { host, path } of staleFilesOf(seen, vm)) {
+    const removed = await remove(pool.hosts.get(host)!, path);
     if (!removed.ok) return removed;
+  }
+  for (const { holder, left } of spentListsOf(pool, seen, vm)) {
+    const path = fileOf(holder.layout.images, vm, 'stale');
+    const updated = await (left.length > 0
+      ? holder.chore(`write ${path}`, listAsStale(holder, vm, left))
+      : remove(holder, path));
+    if (!updated.ok) return updated;
   }
   return DONE;
 }
