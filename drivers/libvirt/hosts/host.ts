@@ -23,6 +23,8 @@ export interface Copy extends RawDomain, Definition {
   readonly cpuFeatures: readonly string[];
   /** `now`, or remembered from a host that is `silent` or known to be `off`. */
   readonly seen: 'now' | 'silent' | 'off';
+  /** Whether the VM was last seen running on this host. Undefined if it was not seen running, or has slept since. */
+  readonly ranLast?: boolean;
 }
 
 export interface Selection {

@@ -12,16 +12,14 @@ import {
   type Vm,
   withoutAbsent,
 } from '../../../src/plugin/backend/index.ts';
-import { SHUT_OFF } from '../constants.ts';
 import type { Disk } from '../documents/definition.ts';
-import { STOPPED } from '../documents/notes.ts';
 import type { Copy, HostClient } from '../hosts/host.ts';
 import type { Survey } from './inventory.ts';
 import type { LibvirtStore } from '../options.ts';
 import type { OwnedDisk } from './sharing.ts';
 import type { Site } from '../site.ts';
 import { Hardware } from './hardware.ts';
-import { autostartOf, statusOf, whyMemoryStays, type VmStatus } from './vm-status.ts';
+import { autostartOf, statusOf, stoppedBy, whyMemoryStays, type VmStatus } from './vm-status.ts';
 
 /** The domain that `diagnose` migrates is no part of the cluster. */
 export const PROBE_PREFIX = 'vmshift-probe-';
@@ -88,15 +86,6 @@ function listedNetworks({ facts }: HostClient): Record<string, string[] | undefi
 /** Undefined if the host cannot tell. */
 function hasNetwork(host: HostClient, network: string): boolean | undefined {
   return listedNetworks(host)[network.slice(0, network.indexOf(':'))]?.includes(network);
-}
-
-/** `guest` and `operator` can end a job, so each needs positive evidence. */
-function stoppedBy({ reason, endedBy, notes, guestType }: Copy): Vm['stoppedBy'] {
-  if (reason === SHUT_OFF.crashed || reason === SHUT_OFF.daemon || endedBy === 'host') return 'crash';
-  if (reason === SHUT_OFF.destroyed || notes.stopped === STOPPED) return 'operator';
-  // Xen gives this reason only for the guest's own power-off.
-  if (endedBy !== 'guest' && !(reason === SHUT_OFF.shutdown && guestType.startsWith('xen/'))) return undefined;
-  return notes.stopped === undefined ? 'guest' : 'operator';
 }
 
 /** How a running VM moves, or why it does not. */
@@ -169,7 +158,7 @@ function describeVm(
     frozen,
     migratingTo: alsoOn !== undefined && site.inventory.hosts.has(alsoOn) ? alsoOn : undefined,
     paused: main.paused || undefined,
-    stoppedBy: state === 'waiting' ? stoppedBy(main) : undefined,
+    stoppedBy: state === 'waiting' ? stoppedBy(copies) : undefined,
     autostart: autostartOf(copies),
     restartBlockedBy: state === 'running' ? whatBlocksRestart(site, main) : undefined,
   });

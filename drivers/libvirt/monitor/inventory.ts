@@ -32,6 +32,8 @@ export class Inventory {
   readonly #off = new Set<string>();
   /** The images of sleeping VMs that were seen running, which may leave no other trace. */
   readonly #staleImages = new Set<string>();
+  /** By UUID, where each VM was last seen running. */
+  readonly #ranOn = new Map<string, HostClient>();
 
   constructor(hosts: readonly HostClient[], records: Records) {
     this.#records = records;
@@ -90,6 +92,7 @@ export class Inventory {
         // A fence may end while other hosts are still being read, and this one's VMs must agree with its power.
         if (this.#off.has(host.name)) off.add(host.name);
         if (!last || last instanceof Error) return [];
+        for (const { uuid, active } of last) if (active && !this.#ranOn.has(uuid)) this.#ranOn.set(uuid, host);
         const seen = off.has(host.name) ? 'off' : 'silent';
         const kept = seen === 'off' ? last.map(afterPowerLoss) : last;
         this.#last.set(host, kept);
@@ -97,7 +100,12 @@ export class Inventory {
       }),
     );
     const vms = new Map<string, Copy[]>();
-    for (const copy of readings.flat()) append(vms, copy.uuid, copy);
+    this.#noteRuns(problems);
+    for (const copy of readings.flat()) {
+      const ranOn = this.#ranOn.get(copy.uuid);
+      append(vms, copy.uuid, { ...copy, ranLast: ranOn && ranOn === copy.host });
+    }
+    if (!only) for (const uuid of this.#ranOn.keys()) if (!vms.has(uuid)) this.#ranOn.delete(uuid);
     for (const [uuid, copies] of vms) vms.set(uuid, this.#markStale(copies));
     return { problems, off, silentHost: [...problems.keys()].find((host) => !off.has(host)), vms };
   }
@@ -108,6 +116,12 @@ export class Inventory {
     const uuids = new Set(kept.map(({ uuid }) => uuid));
     for (const copy of copies) this.#readAtMs.set(copy, startedMs);
     this.#last.set(host, [...kept, ...copies.filter(({ uuid }) => !uuids.has(uuid))]);
+  }
+
+  #noteRuns(problems: Survey['problems']): void {
+    const copies = this.#remembered().filter(({ host }) => !problems.has(host.name));
+    for (const { uuid, notes } of copies) if (notes.sleep) this.#ranOn.delete(uuid);
+    for (const { uuid, host, active } of copies) if (active) this.#ranOn.set(uuid, host);
   }
 
   #withStaleness(copy: Copy): Copy {

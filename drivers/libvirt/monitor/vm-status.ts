@@ -1,6 +1,7 @@
 // Reads the copies that hosts have of one VM as one VM. It is pure, and both the monitor and repairs go by it.
 import type { Vm } from '../../../src/plugin/backend/index.ts';
 import { PAUSED, SHUT_OFF, STATE } from '../constants.ts';
+import { STOPPED } from '../documents/notes.ts';
 import type { Copy } from '../hosts/host.ts';
 import type { Activity } from '../native/job-calls.ts';
 
@@ -65,6 +66,22 @@ export function hasWoken(sleeper: Copy, copies: readonly Copy[]): boolean {
   return !sleeper.guarded || current.some((copy) => copy.active || hasRun(copy));
 }
 
+/** `guest` and `operator` can end a job, so each needs positive evidence. */
+function endingOf({ reason, endedBy, notes, guestType }: Copy): Vm['stoppedBy'] {
+  if (reason === SHUT_OFF.crashed || reason === SHUT_OFF.daemon || endedBy === 'host') return 'crash';
+  if (reason === SHUT_OFF.destroyed || notes.stopped === STOPPED) return 'operator';
+  // Xen gives this reason only for the guest's own power-off.
+  if (endedBy !== 'guest' && !(reason === SHUT_OFF.shutdown && guestType.startsWith('xen/'))) return undefined;
+  return notes.stopped === undefined ? 'guest' : 'operator';
+}
+
+/** What another host says is about an earlier run. If it is not known where the VM last ran, all must agree. */
+export function stoppedBy(copies: readonly Copy[]): Vm['stoppedBy'] {
+  const witnesses = copies.filter((copy) => copy.ranLast !== false && !isSuperseded(copy, copies));
+  const [ending, ...others] = witnesses.map(endingOf);
+  return others.every((other) => other === ending) ? ending : undefined;
+}
+
 function ofTwoActive(active: readonly Copy[]): VmStatus {
   const arrivesLast = (copy: Copy) =>
     Number(copy.activity === 'arriving') - Number(copy.activity === 'leaving') + Number(copy.paused) / 2;
@@ -114,10 +131,15 @@ export function statusOf(all: readonly Copy[], silentHost?: string): VmStatus {
     return { main: running, state: 'running', frozen: whyBusy(running), alsoOn };
   }
   const weight = (copy: Copy) =>
-    [copy.notes.sleep, copy.managedSave, copy.autostart, copy.notes.job, hasRun(copy), copy.seen === 'now'].reduce(
-      (sum: number, has) => 2 * sum + Number(Boolean(has)),
-      0,
-    );
+    [
+      copy.notes.sleep,
+      copy.managedSave,
+      copy.autostart,
+      copy.notes.job,
+      copy.ranLast,
+      hasRun(copy),
+      copy.seen === 'now',
+    ].reduce((sum: number, has) => 2 * sum + Number(Boolean(has)), 0);
   const [main] = copies.toSorted((a, b) => weight(b) - weight(a));
   const asleep = main.managedSave || (imageOf(main) !== undefined && !hasWoken(main, all));
   const frozen = whyBusy(main) ?? whyNotStartable(main, copies, silentHost);
