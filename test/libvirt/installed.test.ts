@@ -39,5 +39,21 @@ for (const system of [true, false]) {
       expect(lab.bed.counter('vm').breaks).toEqual(['0001']);
       expect(keysSeen()).toEqual([key]);
     });
+
+    if (!system) return;
+    it('has crashed, and not finished, if libvirt-guests shuts it down', { timeout: 600_000 }, async () => {
+      await lab.bed.addGuest('a', { running: false, powerOffAt: 3 });
+      const site = lab.connect();
+      const endOfRun = async () => {
+        await lab.bed.virsh('h1', 'start', 'a');
+        await until('it is off', async () => (await lab.bed.list('h1')).length === 0);
+        return (await site.see('a')).stoppedBy;
+      };
+      await site.monitor.observe();
+      expect(await endOfRun()).toBe('guest');
+      const uuid = (await lab.bed.virsh('h1', 'domuuid', 'a')).trim();
+      await lab.bed.inside('h1', 'sh', '-c', `echo default ${uuid} >/var/lib/libvirt/libvirt-guests`);
+      expect(await endOfRun()).toBe('crash');
+    });
   });
 }

@@ -20,13 +20,19 @@ export class Listener {
   callbackId?: number;
   readonly #running = new Set<string>();
   readonly #endings = new Map<string, Ending>();
+  /** Runs that have ended, of which the host has yet to say whether it asked for that. */
+  readonly #unchecked = new Set<string>();
 
   constructor(connection: Pointer) {
     this.connection = connection;
   }
 
   hear(uuid: string, event: number, detail: number): void {
-    if (event === EVENT.started || event === EVENT.undefined) this.#endings.delete(uuid);
+    if (event === EVENT.started || event === EVENT.undefined) {
+      this.#endings.delete(uuid);
+      this.#unchecked.delete(uuid);
+    }
+    if (event === EVENT.shutdown || event === EVENT.stopped) this.#unchecked.add(uuid);
     if (event === EVENT.started) this.#running.add(uuid);
     if (event === EVENT.stopped) this.#running.delete(uuid);
     if (event === EVENT.shutdown && detail in SHUTDOWN_DETAILS) this.#endings.set(uuid, SHUTDOWN_DETAILS[detail]);
@@ -36,10 +42,18 @@ export class Listener {
     if (this.callbackId !== undefined) this.#running.add(uuid);
   }
 
-  async endingOf(uuid: string): Promise<Ending | undefined> {
+  /** `wasAskedByHost` is called once for each run, and gives undefined if it cannot tell. */
+  async endingOf(uuid: string, wasAskedByHost: () => Promise<boolean | undefined>): Promise<Ending | undefined> {
     const endMs = performance.now() + EVENT_DELAY_MS;
     while (this.#running.has(uuid) && !this.#endings.has(uuid) && performance.now() < endMs) await sleep(10);
     this.#running.delete(uuid);
+    if (this.#unchecked.has(uuid) && this.#endings.get(uuid) !== 'host') {
+      const wasAsked = await wasAskedByHost();
+      if (this.#unchecked.delete(uuid)) {
+        if (wasAsked) this.#endings.set(uuid, 'host');
+        if (wasAsked === undefined) this.#endings.delete(uuid);
+      }
+    }
     return this.#endings.get(uuid);
   }
 }

@@ -211,6 +211,14 @@ export async function sampleFile(link: Link, path: string): Promise<string> {
   return hash.digest('hex');
 }
 
+/** For a small file. */
+export async function readText(link: Link, path: string): Promise<string> {
+  const { volume, bytes } = await openFile(link, path);
+  const pieces: Buffer[] = [];
+  await download(link, volume, [0, bytes], (data) => pieces.push(Buffer.from(data)));
+  return Buffer.concat(pieces).toString();
+}
+
 /** Has one of the operator's pools list its files again, if it has not noticed this one. */
 export async function noticeVolume(link: Link, poolName: string, volume: string): Promise<void> {
   const pool = await link.object('virStoragePoolFree', 'virStoragePoolLookupByName', link.connection, poolName);

@@ -4,6 +4,7 @@ import * as c from './bindings.ts';
 import { uuidOf, type Pointer } from './bindings.ts';
 import { listen, type Ending } from './events.ts';
 import { activityOf, type Activity } from './job-calls.ts';
+import { isStoppedWithHost } from './libvirt-guests.ts';
 import type { Link } from './link.ts';
 
 export interface RawDomain {
@@ -71,6 +72,8 @@ export async function domains(link: Link, only?: { name?: string; uuid?: string 
   const snapshots = await having(LIST.snapshots);
   const checkpoints = await orElse(having(LIST.checkpoints), new Set<string>());
 
+  const endingOf = (uuid: string) => listener.endingOf(uuid, () => isStoppedWithHost(link, uuid));
+
   async function read(domain: Pointer): Promise<RawDomain> {
     const uuid = uuidOf(domain);
     const [[state], [reason]] = await stateOf(link, domain);
@@ -82,7 +85,7 @@ export async function domains(link: Link, only?: { name?: string; uuid?: string 
       id: c.local.virDomainGetID(domain) as number,
       state,
       reason,
-      endedBy: !active && reason === SHUT_OFF.shutdown ? await listener.endingOf(uuid) : undefined,
+      endedBy: !active && reason === SHUT_OFF.shutdown ? await endingOf(uuid) : undefined,
       activity,
       neverRan: state === STATE.paused && !activity && !(await showsWork(link, domain)),
       liveXml: active ? await xmlOf(link, domain, 0) : undefined,
