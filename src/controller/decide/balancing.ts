@@ -22,7 +22,9 @@ export async function planDecision(
     ...terms,
     ...(isPriced && { secondsPerPoint: Math.min(1e9, Math.max(1e-3, secondsPerPoint / minGainRatio)) }),
   };
-  const task = taskOf(snapshot, conclusion.shortfall?.policyAskedTooMuch ? {} : decision, new Map());
+  // Cores that are set aside VM by VM are estimates, which drift. Balancing them would keep steady demand moving.
+  const reserve = decision.reserve === 'vcpus' ? decision.reserve : undefined;
+  const task = taskOf(snapshot, conclusion.shortfall?.policyAskedTooMuch ? {} : { ...decision, reserve }, new Map());
   const [cluster, goal] = [withResting(task.cluster, snapshot.resting), { ...task.goal, balance: priced }];
   const result = await planner(cluster, goal, { live: true, bestEffort: true });
   const plan = result.plan && withoutGatedStarts(result.plan, snapshot.gated);
