@@ -1,7 +1,6 @@
-import type { Cluster, Vm } from '../core/cluster.ts';
 import { append, getOrCreate, sumOf } from '../core/collections.ts';
 import type { AllowedHosts, Failover, Weights } from '../core/primitives.ts';
-import { restartNeeds } from '../core/protection.ts';
+import { restartNeeds, whatBindsToHost } from '../core/protection.ts';
 import { finalLoads } from './capacities.ts';
 import { describeNames } from './describe.ts';
 import { pack } from './packing.ts';
@@ -14,13 +13,6 @@ export interface Restart {
   /** Where each of them restarts. Absent when they cannot all, and then `fault` says why. */
   readonly hosts?: readonly number[];
   readonly fault?: string;
-}
-
-/** What keeps a running VM from booting on any other host, although it may well migrate. */
-export function whatBindsToHost({ hosts }: Cluster, vm: Vm): string | undefined {
-  const isLocal = (name: string): boolean => hosts.filter(({ storage }) => storage?.includes(name)).length === 1;
-  const local = vm.migrationMethod === 'copyStorage' ? vm.storage?.find(isLocal) : undefined;
-  return vm.restartBlockedBy ?? (local === undefined ? undefined : `its storage, ${local}`);
 }
 
 /**

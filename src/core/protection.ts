@@ -16,3 +16,10 @@ export function restartNeeds({ vms }: Cluster, resource: string, held: Float64Ar
   if (resource !== 'memory') return held;
   return held.map((amount, vm) => Math.max(amount, Math.ceil(vms[vm].bootMemoryMiB ?? 0)));
 }
+
+/** What keeps a running VM from booting on any other host, although it may well migrate. */
+export function whatBindsToHost({ hosts }: Cluster, vm: Vm): string | undefined {
+  const isLocal = (name: string): boolean => hosts.filter(({ storage }) => storage?.includes(name)).length === 1;
+  const local = vm.migrationMethod === 'copyStorage' ? vm.storage?.find(isLocal) : undefined;
+  return vm.restartBlockedBy ?? (local === undefined ? undefined : `its storage, ${local}`);
+}

@@ -1,6 +1,6 @@
 import { memoize, range } from '../core/collections.ts';
 import { hostsIn } from '../core/partitions.ts';
-import type { Partition, Pinned, SameGroup } from '../core/primitives.ts';
+import type { AllowedHosts, Partition, Pinned, SameGroup } from '../core/primitives.ts';
 import type { Problem } from '../core/problem.ts';
 
 interface Restriction {
@@ -12,6 +12,10 @@ interface Restriction {
 }
 
 const setOf = memoize((hosts: readonly number[]) => new Set(hosts));
+
+export function isAllowed({ hosts, exclude }: AllowedHosts, host: number): boolean {
+  return setOf(hosts).has(host) !== exclude;
+}
 
 export function groupOf(groups: Partition | undefined, host: number): number {
   return groups ? groups[host] : host;

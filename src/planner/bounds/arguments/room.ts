@@ -1,8 +1,8 @@
 /** Arguments that count room. */
 import { describeAmount, describeNames } from '../../../check/describe.ts';
-import { whatBindsToHost } from '../../../check/failover.ts';
 import { range, sumOf } from '../../../core/collections.ts';
 import type { Problem } from '../../../core/problem.ts';
+import { whatBindsToHost } from '../../../core/protection.ts';
 import { domainsOf } from '../../domains.ts';
 import { dimensionsOf, type Dimension } from '../../loads.ts';
 import { cheapestShutdowns } from '../power.ts';

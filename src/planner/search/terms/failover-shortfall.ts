@@ -1,7 +1,7 @@
 import { append, range, sumOf } from '../../../core/collections.ts';
 import type { AllowedHosts, Failover } from '../../../core/primitives.ts';
 import { restartNeeds } from '../../../core/protection.ts';
-import { allows } from '../../../check/placement.ts';
+import { isAllowed } from '../../domains.ts';
 import { dimensionsOf, isPerHost, type Dimension } from '../../loads.ts';
 import { discard } from '../index-set.ts';
 import type { Space } from '../space.ts';
@@ -53,7 +53,7 @@ export class FailoverShortfall {
     this.refuges = range(hosts.length).filter(
       (host) =>
         (hosts[host].state === 'online' ? !domains.wantedOff.has(host) : domains.wantedOn.has(host)) &&
-        forAll.every((rule) => allows(rule, host)),
+        forAll.every((rule) => isAllowed(rule, host)),
     );
     const running = range(space.vmCount).filter((vm) => problem.wanted[vm] === 'running');
     this.dimensions = dimensionsOf(problem).filter(({ weights }) => weights);
@@ -162,7 +162,7 @@ export class FailoverShortfall {
     let least = Infinity;
     let nearest = failed;
     for (const host of this.refuges) {
-      if (host === failed || ownRules?.every((rule) => allows(rule, host)) === false) continue;
+      if (host === failed || ownRules?.every((rule) => isAllowed(rule, host)) === false) continue;
       let lack = 0;
       for (let index = 0; index < dimensions.length; index++) {
         const need = this.needs[index][vm];
