@@ -52,8 +52,9 @@ async function fullPlan(
   budget: Budget,
   cpuExceededInPassing: boolean,
   mayBeOptimal: boolean,
+  kept = incumbent.problem,
 ): Promise<PlanResult> {
-  const best = await share(withHeadroom(incumbent.problem, incumbent.best!, budget));
+  const best = await share(withHeadroom(kept, incumbent.best!, budget));
   const optimal = incumbent.settled && mayBeOptimal;
   const plan = present(incumbent.problem, best, {
     status: optimal ? 'optimal' : 'feasible',
@@ -113,7 +114,8 @@ async function planAsItIs(
   const last = relaxed ? await solve(relaxed, budget, options, lastPatience) : strict;
   if (last.best) {
     const exceeds = checkPlan(problem, last.best.graph).length > 0;
-    return fullPlan(last, budget, exceeds, mayBeOptimal && (strict.settled || !exceeds));
+    // A plan that keeps within CPU after all must still do so once it has been given headroom.
+    return fullPlan(last, budget, exceeds, mayBeOptimal && (strict.settled || !exceeds), exceeds ? relaxed : problem);
   }
 
   const outcome = last.settled ? 'impossible' : 'unsolved';
