@@ -3,6 +3,9 @@ import { measureUnevenness } from '../../src/check/balance.ts';
 import { checkPlan } from '../../src/check/check-plan.ts';
 import { Replay } from '../../src/check/replay.ts';
 import { compile, plan } from '../../src/index.ts';
+import { arePenaltiesCountable } from '../../src/planner/minizinc/subproblem/penalties.ts';
+import { wholeScope } from '../../src/planner/minizinc/subproblem/scope.ts';
+import { Subproblem } from '../../src/planner/minizinc/subproblem/subproblem.ts';
 import { relaxCpu } from '../../src/planner/subproblems.ts';
 import { withDefaultRules } from '../../src/rules/defaults.ts';
 import { mostEven, plainUnevenness } from '../support/most-even.ts';
@@ -110,6 +113,33 @@ describe('the balance objective', () => {
   test('bends no soft rule to be more even', async () => {
     const rules = [{ gather: { vms: ['a1', 'a2', 'a3', 'a4', 'a5'], soft: true } }];
     expect(counts(lopsided, await balanced(lopsided, { rules }))).toEqual([5, 2, 2]);
+  });
+
+  test('is not optimal while a host that is off could mend a soft rule', async () => {
+    const cluster = { hosts: [host('h1', 64), host('h2', 64, { state: 'offline' })], vms: many(2, 'a', 4, 'h1') };
+    const rules = [{ spread: { vms: ['a1', 'a2'], soft: 5 } }];
+    expect(await balanced(cluster, { rules })).toMatchObject({ status: 'feasible', score: 500, lowerBound: 0 });
+    expect((await balanced(cluster, { rules: [...rules, { online: 'h2' }] })).score).toBe(0);
+  });
+
+  test('gives up a proof in which a bent soft rule leaves every end state to be read whole', async () => {
+    const vms = seeds(100).map((n) => vm(`v${n}`, 1 + n / 16, `h${(n % 10) + 1}`));
+    const rules = [{ ban: { vms: seeds(10).map((n) => `v${10 * n}`), hosts: ['h1'], soft: true } }];
+    const planned = await balanced(
+      { hosts: hostsOf(10, 256), vms },
+      { rules, balance: { maxMoves: 2 } },
+      searchOnly(2000),
+    );
+    expect([planned.status, planned.actions.map(({ from }) => from)]).toEqual(['feasible', ['h1', 'h1']]);
+  });
+
+  test('penalties that count a hundredfold are kept from a solver that would overflow', () => {
+    const goal = { rules: [{ spread: { vms: lopsided.vms.map(({ name }) => name), soft: true } }] };
+    const areCountable = (objective) => {
+      const problem = compile(lopsided, goal, objective);
+      return arePenaltiesCountable(new Subproblem(problem, wholeScope(problem)));
+    };
+    expect([areCountable('cost'), areCountable('balance')]).toEqual([true, false]);
   });
 
   test('goes on beside a fault that has no cure', async () => {

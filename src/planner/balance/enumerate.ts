@@ -3,12 +3,16 @@ import { balanceScore, gaugesOf, maxMovesOf, SCORE_PER_POINT } from '../../core/
 import { sumOf } from '../../core/collections.ts';
 import { NOWHERE } from '../../core/problem.ts';
 import { finalHosts, penaltyOf } from '../../core/score.ts';
+import { leastPenalty } from '../bounds/penalties.ts';
+import type { Budget } from '../budget.ts';
 import type { Incumbent } from '../incumbent.ts';
 import type { Balancer } from './balancer.ts';
 import { stepsTo } from './end-states.ts';
 
 /** A few tenths of a second of work. */
 const MOST_STATES = 600_000;
+/** An end state that its unevenness does not rule out is read whole. So many VMs and hosts are read in all. */
+const MOST_READ = 3_000_000;
 /** The recursion is as deep as there are VMs. */
 const MOST_VMS = 1000;
 /** How many of the best end states are given times, until one can be. */
@@ -41,8 +45,12 @@ function twinsOf({ candidate: { space, assignment } }: Balancer, { problem }: In
   return [...twins.values()];
 }
 
-/** Raises the bound and offers the best end states, and returns false if there are too many to try. */
-export function* enumerateEndStates(balancer: Balancer, incumbent: Incumbent): Generator<void, boolean> {
+/** Raises the bound and offers the best end states, and returns false if it could not try them all. */
+export function* enumerateEndStates(
+  balancer: Balancer,
+  incumbent: Incumbent,
+  budget: Budget,
+): Generator<void, boolean> {
   const { problem } = incumbent;
   const { evenness, counted, candidate } = balancer;
   const { space, assignment } = candidate;
@@ -80,8 +88,13 @@ export function* enumerateEndStates(balancer: Balancer, incumbent: Incumbent): G
   let limit = best.score;
   const ranked = (): EndState[] => found.sort((a, b) => a.score - b.score || a.price - b.price).slice(0, MOST_OFFERS);
 
+  const unescapable = leastPenalty(problem, () => 0);
+  let [read, gaveUp] = [0, false];
+
   const judge = (): void => {
-    if (SCORE_PER_POINT * evenness.value > limit + 1) return;
+    if (SCORE_PER_POINT * (evenness.value + unescapable) > limit + 1) return;
+    read += hosts.length + counted.length;
+    gaveUp ||= read > MOST_READ || budget.expired;
     const score = balanceScore(problem, hosts, counted) + SCORE_PER_POINT * penaltyOf(problem, hosts);
     const price = sumOf(order, ({ vm }) => space.price(vm, hosts[vm], NOWHERE));
     if (score > limit || (score === best.score && price >= best.cost)) return;
@@ -99,7 +112,7 @@ export function* enumerateEndStates(balancer: Balancer, incumbent: Incumbent): G
   const send = (at: number, first: number, moves: number): void => {
     const { vm, kind, left } = order[at];
     const home = homeOf(vm);
-    for (let choice = first; choice < elsewhere[kind].length; choice++) {
+    for (let choice = first; choice < elsewhere[kind].length && !gaveUp; choice++) {
       evenness.move(vm, home, (hosts[vm] = elsewhere[kind][choice]));
       const made = moves + space.keepsRunning[vm];
       if (left > 1 && made < maxMoves) send(at + 1, choice, made);
@@ -123,6 +136,6 @@ export function* enumerateEndStates(balancer: Balancer, incumbent: Incumbent): G
     if (steps) incumbent.offer(steps, 'branch-and-bound');
     yield;
   }
-  incumbent.raiseBound(found[0]?.score ?? best.score, 'branch-and-bound');
-  return true;
+  if (!gaveUp) incumbent.raiseBound(found[0]?.score ?? best.score, 'branch-and-bound');
+  return !gaveUp;
 }

@@ -9,6 +9,7 @@ import { scheduleInstance } from '../minizinc/data/schedule.ts';
 import { TINY } from '../minizinc/run-models.ts';
 import { Session } from '../minizinc/stages/session.ts';
 import { sortIntoKinds } from '../minizinc/subproblem/kinds.ts';
+import { arePenaltiesCountable } from '../minizinc/subproblem/penalties.ts';
 import { pairsIn, wholeScope } from '../minizinc/subproblem/scope.ts';
 import { Subproblem } from '../minizinc/subproblem/subproblem.ts';
 import type { PlanOptions } from '../options.ts';
@@ -64,6 +65,7 @@ export async function balanceWithModels(
   const schedule = async (): Promise<void> => {
     const below = session.bestScore;
     const subproblem = new Subproblem(problem, wholeScope(problem, incumbent.best!.steps));
+    if (!arePenaltiesCountable(subproblem)) return;
     const instance = scheduleInstance(subproblem, { kind: 'proof', floor: incumbent.lowerBound, below });
     if (!instance) return;
     const decode = (output: unknown): { steps: Step[]; score: number } => ({

@@ -20,6 +20,7 @@ import { balanceInRounds } from './rounds.ts';
 /** Enumerating is quicker when few end states beat the known plan, so a descent of so many tries comes first. */
 const DESCENT = 2000;
 const SOFT_RULES_SHARE = 0.3;
+const ENUMERATION_SHARE = 0.5;
 
 /** The problem of meeting the goal alone: in the fewest migrations, if they are limited. */
 function goalOf(problem: Problem): Problem {
@@ -56,11 +57,18 @@ export async function solveBalance(
     });
     if (kept.best) result.offer(kept.best.steps, kept.best.foundBy);
   }
-  const { steps, foundBy } = result.best!;
+  const { steps, graph, foundBy } = result.best!;
   const switched = hostsSwitchedBy(steps);
-  const { wantedOn, wantedOff } = domainsOf(problem);
-  // Where the goal left a choice of hosts to switch, another choice might have been more even.
-  const isWhole = switched.every((host) => wantedOn.has(host) || wantedOff.has(host));
+  const domains = domainsOf(problem);
+  const { wantedOn, wantedOff } = domains;
+  const hasSpare = problem.cluster.hosts.some(
+    ({ state }, host) => state === 'offline' && !wantedOn.has(host) && domains.mayHoldVms(host),
+  );
+  // Where the goal left a choice of hosts to switch, another choice might have been more even. And a spare host might
+  // mend a soft rule that is still bent.
+  const isWhole =
+    switched.every((host) => wantedOn.has(host) || wantedOff.has(host)) &&
+    !(hasSpare && bentRules(problem, graph).length > 0);
   const report = (progress: Progress): void =>
     options.onProgress?.(isWhole ? progress : { ...progress, lowerBound: 0 });
   const incumbent = new Incumbent(withPowerSettled(problem, switched), report);
@@ -88,7 +96,12 @@ async function improve(incumbent: Incumbent, budget: Budget, options: PlanOption
     const steps = balancer.changes > 0 && balancer.candidate.steps();
     if (steps) incumbent.offer(steps, 'local-search');
   }
-  if (!budget.expired && (await share(enumerateEndStates(balancer, incumbent))) && incumbent.settled) return;
+  if (
+    !budget.expired &&
+    (await share(enumerateEndStates(balancer, incumbent, budget.portion(ENUMERATION_SHARE)))) &&
+    incumbent.settled
+  )
+    return;
   const rounds = share(balanceInRounds(balancer, incumbent, budget));
   if (budget.work || budget.stopsEarly) await rounds;
   await Promise.all([rounds, useModels()]);

@@ -1,3 +1,4 @@
+import { SCORE_PER_POINT } from '../../../core/balance.ts';
 import { sumOf } from '../../../core/collections.ts';
 import { isSoft } from '../../../core/primitives.ts';
 import { UNLIMITED } from '../data/dzn.ts';
@@ -30,5 +31,5 @@ export function arePenaltiesCountable(subproblem: Subproblem): boolean {
     const counting = vms.length - wish.sets.at(-1)!.length;
     return penalty * counting * choices(vms) * (wish.groups ? 2 : 1);
   });
-  return most < UNLIMITED;
+  return most * (subproblem.problem.objective === 'balance' ? SCORE_PER_POINT : 1) < UNLIMITED;
 }
