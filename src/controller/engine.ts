@@ -264,7 +264,7 @@ export class Engine {
 
   private noteAmended(job: JobRecord, why: string): void {
     const { name } = job.spec;
-    this.approval.rejectedJobs.delete(name);
+    this.approval.forgetRejectedJob(name);
     this.approval.withdrawWhere(({ record }) => record.actions.some((action) => action.job === name), why);
     withdrawAgainstWishes(this, name, { want: this.submitted.wantOf(job) }, why);
     this.loop.wake();

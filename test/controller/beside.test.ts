@@ -46,17 +46,25 @@ describe('beside a slow migration', () => {
     expect(world.done.filter((line) => line.startsWith('migrate'))).toEqual(['migrate big']);
   });
 
-  story('its plan can be aborted, and does not come straight back', cluster, {}, async (world) => {
-    await world.engine.drains.drain('a', OPERATOR);
-    const { plan } = await underWay(world, 'migrate');
-    await world.engine.approval.abort(plan.record.id, OPERATOR, true);
-    await world.pass(300);
-    expect(plansOf(world)).toMatchObject([{ state: 'stopped', message: 'operator aborted it' }]);
-    expect([await world.places(), world.alarms()]).toEqual([
-      { big: 'running a' },
-      [expect.stringMatching(/big cannot leave a: plan 1 was aborted/)],
-    ]);
-  });
+  story(
+    'its plan can be aborted, and does not come straight back under the next controller',
+    cluster,
+    {},
+    async (world) => {
+      await world.engine.drains.drain('a', OPERATOR);
+      const { plan } = await underWay(world, 'migrate');
+      await world.engine.approval.abort(plan.record.id, OPERATOR, true);
+      await world.pass(10);
+      world.kill();
+      await world.start();
+      await world.pass(300);
+      expect(plansOf(world)).toMatchObject([{ state: 'stopped', message: 'operator aborted it' }]);
+      expect([await world.places(), world.alarms()]).toEqual([
+        { big: 'running a' },
+        [expect.stringMatching(/big cannot leave a: plan 1 was aborted/)],
+      ]);
+    },
+  );
 
   const oneAtATime = { rules: [{ maxMigrations: { perHost: 1 } }] };
   const two = { hosts, vms: [vm('big', 'a', { durations: { migrate: 100 } }), vm('small', 'a')] };

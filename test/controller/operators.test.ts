@@ -15,7 +15,10 @@ story('a restored backup does nothing until an operator has seen how it differs'
   await world.submit(job('reused', 1));
   await world.untilJob('reused', 'running');
   await world.engine.jobs.amend('gone', OPERATOR, { held: false });
+  const sweep = { name: 'sweep', vms: { template: 'small' }, tasks: 3, atOnce: 1 };
+  await world.engine.arrays.submit(validate(arraySpecSchema, sweep), OPERATOR);
   const backup = await backUp(world.service.store);
+  await world.engine.arrays.cancel('sweep', OPERATOR);
   for (const name of ['gone', 'reused']) await world.engine.jobs.cancel(name, OPERATOR);
   await world.engine.drains.drain('c', OPERATOR);
   await world.submit(job('newer', 1));
@@ -35,11 +38,13 @@ story('a restored backup does nothing until an operator has seen how it differs'
         /^reused-1 .* no host has it now/,
         /^newer-1 is in job newer/,
         /^c is empty/,
+        /^array sweep has \d tasks yet to be queued/,
       ].map((each) => expect.stringMatching(each)),
     ),
   );
   await expect(world.engine.rules.setMode('auto', OPERATOR)).rejects.toThrow('awaits "vmshift accept"');
 
+  await world.engine.arrays.cancel('sweep', OPERATOR);
   await world.engine.restored.accept(['gone', 'reused'], OPERATOR);
   await world.submit(job('next', 1));
   await world.pass(100);

@@ -158,7 +158,7 @@ export class SnapshotBuilder {
     const { halfRunning, pending, growth, leaving, ...jobs } = tracker.assess(avoidance.cluster, nowMs, {
       whyFrozen,
       isPausedByHand: (vm) => vm.paused === true && !paused.has(vm.name),
-      rejected: approval.rejectedJobs,
+      rejected: state.table('rejectedJobs'),
       busy: busyJobs(fixed, nowMs),
     });
 

@@ -17,14 +17,6 @@ export interface Submission {
   readonly beside?: readonly FixedStep[];
 }
 
-/** What an operator has turned down. It is left out of plans until it lapses, or its cause is renewed. */
-export interface Rejection {
-  readonly reason: string;
-  readonly untilMs: number;
-  /** True when the plan had begun, and may have left a job half switched. */
-  readonly wasAborted: boolean;
-}
-
 export interface ApprovalOptions {
   readonly table: OperationTable;
   readonly dispatcher: Dispatcher;
@@ -40,9 +32,6 @@ const signatureOf = ({ actions }: Pick<PlanDraft, 'actions'>): string =>
 export class Approval {
   /** What observe mode would have done. It is in no table, and holds no room. */
   readonly advice = new Map<PlanRecord['origin'], PlanRecord>();
-  readonly rejectedJobs = new Map<string, Rejection>();
-  private readonly rejectedMoves = new Map<string, Rejection>();
-  private readonly rejectedPower = new Map<string, Rejection>();
   private readonly context: Context;
   private readonly options: ApprovalOptions;
   private readonly expiries = new Map<LivePlan, () => void>();
@@ -167,17 +156,25 @@ export class Approval {
 
   /** An operator who changes rules or drains a host asks for moves anew. */
   forgetRejectedMoves(): void {
-    this.rejectedMoves.clear();
-    this.rejectedPower.clear();
+    const { state } = this.context;
+    for (const table of ['rejectedMoves', 'rejectedPower'] as const)
+      for (const name of state.table(table).keys()) state.record([table, name]);
+  }
+
+  /** So does one who changes a job. */
+  forgetRejectedJob(job: string): void {
+    const { state } = this.context;
+    if (state.table('rejectedJobs').has(job)) state.record(['rejectedJobs', job]);
   }
 
   /** The cluster without the moves that were turned down, and when the first rejection lapses. */
   withoutRejected(cluster: Cluster): { cluster: Cluster; lapseAtMs: number } {
-    const { rejectedJobs, rejectedMoves, rejectedPower } = this;
+    const { state } = this.context;
+    const [rejectedMoves, rejectedPower] = [state.table('rejectedMoves'), state.table('rejectedPower')];
     let lapseAtMs = Infinity;
-    for (const rejections of [rejectedJobs, rejectedMoves, rejectedPower]) {
-      for (const [name, { untilMs }] of rejections) {
-        if (untilMs <= this.context.clock.nowMs()) rejections.delete(name);
+    for (const table of ['rejectedJobs', 'rejectedMoves', 'rejectedPower'] as const) {
+      for (const [name, { untilMs }] of state.table(table)) {
+        if (untilMs <= this.context.clock.nowMs()) state.record([table, name]);
         else lapseAtMs = Math.min(lapseAtMs, untilMs);
       }
     }
@@ -199,11 +196,12 @@ export class Approval {
       untilMs,
       wasAborted: plan.isApproved,
     };
+    const { state } = this.context;
     const switches = switchesOf(plan);
-    for (const [job, rows] of switches) if (rows.some(isOpen)) this.rejectedJobs.set(job, rejection);
+    for (const [job, rows] of switches) if (rows.some(isOpen)) state.record(['rejectedJobs', job, rejection]);
     for (const { action } of plan.rows.filter(isOpen)) {
-      if (!('vm' in action)) this.rejectedPower.set(action.host, rejection);
-      else if (!switches.has(action.job!)) this.rejectedMoves.set(action.vm, rejection);
+      if (!('vm' in action)) state.record(['rejectedPower', action.host, rejection]);
+      else if (!switches.has(action.job!)) state.record(['rejectedMoves', action.vm, rejection]);
     }
   }
 

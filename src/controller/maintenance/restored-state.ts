@@ -7,6 +7,7 @@ import type { SubmittedJobs } from '../jobs/submitted-jobs.ts';
 import { describePlace, isLive, type Observation, placeOf } from '../observe/observation.ts';
 import type { Observer } from '../observe/observer.ts';
 import type { JobRecord } from '../state/records.ts';
+import { TASK_MARKS } from '../jobs/task-marks.ts';
 
 export interface Difference {
   readonly job?: string;
@@ -54,6 +55,11 @@ export class RestoredState {
         differences.push({
           message: `${name} is protected, is meant to run in the backup, and is stopped. It would be restarted.`,
         });
+    }
+    for (const [array, marks] of state.table('tasks')) {
+      const count = marks.split(TASK_MARKS.pending).length - 1;
+      const message = `array ${array} has ${counted(count, 'task')} yet to be queued in the backup, which may have run since. Cancel the array if they have.`;
+      if (count > 0) differences.push({ message });
     }
     const used = new Set(seen.cluster.vms.filter(isLive).map(({ host }) => host));
     for (const { name: host, state: hostState } of seen.cluster.hosts) {

@@ -116,6 +116,14 @@ export interface DrainRecord {
   readonly step?: string;
 }
 
+/** What an operator has turned down. It is left out of plans until it lapses, or its cause is renewed. */
+export interface Rejection {
+  readonly reason: string;
+  readonly untilMs: number;
+  /** True when the plan had begun, and may have left a job half switched. */
+  readonly wasAborted: boolean;
+}
+
 /** Something that happened and is no step of a plan. */
 export interface Notice {
   readonly atMs: number;
@@ -169,6 +177,10 @@ export interface Tables {
   paused: true;
   /** VMs outside jobs that stopped without anyone's asking, and how. */
   lostVms: string;
+  /** The jobs whose switch, the VMs whose move and the hosts whose power an operator has turned down. */
+  rejectedJobs: Rejection;
+  rejectedMoves: Rejection;
+  rejectedPower: Rejection;
   durations: Moments;
   journals: Pick<VmFacts, 'place'> & { readonly entries: readonly JournalEntry[] };
   /** By host. `isOver` once the maintenance in which they left it has ended. */
