@@ -16,7 +16,7 @@ function Priority({ job: { name, priority } }: { readonly job: JobView }): VNode
       !Number.isNaN(valueAsNumber) && (await send('The priority', 'PUT', path, { priority: valueAsNumber }));
     if (!isSet || valueAsNumber === priority) setDraft(undefined);
   };
-  useEffect(() => setDraft(undefined), [priority]);
+  useEffect(() => setDraft((typed) => (Number(typed) === priority ? undefined : typed)), [priority]);
   return (
     <input
       type="number"
