@@ -15,13 +15,13 @@ export default definePolicy({
     /** In one plan. */
     moves: z.int().min(1).default(8),
   },
-  initialState: () => ({ unevenSince: new Map<string, number>() }),
+  initialState: (): { unevenSince?: Map<string, number> } => ({}),
   decide({ cluster, rules, nowSeconds, options, state }) {
     const { weights, tolerance, sustainSeconds, gainPerPoint, moves } = options;
     const uneven = useRanges(cluster, rules, weights).filter(
       ({ lowest, highest }) => highest - lowest > tolerance + 1e-9,
     );
-    state.unevenSince = new Map(uneven.map(({ name }) => [name, state.unevenSince.get(name) ?? nowSeconds]));
+    state.unevenSince = new Map(uneven.map(({ name }) => [name, state.unevenSince?.get(name) ?? nowSeconds]));
     if (uneven.length === 0 || gainPerPoint === 0) return {};
     const dueInSeconds = Math.min(...state.unevenSince.values()) + sustainSeconds - nowSeconds;
     if (dueInSeconds > 0) return { wakeInSeconds: dueInSeconds };

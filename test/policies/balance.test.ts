@@ -40,6 +40,11 @@ describe('the balance policy', () => {
     expect(plans[0].map(({ reason }) => reason)).toEqual(range(5).map(() => 'balance: n1 is at 84% CPU and n2 at 14%'));
   });
 
+  it('goes on from the state that 0.1.0 stored for it', async () => {
+    const state = [{ busySince: new Map([['n1', 0]]) }];
+    expect((await askPolicy(balance, { cluster: busy, state })).decision.wakeInSeconds).toBe(120);
+  });
+
   it('evens out memory while CPU is even', async () => {
     const sized = hosts(4, { cpu: 64 }).map((host, index) => ({ ...host, memoryMiB: (index < 2 ? 768 : 256) * GiB }));
     const vms = spreadOver([14, 14, 14, 14], { vcpus: 2, cpu: 0.5, memoryMiB: 16 * GiB });
