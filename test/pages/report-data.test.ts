@@ -38,6 +38,19 @@ it("reports on a scenario whose rule names a later job's VM", async () => {
   expect(written().runs![0].jobs.map(({ summary }) => /completed in/.test(summary))).toEqual([true, true]);
 });
 
+it('takes no job that was skipped in the warm-up for a record of a trace', async () => {
+  const file = write('warm.json', {
+    hosts: [{ name: 'n', cpu: 2, memory: '4GiB' }],
+    jobs: [
+      { name: 'huge', vms: { vcpus: 1, memory: '8GiB' }, work: '1m' },
+      { name: 'small', submit: '5m', vms: { vcpus: 1, memory: '1GiB' }, work: '1m' },
+    ],
+    warmUp: '1m',
+  });
+  await simulate(file);
+  expect(written().runs![0]).toMatchObject({ jobs: [{ unmet: { outcome: 'skipped' } }, {}], unusableRecords: 0 });
+});
+
 it.each([
   [['migrate a-long-name-replica-01', 'migrate a-long-name-replica-02']],
   [['01', '02', '10', '11'].map((number) => `migrate database-${number}-of-the-north`)],

@@ -54,7 +54,8 @@ export function runPicture(result: SimulationResult, switches: readonly ContextS
     seconds: [series[0]?.fromSeconds ?? 0, ...series.map(({ toSeconds }) => toSeconds)],
     gauges: Object.fromEntries(gauges) as RunPicture['gauges'],
     jobs: jobRecords.map(ganttJob),
-    unusableRecords: result.jobs.skipped - jobRecords.filter(({ outcome }) => outcome === 'skipped').length,
+    unusableRecords:
+      result.jobs.skipped - jobRecords.filter(({ outcome, warmUp }) => outcome === 'skipped' && !warmUp).length,
     contextSwitches,
     switches: switches.map(switchPicture),
   };
