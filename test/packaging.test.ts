@@ -63,6 +63,7 @@ describe.each([
     mkdirSync(join(home, 'day'));
     for (const vm of ['a', 'b', 'c', 'd']) writeFileSync(join(home, 'day', vm), '10\n90\n20\n');
     expect(await vmshift('experiment', 'planetlab', 'day')).toMatch(/4 VMs on 800 hosts[^]*thr-mmt[^]*consolidate/);
+    expect(await vmshift('experiment', 'planetlab-balance', 'day')).toMatch(/4 VMs on 400 hosts[^]*repair[^]*balance/);
   });
 
   it('is a library with types', async () => {

@@ -1,7 +1,7 @@
 /** One PlanetLab day with memory counted and every host left on: `balance` against `repair`. */
 import { type Cluster, policies, readPlanetLab, type Round, simulate } from '../../src/index.ts';
-import { meanOf, unevennessOf } from '../unevenness.ts';
-import { printTable, readArgument } from './figures.ts';
+import { mean, printTable, readArgument } from './figures.ts';
+import { unevennessOf } from './unevenness.ts';
 
 /** The day's VMs fill four fifths of the memory of so many hosts. */
 const HOSTS = 400;
@@ -25,7 +25,7 @@ function dealt({ hosts: all, vms }: Cluster): Cluster {
   };
 }
 
-const day = await readArgument('npm run experiment:planetlab-balance -- FOLDER_OR_ARCHIVE', readPlanetLab);
+const day = await readArgument('vmshift experiment planetlab-balance FOLDER_OR_ARCHIVE', readPlanetLab);
 const scenario = { ...day, cluster: dealt(day.cluster), planner: { iterations: 2000, solves: 0 } };
 
 const rows = [];
@@ -39,13 +39,13 @@ for (const policy of [policies.repair, policies.balance]) {
   const result = await simulate(scenario, { policy, onRound });
   if (result.policyFault) throw new Error(result.policyFault.message);
   console.error(`Ran ${result.policy}.`);
-  const mean = (key: 'memory' | 'cpu'): number => meanOf(Array.from(samples.values(), (sample) => sample[key]));
+  const meanOf = (key: 'memory' | 'cpu'): number => mean(Array.from(samples.values(), (sample) => sample[key]));
   rows.push({
     Policy: result.policy,
     'Overload (host-s)': Math.round(result.overloadedHostSeconds),
     'Unserved (core-s)': Math.round(result.unservedCoreSeconds),
-    'Memory unevenness': mean('memory').toFixed(2),
-    'CPU unevenness': mean('cpu').toFixed(2),
+    'Memory unevenness': meanOf('memory').toFixed(2),
+    'CPU unevenness': meanOf('cpu').toFixed(2),
     Migrations: result.actionsByKind.migrate,
   });
 }

@@ -1,7 +1,7 @@
 /** Balancers side by side, each allowed as many moves as there are hosts. */
 import { readFileSync } from 'node:fs';
 import { type Cluster, readProblemFile } from '../../../src/index.ts';
-import { unevennessOf } from '../../unevenness.ts';
+import { unevennessOf } from '../../papers/unevenness.ts';
 import type { Instance } from '../instances.ts';
 import { type Bench, checkWithVmshift, failureOf, planCommand, run } from '../runs.ts';
 import { type Cell, fixed, startTable } from '../table.ts';

@@ -9,6 +9,7 @@ const EXPERIMENTS: Readonly<Record<string, { readonly folder: string; readonly n
   'entropy-cost': { folder: 'papers' },
   'entropy-queue': { folder: 'papers' },
   planetlab: { folder: 'papers', needs: 'a day of PlanetLab traces' },
+  'planetlab-balance': { folder: 'papers', needs: 'a day of PlanetLab traces' },
   preemption: { folder: 'papers', needs: 'a trace in the Standard Workload Format' },
   'trace-speed': { folder: 'papers', needs: 'a trace in the Standard Workload Format' },
   vigne: { folder: 'grid' },

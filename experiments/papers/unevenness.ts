@@ -1,10 +1,9 @@
-import { type Cluster, hostLoads } from '../src/index.ts';
-
-export const meanOf = (values: readonly number[]): number => values.reduce((a, b) => a + b, 0) / values.length;
+import { type Cluster, hostLoads } from '../../src/index.ts';
+import { mean } from './figures.ts';
 
 function deviation(values: readonly number[]): number {
-  const mean = meanOf(values);
-  return Math.sqrt(meanOf(values.map((value) => (value - mean) ** 2)));
+  const centre = mean(values);
+  return Math.sqrt(mean(values.map((value) => (value - centre) ** 2)));
 }
 
 /** The standard deviations over online hosts of memory use and of CPU use, in points, worked out apart from the planner. */
