@@ -47,7 +47,9 @@ var int: score :: add_to_output = penalty +
   else sum(candidate in Candidate where candidate_needs_migration[candidate])(taken[candidate]) endif;
 
 solve
-  :: int_search([taken[candidate] | candidate in sort_by(set2array(Candidate), candidate_seconds)], input_order, indomain_max)
+  :: seq_search([
+    int_search([taken[candidate] | candidate in sort_by(set2array(Candidate), candidate_seconds)], input_order, indomain_max),
+    settle_deviations])
   minimize ranking(score, cost);
 
 array[Place] of var bool: ends_powered :: add_to_output = powered;

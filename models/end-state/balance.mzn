@@ -20,7 +20,7 @@ array[Gauge] of int: rounding_error;  % the most by which a host's difference fr
 % What `secondsPerPoint` charges for the migration to a candidate.
 array[Candidate] of int: candidate_toll;
 
-function var int: deviation(Gauge: gauge) =
+function var int: deviation_of(Gauge: gauge) =
   let {
     set of Place: hosts = gauge_hosts[gauge];
     int: n = card(hosts);
@@ -40,10 +40,16 @@ function var int: deviation(Gauge: gauge) =
     constraint sum(square) <= n * result;
   } in result;
 
+array[Gauge] of var int: deviation = [deviation_of(gauge) | gauge in Gauge];
+
+% Once the VMs have their hosts, halving finds each deviation without a wrong turn. Left to its default order, a solver that
+% does not learn tries the values one by one, and finds no solution even for four VMs.
+ann: settle_deviations = int_search(deviation, input_order, indomain_split);
+
 % Rounded to the nearest whole score, with a unit spared for each deviation's own rounding.
 function var int: unevenness() =
   let {
-    var int: total = sum(gauge in Gauge)(deviation(gauge)) +
+    var int: total = sum(deviation) +
       sum(candidate in Candidate where candidate_toll[candidate] > 0)(candidate_toll[candidate] * taken[candidate]);
     var 0..ub(total) div fineness + 1: rounded;
     constraint 2 * fineness * rounded + fineness >= 2 * (total - card(Gauge));

@@ -14,5 +14,6 @@ ann: search_order = seq_search([
   int_search([switched(place) | place in Switchable], input_order, indomain_min),
   int_search(
     [migration_start[vm, leg] | vm in Vm, leg in Migration] ++ [change_start[vm] | vm in Vm] ++ switch_start,
-    smallest, indomain_min)
+    smallest, indomain_min),
+  settle_deviations
 ]);

@@ -48,6 +48,17 @@ describeWith({ programs: ['minizinc'], install: 'apt-get install minizinc' }, 'e
     for (const model of ['schedule', 'placement']) expect([plan.score - 1, plan.score]).toContain(await solve(model));
   });
 
+  test('are solved under balance where the hosts differ and the moves are not capped', async () => {
+    const hosts = ['32GiB', '32GiB', '16GiB'].map((memory, at) => host(`h${at}`, { cpu: 8, memory }));
+    const vms = [8, 8, 2, 4].map((gib, at) => vm(`v${at}`, 'h0', { cpu: gib === 8 ? 2 : 1, memory: `${gib}GiB` }));
+    const { plan, solve } = await exported(
+      write('uneven.json', { hosts, vms }),
+      '--objective=balance',
+      '--time-limit=2m',
+    );
+    expect([await solve('schedule'), await solve('placement')]).toEqual([plan.score, plan.score]);
+  });
+
   test('have no solution when the goal is impossible', async () => {
     const { status, solve } = await exported('examples/impossible.yaml');
     expect([status, await solve('schedule')]).toEqual([3, 'impossible']);
