@@ -15,7 +15,10 @@ export function guarded(name: string, parts: BackendParts): Backend {
   const driver: Driver = {
     async execute(operation, context) {
       try {
-        return await parts.driver.execute(operation, context);
+        const outcome = await parts.driver.execute(operation, context);
+        return typeof outcome?.ok === 'boolean'
+          ? outcome
+          : failure(`back end ${name} returned neither DONE nor a failure`);
       } catch (error) {
         return failure(`back end ${name} threw ${describeThrown(error)}`);
       }

@@ -49,19 +49,23 @@ vms: [{ name: web, job: shop }]`;
     await expect(opening).rejects.toMatchObject({ name: 'InputError', message: expect.stringMatching(cause) });
   });
 
-  it('fails an operation in which its driver throws, and is named', async () => {
+  it.each([
+    ['throws', "throw new Error('oops');", 'back end least threw Error: oops'],
+    ['returns nothing', '', 'back end least returned neither DONE nor a failure'],
+  ])('fails an operation in which its driver %s, and is named', async (how, body, message) => {
+    const sub = `driver ${how}`;
     const cluster = {
       hosts: ['a', 'b'].map((name) => ({ name, state: 'online', cpu: 4, memoryMiB: 4096 })),
       vms: [{ name: 'web', state: 'running', host: 'a', vcpus: 1, cpu: 1, memoryMiB: 512 }],
     };
-    const parts = `{ monitor: { observe: async () => (${JSON.stringify(cluster)}) }, driver: { execute() { throw new Error('oops'); } } }`;
-    mkdirSync(join(folder, 'sub'));
-    plugin('sub/least.ts', `{ name: 'least', open: () => (${parts}) }`);
-    const backend = await openBackend(await readConfig(write('sub/c.yaml', 'driver: least.ts\nhosts: [a, b]')));
+    const parts = `{ monitor: { observe: async () => (${JSON.stringify(cluster)}) }, driver: { execute() { ${body} } } }`;
+    mkdirSync(join(folder, sub));
+    plugin(`${sub}/least.ts`, `{ name: 'least', open: () => (${parts}) }`);
+    const backend = await openBackend(await readConfig(write(`${sub}/c.yaml`, 'driver: least.ts\nhosts: [a, b]')));
     const move = { kind: 'migrate', vm: 'web', from: 'a', to: 'b' } as const;
     expect(await backend.driver.execute(move, new AbortController())).toMatchObject({
       ok: false,
-      message: expect.stringContaining('back end least threw Error: oops'),
+      message: expect.stringContaining(message),
     });
     expect(await backend.contents('a')).toBeUndefined();
     expect(await backend.diagnose()).toMatchObject([{ severity: 'ok' }, { severity: 'ok' }]);
