@@ -102,6 +102,12 @@ export default defineRule({
   expand: ({ vms, host }) => [{ kind: 'allowedHosts', vms, hosts: host, exclude: true }],
 });`;
 
+it('a rule that is listed in place of its module is refused', async () => {
+  await expect(loadRules([ruleGiving(() => [])] as any)).rejects.toThrow(
+    'customRules[0]: expected the path or package',
+  );
+});
+
 it('a scenario and an isolated policy each bring a rule, which both threads know', async () => {
   mkdirSync(join(folder, 'policy'));
   write('keep-off.ts', KEEP_OFF('keep-off'));

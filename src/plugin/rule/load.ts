@@ -2,7 +2,7 @@
 import { InputError } from '../../core/input-error.ts';
 import type { RuleSpec } from '../../rules/custom/define.ts';
 import { useRule } from '../../rules/custom/use-rule.ts';
-import { Fault } from '../../rules/input/fault.ts';
+import { expected, Fault } from '../../rules/input/fault.ts';
 import { isMapping } from '../../rules/input/values.ts';
 import { importPlugin, locatePlugin, type PluginModule, resolvePlugin } from '../load.ts';
 
@@ -42,6 +42,7 @@ export async function loadRuleModules(modules: readonly PluginModule[]): Promise
 /** Loads rules from paths or npm packages, which are looked for from `directory`. Every failure is an InputError. */
 export async function loadRules(uses: readonly string[], directory = '.'): Promise<void> {
   for (const [at, use] of uses.entries()) {
+    if (typeof use !== 'string') throw expected("the path or package of a rule's module", use, ['customRules', at]);
     await loadModule(locatePlugin(use, directory)).catch((error: unknown) => {
       throw error instanceof InputError ? new Fault(['customRules', at], error.message) : error;
     });

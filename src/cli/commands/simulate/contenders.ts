@@ -33,7 +33,8 @@ function vary(contenders: readonly Contender[], text: string): Contender[] {
   const values = list.split(',').map((value) => value.trim());
   if (values.includes('')) refuse('a value is missing');
   const isNamed = (choice: PolicyChoice): boolean => choice.use === use;
-  if (!contenders.some(({ choices }) => choices.some(isNamed))) refuse(`${use} is not among those of --policy`);
+  const used = new Set(contenders.flatMap(({ choices }) => choices.map((choice) => choice.use)));
+  if (!used.has(use)) refuse(`${use} is not among those of --policy: ${[...used].join(', ')}`);
 
   // One that sets the option itself is left as it is, so that it can be the baseline.
   const isOpen = (choice: PolicyChoice): boolean => isNamed(choice) && !Object.hasOwn(choice.options ?? {}, option);
