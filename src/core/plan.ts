@@ -67,7 +67,8 @@ export function prerequisitesOf({ joins = [] }: ActionGraph): (action: Action) =
   return ({ after }) => (members.size === 0 ? after : after.flatMap((id) => members.get(id) ?? id));
 }
 
-export type Objective = 'cost' | 'makespan' | 'migrations' | 'balance';
+export const OBJECTIVES = ['cost', 'makespan', 'migrations', 'balance'] as const;
+export type Objective = (typeof OBJECTIVES)[number];
 
 export type Stage = 'bound' | 'first-plan' | 'local-search' | 'branch-and-bound' | 'placement-model' | 'schedule-model';
 

@@ -1,5 +1,7 @@
 import type { Objective, Plan, Stage } from '../core/plan.ts';
 
+export const ENGINES = ['auto', 'search', 'minizinc'] as const;
+
 /** Effort that does not depend on the clock, so that one seed gives one plan. */
 export interface WorkBudget {
   /** Local-search moves. */
@@ -25,7 +27,7 @@ export interface PlanOptions {
   readonly seed?: number;
   readonly objective?: Objective;
   /** `minizinc` uses the models alone, and `search` everything but them. */
-  readonly engine?: 'auto' | 'search' | 'minizinc';
+  readonly engine?: (typeof ENGINES)[number];
   /** The id of a solver of the MiniZinc on the PATH, such as `cp-sat` or `gecode`. Default: the embedded build. */
   readonly solver?: string;
   /** When the goal is not met, also return a plan that does what can be done. */

@@ -3,18 +3,19 @@ import { measureUnevenness } from '../check/balance.ts';
 import { checkPlan } from '../check/check-plan.ts';
 import { Replay } from '../check/replay.ts';
 import type { Cluster } from '../core/cluster.ts';
-import { makespanOf, type Plan } from '../core/plan.ts';
+import { makespanOf, OBJECTIVES, type Plan } from '../core/plan.ts';
 import type { Problem } from '../core/problem.ts';
 import { compile } from '../rules/compile.ts';
 import type { Goal } from '../rules/goal.ts';
 import { validateGoal } from '../rules/input/validate.ts';
+import { asChoice } from '../rules/input/values.ts';
 import { withHeadroom } from './balance/headroom.ts';
 import { Budget } from './budget.ts';
 import { withNeededEvictions } from './evictions.ts';
 import { inPlanOrder } from './graph.ts';
 import type { CheckedPlan, Incumbent } from './incumbent.ts';
 import { solveNarrowly } from './narrowing.ts';
-import type { PlanOptions, PlanResult } from './options.ts';
+import { ENGINES, type PlanOptions, type PlanResult } from './options.ts';
 import { reasonsFor } from './reasons.ts';
 import { share, solve } from './solve.ts';
 import { relaxCpu } from './subproblems.ts';
@@ -85,6 +86,8 @@ export async function planProblem(problem: Problem, options: PlanOptions = {}): 
 }
 
 async function planWithin(asked: Problem, budget: Budget, options: PlanOptions): Promise<PlanResult> {
+  asChoice(asked.objective, 'objective', OBJECTIVES);
+  asChoice(options.engine ?? 'auto', 'engine', ENGINES);
   // A solver that is not there is refused even when the first plan would have been enough.
   if (options.solver !== undefined)
     await (await import('./minizinc/solver/native.ts')).requireNativeSolver(options.solver);

@@ -9,6 +9,8 @@ import { type PolicyRunner, policyRunnerOf } from '../controller/decide/policy-r
 import type { Planner } from '../controller/decide/plan-with-fallbacks.ts';
 import type { PolicyFault, Round } from '../controller/round.ts';
 import type { Policy } from '../plugin/policy/policy.ts';
+import { expected } from '../rules/input/fault.ts';
+import { isMapping } from '../rules/input/values.ts';
 import type { Scenario } from '../rules/scenario.ts';
 import { randomFor } from './chance.ts';
 import { simulatedBackend } from './cluster/backend.ts';
@@ -51,6 +53,7 @@ export interface SimulateOptions {
 
 /** Runs the production engine on a simulated cluster, in virtual time. */
 export async function simulate(scenario: Scenario, options: SimulateOptions): Promise<SimulationResult> {
+  if (!isMapping(options.policy)) throw expected('a policy, such as policies.fcfs', options.policy, ['policy']);
   return new Simulation(scenario, options).run();
 }
 

@@ -58,6 +58,13 @@ test('a conflict among hundreds of rules is cut down to those that matter', asyn
   });
 });
 
+test.each([
+  [{ objective: 'balanced' }, 'unknown objective "balanced"; did you mean "balance"?'],
+  [{ engine: 'mzn' }, 'unknown engine "mzn"'],
+])('the option %o is refused', async (options: any, message) => {
+  await expect(plan({ hosts: [host('a', 4)], vms: [] }, {}, options)).rejects.toThrow(message);
+});
+
 test('the room that a remedy asks for is enough, and no less would be', async () => {
   const cluster = (memoryGiB) => ({
     hosts: [host('old', 16), host('a', memoryGiB), host('b', 4)],

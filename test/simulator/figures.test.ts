@@ -141,4 +141,12 @@ describe('a workload', () => {
     expect(submits(withLoad(trace, 2)).map(([, seconds]) => seconds)).toEqual([100, 150, 200, 250]);
     expect(withLoad(traced, 2).demand![0].cpu).toEqual([0.2, 0.4, 1, 0.8]);
   });
+
+  it.each([0, -1, NaN])('is refused a load of %s', (factor) => {
+    expect(() => withLoad(trace, factor)).toThrow('the load must be a number above 0');
+  });
+
+  it("is not run with a policy's name in place of the policy", async () => {
+    await expect(run(trace, 'fcfs' as any)).rejects.toThrow('expected a policy, such as policies.fcfs, found "fcfs"');
+  });
 });

@@ -32,6 +32,7 @@ export function windowOf(scenario: Scenario, { fromSeconds = 0, toSeconds = Infi
 
 /** Jobs arrive `factor` times as fast, and keep their sizes and lengths. Traced demand is multiplied, up to the vCPUs. */
 export function withLoad(scenario: Scenario, factor: number): Scenario {
+  if (!(factor > 0 && Number.isFinite(factor))) throw new InputError('the load must be a number above 0, such as 1.5');
   const first = firstSubmitSeconds(scenario) ?? 0;
   const jobs = scenario.jobs?.map((job) => ({
     ...job,

@@ -1,8 +1,9 @@
 /** What every command that plans shares: its options, its progress display and Ctrl-C. */
 import { InputError } from '../../../core/input-error.ts';
+import { OBJECTIVES } from '../../../core/plan.ts';
 import { parseSeconds } from '../../../core/units.ts';
 import type { Problem } from '../../../core/problem.ts';
-import type { PlanOptions, PlanResult } from '../../../planner/options.ts';
+import { ENGINES, type PlanOptions, type PlanResult } from '../../../planner/options.ts';
 import type { ProgressStyle } from './progress.ts';
 
 /** Timers overflow a little above 24 days. */
@@ -31,13 +32,13 @@ export const PLANNING_OPTIONS = {
   },
   objective: {
     describe: "What to minimise. Cost is the sum of the actions' end times",
-    choices: ['cost', 'makespan', 'migrations', 'balance'],
+    choices: OBJECTIVES,
     defaultDescription: "cost, or the file's own",
     requiresArg: true,
   },
   engine: {
     describe: 'minizinc uses the models alone, and search everything but them',
-    choices: ['auto', 'search', 'minizinc'],
+    choices: ENGINES,
     default: 'auto',
     requiresArg: true,
   },
