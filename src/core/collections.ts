@@ -39,3 +39,7 @@ export function largest(amounts: Iterable<number>): number {
   for (const amount of amounts) if (amount > most) most = amount;
   return most;
 }
+
+export function gcd(a: number, b: number): number {
+  return b === 0 ? a : gcd(b, a % b);
+}

@@ -65,6 +65,12 @@ test.each([
   await expect(plan({ hosts: [host('a', 4)], vms: [] }, {}, options)).rejects.toThrow(message);
 });
 
+test('a remedy asks for whole cores where every VM needs whole cores', async () => {
+  const hosts = ['a', 'b'].map((name) => ({ ...host(name, 64), cpu: 4 }));
+  const vms = Array.from({ length: 13 }, (_, at) => ({ ...vm(`v${at}`, 1, at < 8 ? 'a' : 'b'), vcpus: 1, cpu: 1 }));
+  expect((await plan({ hosts, vms }, {}, searchOnly())).explanation.remedies).toContain('add 5 cpu to b');
+});
+
 test('the room that a remedy asks for is enough, and no less would be', async () => {
   const cluster = (memoryGiB) => ({
     hosts: [host('old', 16), host('a', memoryGiB), host('b', 4)],

@@ -1,5 +1,5 @@
 import { describeAmount } from '../../check/describe.ts';
-import { range, sumOf } from '../../core/collections.ts';
+import { gcd, range, sumOf } from '../../core/collections.ts';
 import type { Problem, Resource } from '../../core/problem.ts';
 import { domainsOf } from '../domains.ts';
 import { dimensionsOf } from '../loads.ts';
@@ -45,11 +45,14 @@ async function enlargement(problem: Problem, resource: Resource, works: Works): 
     .filter((host) => domainsOf(problem).mayHoldVms(host))
     .sort((a, b) => spare(b) - spare(a));
   const hosts = new Set([...byRoom.slice(0, MOST_TRIED), ...byRoom.slice(-1)]);
-  const suffices = (host: number, amount: number): Promise<boolean> => {
-    const capacity = resource.capacity.with(host, resource.capacity[host] + amount);
+  // No finer step can matter, and trying thousandths of a core uses up the time before the least is found.
+  const step =
+    [resource.now, resource.next, resource.capacity].reduce((common, each) => each.reduce(gcd, common), 0) || 1;
+  const suffices = (host: number, steps: number): Promise<boolean> => {
+    const capacity = resource.capacity.with(host, resource.capacity[host] + steps * step);
     return works(() => withResources(problem, (each) => (each === resource ? { ...each, capacity } : each)));
   };
-  let [best, least] = [-1, sumOf(resource.next, Number) + 1];
+  let [best, least] = [-1, sumOf(resource.next, Number) / step + 1];
   for (const host of hosts) {
     if (least <= 1 || !(await suffices(host, least - 1))) continue;
     [best, least] = [host, least - 1];
@@ -60,7 +63,7 @@ async function enlargement(problem: Problem, resource: Resource, works: Works): 
       else tooLittle = middle;
     }
   }
-  return best < 0 ? undefined : `add ${describeAmount(resource, least)} to ${problem.cluster.hosts[best].name}`;
+  return best < 0 ? undefined : `add ${describeAmount(resource, least * step)} to ${problem.cluster.hosts[best].name}`;
 }
 
 async function shutdown(problem: Problem, vms: readonly number[], works: Works): Promise<string | undefined> {

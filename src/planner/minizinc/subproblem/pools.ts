@@ -1,5 +1,5 @@
 import { gaugesOf } from '../../../core/balance.ts';
-import { memoize, sumOf } from '../../../core/collections.ts';
+import { gcd, memoize, sumOf } from '../../../core/collections.ts';
 import type { Weights } from '../../../core/primitives.ts';
 import { dimensionsOf } from '../../loads.ts';
 import type { Subproblem } from './subproblem.ts';
@@ -18,10 +18,6 @@ export interface Pool {
   readonly hosts: readonly number[];
   readonly roomAtEnd: number;
   readonly roomDuring: number;
-}
-
-function gcd(a: number, b: number): number {
-  return b === 0 ? a : gcd(b, a % b);
 }
 
 /** The resources come first. */
