@@ -148,6 +148,15 @@ describe('a soft rule', () => {
     await expect(plan({ hosts, vms: replicas }, { rules: [rule] })).rejects.toThrow(cause);
   });
 
+  it.each([
+    ['{ spread: [a, b], soft: 0 }', 'a weight above 0'],
+    ['{ nPlusOne: true, soft: true }', 'only a rule about where VMs run can be soft'],
+    ['{ spread: [a, 1.5, true, {}], soft: true }', 'expected a name'],
+  ])('is refused with the cause in a file, as %s', async (rule, cause) => {
+    const file = write('beside.yaml', `hosts: [{ name: h, cpu: 1, memory: 1GiB }]\nrules: [${rule}]`);
+    expect(await runCli(['plan', file])).toMatchObject({ status: 2, stderr: expect.stringContaining(cause) });
+  });
+
   it('that bends is reported by plan and by check, and neither fails', async () => {
     const file = write('bent.yaml', {
       hosts: [{ name: 'h1', cpu: 4, memory: '8GiB' }],

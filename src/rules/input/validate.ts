@@ -82,7 +82,17 @@ function withSoftInside(rule: unknown): unknown {
 
 /** Checks a rule's shape against the fields that its definition declares. `compile` checks the names in it. */
 export function validateRule(value: unknown): Rule {
-  const { key, definition, body, short } = partsOf(withSoftInside(value));
+  const rewritten = withSoftInside(value);
+  try {
+    return checkedRule(rewritten);
+  } catch (error) {
+    // A path in the long form leads nowhere in what was written, where it would be taken for a missing key.
+    throw rewritten !== value && error instanceof Fault ? new Fault([], error.message) : error;
+  }
+}
+
+function checkedRule(value: unknown): Rule {
+  const { key, definition, body, short } = partsOf(value);
   const { fields, shorthand } = definition;
   return under([key], () => {
     const missing = Object.keys(fields).find((field) => body[field] === undefined && !fields[field].endsWith('?'));
