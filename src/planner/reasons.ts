@@ -31,7 +31,13 @@ export function reasonsFor(problem: Problem, steps: readonly Step[]): string[] {
   const { hosts, vms } = problem.cluster;
   const { evacuees, faults } = obligationsOf(problem);
   const { wantedOn, wantedOff } = domainsOf(problem);
-  const faultOf = new Map(faults.flatMap((fault) => fault.vms.map((vm) => [vm, fault] as const)));
+  const faultOf = new Map(
+    faults.flatMap((fault) =>
+      fault.vms
+        .filter((vm) => fault.excesses?.some(({ weights }) => weights[vm] > 0) ?? true)
+        .map((vm) => [vm, fault] as const),
+    ),
+  );
   const ofVm = new Map<number, Step[]>();
   const into = new Map<number, Step[]>();
   const poweredOff = new Set<number>();

@@ -65,6 +65,20 @@ test.each([
   await expect(plan({ hosts: [host('a', 4)], vms: [] }, {}, options)).rejects.toThrow(message);
 });
 
+test('an exceeded limit is not given as the reason to move a VM that weighs nothing against it', async () => {
+  const hosts = ['a', 'b'].map((name) => ({ ...host(name, 16), resources: { gpu: 1 } }));
+  const vms = [
+    ...['g1', 'g2'].map((name) => ({ ...vm(name, 1, 'a'), resources: { gpu: 1 } })),
+    vm('x', 4, 'a'),
+    vm('y', 4, 'a'),
+  ];
+  const { actions } = (await plan({ hosts, vms }, { balance: {} }, searchOnly())).plan;
+  const reasons = Object.fromEntries(
+    actions.map((action) => [action.vm.startsWith('g') ? 'gpu' : 'plain', action.reason]),
+  );
+  expect(reasons).toEqual({ gpu: 'a exceeds capacity(gpu)', plain: expect.stringMatching(/^balance: /) });
+});
+
 test('a remedy asks for whole cores where every VM needs whole cores', async () => {
   const hosts = ['a', 'b'].map((name) => ({ ...host(name, 64), cpu: 4 }));
   const vms = Array.from({ length: 13 }, (_, at) => ({ ...vm(`v${at}`, 1, at < 8 ? 'a' : 'b'), vcpus: 1, cpu: 1 }));

@@ -13,6 +13,8 @@ export interface Fault {
   readonly host?: number;
   /** The VMs whose leaving could help. None of them is an evacuee. */
   readonly vms: readonly number[];
+  /** Set when the fault is that of limits, against which some of `vms` may weigh nothing. */
+  readonly excesses?: readonly Excess[];
   /** Set when they are rivals in one place: the camps, of which only one may stay. */
   readonly rivals?: readonly (readonly number[])[];
   /** Which of them to move, or nothing when moving all that can move would not do. */
@@ -31,7 +33,7 @@ type Stays = (vm: number) => boolean;
 
 function coverFault(problem: Problem, rules: string[], vms: number[], excesses: Excess[], host?: number): Fault {
   const movable = vms.filter((vm) => !domainsOf(problem).pin(vm));
-  return { rules, host, vms, cure: memoize((priceOf) => cheapestCover(movable, excesses, priceOf)) };
+  return { rules, host, vms, excesses, cure: memoize((priceOf) => cheapestCover(movable, excesses, priceOf)) };
 }
 
 function overloads(problem: Problem, stays: Stays, evacuees: ReadonlyMap<number, string>): Fault[] {
