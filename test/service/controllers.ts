@@ -130,7 +130,10 @@ export abstract class Controllers {
       planner: async (cluster, goal, options) => {
         if (!options.work) this.searches++;
         const bounded = { work: WORK, ...options, timeLimitMs: undefined, maxTimeMs: undefined };
-        const result = await this.clock.hold(plan(cluster, goal, bounded));
+        let result = await this.clock.hold(plan(cluster, goal, bounded));
+        // A real controller searches on for seconds while it has no plan.
+        if (result.outcome === 'unsolved' && !options.work)
+          result = await this.clock.hold(plan(cluster, goal, { ...bounded, work: { ...WORK, iterations: 20_000 } }));
         if (this.planningMs > 0) await mortal(() => sleep(this.clock, this.planningMs))();
         return result;
       },
