@@ -78,6 +78,16 @@ describe('vmshift doctor', () => {
       'error: small would wait for "vmshift fence" if a host were lost: fencing is off',
     ]));
 
+  it('gives a fix once for all the findings that share it', async () => {
+    const cluster = liveCluster({ ha: true });
+    for (const vm of ['a', 'b']) cluster.add(vm, 'h1', { autostart: true });
+    const { stdout } = await cluster.run(['doctor']);
+    expect(stdout).toMatch(
+      / a could not restart .*\n.* b could not restart .*\n +Fix for each: Turn its autostart off\.\n/,
+    );
+    expect(stdout).toContain(' Fix: Give h1 "power.ipmi"');
+  });
+
   it('says who would restart, who would wait for room, and which rule would keep one down', async () => {
     const fencing = { power: { fence: ['true'] }, loop: { fencing: { after: '2m' } }, service: { mode: 'auto' } };
     const rules = [{ fence: { vms: 'on-h2', hosts: ['h2', 'h3'] } }, { fence: { vms: 'small', hosts: 'h1' } }];

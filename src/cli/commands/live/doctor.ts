@@ -32,9 +32,14 @@ export function doctor(flags: SourceFlags & { format: 'text' | 'json' }): Promis
   });
 }
 
-function linesOf({ severity, check, message, fix }: Advice): string[] {
+/** Neighbours that have the same fix share one line for it. */
+function linesOf({ severity, check, message, fix }: Advice, at: number, all: readonly Advice[]): string[] {
   const lead = `${severity.padEnd(8)} ${check.padEnd(12)}`;
-  return [`${lead} ${message}`, ...(fix ? [`${' '.repeat(lead.length)} Fix: ${fix}`] : [])];
+  if (!fix || all[at + 1]?.fix === fix) return [`${lead} ${message}`];
+  return [
+    `${lead} ${message}`,
+    `${' '.repeat(lead.length)} ${all[at - 1]?.fix === fix ? 'Fix for each' : 'Fix'}: ${fix}`,
+  ];
 }
 
 function ruleFindings(rules: readonly Rule[], cluster: Cluster): Advice[] {
