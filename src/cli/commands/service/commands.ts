@@ -161,7 +161,7 @@ export const serviceCommands: CommandModule[] = [
   ),
   client(
     'fence <host>',
-    'Cut the power of an unreachable host, so that its jobs can restart',
+    'Cut the power of an unreachable host, so that its jobs and protected VMs can restart',
     (parser) => parser.positional('host', word("The host's name")),
     (requests, flags) => requests.fence(flags),
   ),
