@@ -25,6 +25,7 @@ describe.each(['without', 'with'])('the everyday commands, %s a controller', (ho
     expect(await say('why', 'db-1')).toMatch(
       /h1 +here\n +h3 +needs room +lacks memory: 512 ?MiB free, 1 ?GiB needed\n +h2 +may not run +spread\(db-1, db-2\)/,
     );
+    expect(await say('migrate', 'db-1', 'h1', '--dry-run')).toBe('db-1 runs on h1.\n');
     expect(await say('stop', '007 a&b', '--yes')).toContain('007 a&b is stopped.');
     const drained = await say('drain', 'h1', '--yes');
     const hint = /vmshift (bring-back .*)/.exec(drained)![1];

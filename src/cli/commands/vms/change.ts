@@ -14,9 +14,9 @@ const DRY_RUN = 'This was a dry run: nothing was changed.';
 
 /** Ends with where the VMs are, as the hosts now tell. */
 async function change(session: Session, flags: ActingFlags, command: Command, names: readonly string[]): Promise<void> {
-  const { shortfall } = await session.reach(command);
+  const { shortfall, hasActions } = await session.reach(command);
   if (shortfall) throw shortfall;
-  if (flags['dry-run']) return print(DRY_RUN);
+  if (flags['dry-run'] && hasActions) return print(DRY_RUN);
   const { vms } = await session.observe();
   print(...vms.filter(({ name }) => names.includes(name)).map(placeLine));
 }
