@@ -5,6 +5,9 @@ import { existsSync, readFileSync } from 'node:fs';
 const root = new URL('../', import.meta.url);
 const readJson = (path) => JSON.parse(readFileSync(new URL(path, root), 'utf8'));
 
+// `npm link vmshift` runs this in the installed package, which is built already and has no sources.
+if (!existsSync(new URL('src', root))) process.exit(0);
+
 function npm(...args) {
   // Standard output is left to the script that the user asked for.
   const { status } = spawnSync(process.execPath, [process.env.npm_execpath, ...args], { cwd: root, stdio: [0, 2, 2] });

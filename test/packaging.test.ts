@@ -66,6 +66,10 @@ describe.each([
     expect(await vmshift('experiment', 'planetlab-balance', 'day')).toMatch(/4 VMs on 400 hosts[^]*repair[^]*balance/);
   });
 
+  it('bears the script that npm runs when a project links to it', async () => {
+    await expect(run(join(home, 'node_modules/vmshift'), 'npm', 'run', '--silent', 'prepare')).resolves.toBe('');
+  });
+
   it('is a library with types', async () => {
     const script = `import { readProblemFile } from 'vmshift';
       console.log((await readProblemFile(process.argv[1])).cluster.vms[0].name);`;
