@@ -74,6 +74,12 @@ describe("an array's task", () => {
   });
 });
 
+it('shows no count of tries for a task that powered off without a report', async () => {
+  const { call, cli } = await serve(['--demo', '--speed', '1000']);
+  await call('POST', '/arrays', { name: 's', vms: { template: 'small' }, tasks: [{ n: '1' }] });
+  expect((await cli(['results', 's', '--wait'])).stdout).toMatch(/\n +1 +completed +n=1\n/);
+});
+
 const NEEDS = { ...LIBVIRT_BED, programs: [...LIBVIRT_BED.programs, 'cpio', 'xz', 'apt-get'] };
 describeWith({ ...NEEDS, install: `${LIBVIRT_BED.install} cpio xz-utils` }, 'a Linux guest on libvirt', () => {
   it('reads its task from its cloud-init disk, and sends its result, which one command collects', async () => {

@@ -20,7 +20,7 @@ function rowOf(each: Result): string[] {
   const text = String(bytes).trim();
   const isShort = text.length <= PREVIEW_CHARACTERS && !/[\p{Cc}\uFFFD]/u.test(text);
   const written = Object.entries(parameters).map((parameter) => parameter.join('='));
-  return [task, state, exitStatus, tries, written.join(' '), isShort ? text : counted(bytes.length, 'byte')].map(
+  return [task, state, exitStatus, tries || '', written.join(' '), isShort ? text : counted(bytes.length, 'byte')].map(
     String,
   );
 }
