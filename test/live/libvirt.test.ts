@@ -6,6 +6,7 @@ import { runCli } from '../support/cli.ts';
 import { LIBVIRT_BED, LibvirtBed, until } from '../support/libvirt-bed.ts';
 import { describeWith } from '../support/requires.ts';
 import { watch } from './cluster.ts';
+import { scratch, serve } from '../service/serve.ts';
 
 describeWith(LIBVIRT_BED, 'the commands on three real libvirt hosts', () => {
   let bed: LibvirtBed;
@@ -54,6 +55,26 @@ describeWith(LIBVIRT_BED, 'the commands on three real libvirt hosts', () => {
       status: 0,
       stdout: expect.stringContaining('0 errors'),
     });
+  });
+
+  it('gives one result for a drain, with and without a controller', async () => {
+    const rules = [{ ban: { vms: 'web', hosts: 'h2' } }, { spread: { vms: ['web', 'files'], continuous: false } }];
+    const drained = async (run: (words: string[]) => ReturnType<typeof runCli>) => {
+      const { status, stdout } = await run(['drain', 'h1', '--yes', '--copy-storage', 'files']);
+      const places = await Promise.all(['web', 'files'].map((vm) => bed.hostsWith(vm, '--all')));
+      for (const vm of ['web', 'files']) await bed.expectUnbroken(vm);
+      return { status, places, verdict: /^h1 is .*/m.exec(stdout)?.[0] };
+    };
+    const addGuests = () => Promise.all([bed.addGuest('web'), bed.addGuest('files', { disk: 'local' })]);
+    await addGuests();
+    const alone = await drained((words) => runCli([...words, ...configured({ rules })]));
+    expect(alone).toMatchObject({ status: 0, places: [['h3'], ['h2']], verdict: expect.stringContaining('is safe') });
+
+    await bed.clear();
+    await addGuests();
+    const { cli, stop } = await serve(configured({ rules, service: { state: scratch() } }));
+    expect(await drained(cli)).toEqual(alone);
+    await stop();
   });
 
   it('goes from a list of hosts to moving, stopping and starting a VM', async () => {
