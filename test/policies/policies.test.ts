@@ -222,3 +222,23 @@ describe('shortest', () => {
     expect(jobRecords.find(({ name }) => name === 'wide')!.endSeconds).toBeLessThan(150 * 200);
   });
 });
+
+it('entropy would rather not send a VM back to the host that it has just left', async () => {
+  const state = entropy.initialState!();
+  const decide = (vms: Vm[]) => {
+    const jobs = vms.map((each) => ({ name: each.job, state: 'running', vms: [each], priority: 0 }));
+    const context = {
+      cluster: { hosts: hosts(2, { cpu: 1 }), vms },
+      jobs,
+      state,
+      fits: () => true,
+      hasAskedEnough: () => false,
+    };
+    return configure(entropy).decide(context as any) as any;
+  };
+  decide([member('a1', 'n1'), member('b1', 'n2', { cpu: 0 })]);
+  expect(decide([member('a1', 'n2'), member('b1', 'n2', { cpu: 0 })]).preferences).toBeUndefined();
+  expect(decide([member('a1', 'n2'), member('b1', 'n2')]).preferences).toMatchObject([
+    { vms: ['a1'], hosts: ['n1'], avoid: true },
+  ]);
+});
