@@ -90,6 +90,14 @@ describe('vmshift apply', () => {
 });
 
 describe('vmshift doctor', () => {
+  it('advises a command that cures a broken rule', async () => {
+    const cluster = liveCluster({ rules: [{ spread: ['a', 'b'] }] });
+    for (const vm of ['a', 'b']) cluster.add(vm, 'h1');
+    const advised = /Fix: Run vmshift ([^,]+),/.exec((await cluster.run(['doctor'])).stdout)![1];
+    expect(await cluster.run([...advised.split(' '), '--yes'])).toMatchObject({ status: 0 });
+    expect((await cluster.run(['doctor'])).stdout).toContain('0 errors, 0 warnings');
+  });
+
   it('says what is wrong, and what to do about it', async () => {
     const cluster = liveCluster({ rules: [{ spread: ['a', 'b'] }] });
     cluster.add('a', 'h1');

@@ -1,5 +1,4 @@
 import type { Cluster } from '../../../core/cluster.ts';
-import { InputError } from '../../../core/input-error.ts';
 import { readSource } from '../../../formats/source.ts';
 import { checkWishes, parseWishes } from '../../../service/wishes.ts';
 import type { ActingFlags } from './options.ts';
@@ -8,14 +7,14 @@ import { Session } from './session.ts';
 
 export async function apply(flags: ActingFlags & { file?: string; start?: string[] }): Promise<void> {
   const { file, start = [] } = flags;
-  if (file === undefined && start.length === 0) throw new InputError('Name a file to apply, or a VM to --start.');
   const source = file === undefined ? undefined : await readSource(file);
   const parsed = source && (await parseWishes(source));
   await Session.run('apply', flags, async (session) => {
     const cluster = await session.observe();
     // Here a fault can be given its line.
     if (parsed) checkWishes(source, parsed.wishes, cluster).forEach(note);
-    const wishes = parsed?.written as Record<string, unknown> | undefined;
+    // With nothing asked for, the goal is the cluster's own rules.
+    const wishes = (parsed?.written ?? (start.length === 0 ? {} : undefined)) as Record<string, unknown> | undefined;
     const { shortfall } = await session.reach({ wishes, start: start.map((text) => startOf(text, cluster)) });
     if (shortfall) throw shortfall;
     print(flags['dry-run'] ? 'This was a dry run: nothing was changed.' : 'Done.');

@@ -39,7 +39,7 @@ export const liveCommands = [
   ),
   command(
     'apply [file]',
-    'Bring a live cluster to the rules and wanted states of a file',
+    'Bring a live cluster to its rules, and to those and the wanted states of a file',
     (parser: Argv) =>
       parser
         .positional('file', { type: 'string', describe: 'A cluster file, whole or in part, or -' })
