@@ -23,7 +23,8 @@ export default definePolicy({
     );
     state.unevenSince = new Map(uneven.map(({ name }) => [name, state.unevenSince?.get(name) ?? nowSeconds]));
     if (uneven.length === 0 || gainPerPoint === 0) return {};
-    const dueInSeconds = Math.min(...state.unevenSince.values()) + sustainSeconds - nowSeconds;
+    // A plan evens out all that is uneven, so memory that has long been so must not let a CPU spike move VMs.
+    const dueInSeconds = Math.max(...state.unevenSince.values()) + sustainSeconds - nowSeconds;
     if (dueInSeconds > 0) return { wakeInSeconds: dueInSeconds };
 
     // Passing one point from a busy host to an idle one lowers a standard deviation over n hosts by about 2 / n.

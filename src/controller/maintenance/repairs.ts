@@ -62,7 +62,7 @@ export class Repairs {
         history.note('warn', {
           kind: 'repair',
           vm,
-          message: `a half-done operation on ${vm} is ${result}: ${message}`,
+          message: `what was left to do for ${vm} is ${result}: ${message}`,
         });
     const complaints = pending.map(
       ({ vm, message }) => [vm, `a half-done operation on ${vm} is pending: ${message}`] as const,

@@ -298,7 +298,7 @@ export class Session {
 
   async #repair(): Promise<void> {
     for (const { vm, result, message } of await this.engine.call<Repair[]>('POST', '/repairs', { isSlow: true }))
-      this.noteOnce(`A half-done operation on ${vm} is ${result}: ${message}`);
+      this.noteOnce(`What was left to do for ${vm} is ${result}: ${message}`);
   }
 }
 
