@@ -41,7 +41,7 @@ describe('the balance policy', () => {
   });
 
   it('goes on from the state that 0.1.0 stored for it', async () => {
-    const state = [{ busySince: new Map([['n1', 0]]) }];
+    const state = { busySince: new Map([['n1', 0]]) };
     expect((await askPolicy(balance, { cluster: busy, state })).decision.wakeInSeconds).toBe(120);
   });
 

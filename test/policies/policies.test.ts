@@ -188,6 +188,12 @@ describe("an author's tools", () => {
     expect(answers).toEqual([{ b: 'running' }, false, 6, Infinity, true]);
   });
 
+  it('a combined policy that had no state when that was stored starts with its own', async () => {
+    const stored = [undefined, undefined];
+    const { state } = await askPolicy(combine(policies.entropy, policies.repair), { cluster, state: stored });
+    expect(state).toEqual([expect.any(Map), undefined]);
+  });
+
   it('askPolicy throws for a decision that cannot be met', async () => {
     const greedy = definePolicy({ name: 'greedy', decide: () => ({ jobs: { b: 'running', c: 'running' } }) });
     await expect(askPolicy(greedy, { cluster })).rejects.toThrow('policy greedy asks for too much');

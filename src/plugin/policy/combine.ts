@@ -42,7 +42,8 @@ export function combine(...policies: readonly Policy[]): Policy {
         const before = decided;
         const decision = await part.decide({
           ...context,
-          state: context.state[index],
+          // A stored state may be from before this policy kept any.
+          state: (context.state[index] ??= part.initialState?.()),
           earlier: mergeDecisions(context.earlier, before),
           fits: (more) => context.fits(mergeDecisions(before, more)),
           spare: (more) => context.spare(mergeDecisions(before, more)),
