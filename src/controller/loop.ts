@@ -14,6 +14,7 @@ import type { Observation } from './observe/observation.ts';
 import type { VmChange } from './observe/vm-history.ts';
 import type { Round } from './round.ts';
 import { raiseJobAlarms, raiseVmAlarms } from './watch.ts';
+import { vmOf } from './dispatch/operations.ts';
 
 const RETRY_MS = 2000;
 /** After a failure the loop plans again at once. If trouble goes on, the pause doubles from a second up to this. */
@@ -103,6 +104,7 @@ export class Loop {
     restarts.takeIn(observation, changes);
     for (const { name, state } of hosts) if (state === 'online') backoff.forgetHost(name);
     if (hosts.some(({ state }) => state === 'online') || changes.some(({ kind }) => kind === 'lost')) repairs.ask();
+    repairs.noteBusy(() => [...busy, ...table.foreignSteps(true).map(({ step }) => vmOf(step))]);
     const seesHalfDone = raiseVmAlarms(this.engine, observation, busy);
     if (this.engine.repairsUnasked) repairs.review(seesHalfDone);
     if (hosts.length + changes.length === 0) return;

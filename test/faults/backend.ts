@@ -17,6 +17,7 @@ export interface Weather {
   readonly hasStatusHook: boolean;
   readonly switchesPower: boolean;
   onOperation(operation: any): void;
+  onRefusal(vm: string): void;
   onDeletion(vm: string): void;
 }
 
@@ -62,8 +63,8 @@ export function openBackend(site: Hypervisors, clock: Clock, random: Random, wea
 
   async function perform(operation: any, { signal, onProgress }: any) {
     const admitted = admit(operation, look());
-    if (!admitted.ok) return admitted;
     const { kind, vm, to } = operation;
+    if (!admitted.ok) return (weather.onRefusal(vm), admitted);
     if (site.tasks.has(vm)) return failure(`${vm} is busy`);
     weather.onOperation(operation);
     const destination = kind === 'suspend' ? undefined : site.machines.get(to);

@@ -184,6 +184,7 @@ export class Hypervisors {
         if (!disk || domain.state !== 'running' || domain.paused || (disk.leftMs -= TICK_MS) > 0) continue;
         disk.isFinished = true;
         Object.assign(domain, stopped('guest'));
+        this.tasks.get(vm)?.end(`${vm} has stopped`);
       }
     }
     this.clock.after(TICK_MS, () => this.tick());

@@ -25,6 +25,11 @@ export class ProtectedVms {
       this.stops.set(vm, { engine, sinceMs: clock.nowMs() });
   }
 
+  /** Nor can one that comes just before an operation is sent, since no reading lies between the two. */
+  noteRefusal(vm: string) {
+    if (!this.stops.get(vm)?.isNoticed) this.stops.delete(vm);
+  }
+
   noteAskedToStart(vm: string) {
     this.stops.delete(vm);
   }

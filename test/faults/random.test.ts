@@ -67,3 +67,5 @@ describe('the random runs find it out if the engine', () => {
     return expectFound(/has not ended.*cannot stop/);
   });
 });
+
+it.each([741, 931, 1545])('seed %i, which once went wrong, is clean', (seed) => expectCleanRuns(seed, 1));

@@ -47,6 +47,7 @@ export class Site extends Controllers {
       switchesPower: false,
       ...weather,
       onOperation: (operation) => this.checkOperation(operation),
+      onRefusal: (vm) => this.protectedVms.noteRefusal(vm),
       onDeletion: (vm) => this.checkEnd(this.hypervisors.disks.get(vm)!.job!, `${vm} is deleted`),
     };
   }

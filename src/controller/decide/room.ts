@@ -2,6 +2,7 @@ import type { Cluster, Vm } from '../../core/cluster.ts';
 import { append } from '../../core/collections.ts';
 import { suits } from '../../plugin/policy/host-loads.ts';
 import { jobsByName, reservedCpu, type SchedulingSnapshot, type Switches, withReservations } from './snapshot.ts';
+import { hostLoads } from '../../plugin/policy/host-loads.ts';
 
 const milli = (cpu: number): number => Math.round(cpu * 1000);
 
@@ -14,6 +15,8 @@ export class Room {
   private readonly freeCpu: number[] = [];
   private readonly freeMiB: number[] = [];
   private readonly running = new Map<string, Vm[]>();
+  /** The planner must cure such a host too, and that takes room on the others. */
+  private readonly isClosedHostOver: boolean;
   private spareCpu = 0;
   private spareMiB = 0;
 
@@ -22,6 +25,12 @@ export class Room {
     this.reserve = reserve;
     this.cluster = withReservations(snapshot.cluster, reserve);
     const closed = new Set(snapshot.closed);
+    this.isClosedHostOver =
+      closed.size > 0 &&
+      hostLoads(this.cluster).some(
+        ({ host, cpu, memoryMiB }) =>
+          closed.has(host.name) && (memoryMiB > host.memoryMiB || milli(cpu) > milli(host.cpu)),
+      );
     this.cluster.hosts.forEach((host, index) => {
       const isOffForGood = host.state === 'offline' && host.powerControl === false;
       const usable = host.state !== 'unreachable' && !isOffForGood && !host.takenBack && !closed.has(host.name);
@@ -61,6 +70,7 @@ export class Room {
   /** Hosts for the arriving VMs, by first-fit decreasing, such that nothing else has to move. It knows no rules. */
   placeWithoutMoving(wanted: Switches['wanted']): [vm: string, host: string][] | undefined {
     const { hosts } = this.cluster;
+    if (this.isClosedHostOver) return undefined;
     const { leaving, arriving } = this.traffic(wanted);
     const [freeCpu, freeMiB] = [[...this.freeCpu], [...this.freeMiB]];
     for (const vm of leaving) {

@@ -174,7 +174,8 @@ export class Provisioning implements Driver {
     const seen = this.options.observer.latest;
     if (!provisioner || !seen) return `${vm} cannot be reached`;
     // The provisioner takes a VM that it does not find for deleted.
-    const isDown = seen.unreachable.size > 0 || seen.hosts.get(madeOn)?.state === 'offline';
+    const { fenced } = this.options.observer.hosts;
+    const isDown = seen.unreachable.size + fenced.length > 0 || seen.hosts.get(madeOn)?.state === 'offline';
     if (isDown && (!seen.vms.has(vm) || seen.unreported.has(vm))) return `${vm} may be on a host that does not answer`;
     for (const id of checkpointer && job.spec.checkpoint !== undefined ? checkpointIdsOf(job) : []) {
       const outcome = await this.destroy((signal) => checkpointer!.discard(vm, id, signal));

@@ -21,6 +21,7 @@ export class Repairs {
   private readonly authority: Authority;
   private isWanted = true;
   private hasPending = false;
+  private passedOver: (string | undefined)[] = [];
   private running?: Promise<unknown>;
   private lastAtMs = -Infinity;
 
@@ -33,6 +34,16 @@ export class Repairs {
   /** Something has happened that may have left work for it: a failure, or a host's return. */
   ask(): void {
     this.isWanted = true;
+  }
+
+  /** A repair passes over the VMs that are being worked on, so it is asked for again as each of those comes free. */
+  noteBusy(busyNow: () => (string | undefined)[]): void {
+    if (!this.context.setup().backend.recover || (!this.isWanted && this.passedOver.length === 0)) return;
+    const busy = new Set(busyNow());
+    const still = this.passedOver.filter((vm) => busy.has(vm));
+    const hasComeFree = still.length < this.passedOver.length;
+    this.passedOver = this.isWanted ? [...busy] : still;
+    this.isWanted ||= hasComeFree;
   }
 
   /** Call it after each observation. `seesHalfDone` is true while a VM is frozen on a host that answers. */
