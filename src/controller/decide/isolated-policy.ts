@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { Worker } from 'node:worker_threads';
 import { InputError } from '../../core/input-error.ts';
 import { siblingModule } from '../../core/sibling-module.ts';
@@ -93,6 +94,8 @@ export async function isolatePolicy(source: PolicySource): Promise<PolicyRunner>
     name: await load(),
     async ask(question) {
       if (!thread.alive) await load();
+      // Copying a long queue takes as long as building it did, and requests are served between the two.
+      await nextTurn();
       const reply = await thread.exchange(question, question.timeoutSeconds, tooSlow(question.timeoutSeconds).message);
       if ('error' in reply) throw new Error(reply.error);
       return reply.value as Answer;
