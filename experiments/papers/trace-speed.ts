@@ -18,8 +18,7 @@ const rows = [];
 for (const policy of ['fcfs', 'backfill'] as const) {
   for (const [share, load] of [
     [1 / 4, 1],
-    [1 / 4, 2],
-    [1 / 4, 8],
+    [1 / 8, 2],
     [1, 2],
   ]) {
     const startMs = performance.now();

@@ -22,6 +22,7 @@ const LONGEST_RETRY_MS = 60_000;
 /** A round reads the whole queue, so with a long one a controller waits for more changes before the next. */
 const REST_MS_PER_JOB = 0.1;
 const LONGEST_REST_MS = 1000;
+const LONG_QUEUE = 1000;
 
 export class Loop {
   last?: Round;
@@ -138,6 +139,8 @@ export class Loop {
       return 'blind';
     }
 
+    // Taking a long queue in holds the thread for a while, and so does what follows. Requests are served in between.
+    if (context.state.table('jobs').size > LONG_QUEUE) await sleep(context.clock, 1);
     // Protected VMs have the first claim to room.
     await this.engine.restarts.review();
     void drains.review();
