@@ -13,6 +13,7 @@ import { type Connection, withEngine } from './connection.ts';
 import type { ActingFlags } from './options.ts';
 import { Prompt } from './prompt.ts';
 import { locationLines, note, print, progressPrinter, unreachableLines } from './report.ts';
+import { realClock, sleep } from '../../../controller/clock.ts';
 
 const MOST_PLANS = 10;
 const POLL_MS = 150;
@@ -233,7 +234,9 @@ export class Session {
   async #follow(planId: number): Promise<PlanDetailView> {
     const show = progressPrinter();
     let interruptions = 0;
-    for (; ; await delay(POLL_MS)) {
+    // An interruption ends the pause, so that no action starts after the operator was told that none would.
+    const pause = (): Promise<void> => sleep(realClock(), POLL_MS, [this.signal, this.cancelled].at(interruptions));
+    for (; ; await pause()) {
       const asked = Number(this.signal.aborted) + Number(this.cancelled.aborted);
       if (asked > interruptions) {
         const body = { cancel: this.cancelled.aborted };
