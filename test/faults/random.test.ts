@@ -68,4 +68,4 @@ describe('the random runs find it out if the engine', () => {
   });
 });
 
-it.each([741, 931, 1545])('seed %i, which once went wrong, is clean', (seed) => expectCleanRuns(seed, 1));
+it.each([741, 931, 1545, 4431])('seed %i, which once went wrong, is clean', (seed) => expectCleanRuns(seed, 1));

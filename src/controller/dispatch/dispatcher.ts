@@ -192,13 +192,17 @@ export class Dispatcher {
 
   /** Ends the queued rows that can no longer run, and returns the units whose turn it is. */
   private dropBroken(observation?: Observation): Unit[] {
+    let lastBegun: Map<string | undefined, OperationRow> | undefined;
+    const isSuperseded = ({ action, plan }: OperationRow): boolean =>
+      ((lastBegun ??= this.table.lastBegunRows()).get(vmOf(action))?.plan.record.id ?? 0) > plan.record.id;
     const states = new Map<Prerequisite, OperationRow | 'waiting' | 'met'>();
     const stateOf = (prerequisite: Prerequisite): OperationRow | 'waiting' | 'met' =>
       getOrCreate(states, prerequisite, () => {
         const { rows, resumes } = prerequisite;
         const broken = rows.find((row) => !isOpen(row) && row.action.status !== 'done');
         if (broken || rows.some(isOpen)) return broken ?? 'waiting';
-        const paused = resumes.filter(({ action }) => this.paused.has(vmOf(action)!));
+        // A VM that has been worked on since is paused for that, which may in turn wait for this prerequisite.
+        const paused = resumes.filter((row) => this.paused.has(vmOf(row.action)!) && !isSuperseded(row));
         return (
           paused.find(({ action }) => this.paused.isStuck(vmOf(action)!)) ?? (paused.length > 0 ? 'waiting' : 'met')
         );

@@ -52,6 +52,12 @@ export class OperationTable {
     return rows;
   }
 
+  /** For each VM, the row of the newest plan in the table that has begun on it. */
+  lastBegunRows(): Map<string | undefined, OperationRow> {
+    const rows = [...this.plans.values()].flatMap((plan) => plan.rows.filter(hasBegun));
+    return new Map(rows.map((row) => [vmOf(row.action), row]));
+  }
+
   rowsUnderWay(): OperationRow[] {
     return this.openRows(({ isApproved }) => isApproved).filter(isUnderWay);
   }
