@@ -11,8 +11,7 @@ import { describeStep, vmOf } from '../dispatch/operations.ts';
 import type { FixedStep } from '../dispatch/projection.ts';
 import type { Observation } from '../observe/observation.ts';
 import type { Planner } from './plan-with-fallbacks.ts';
-
-type FollowUp = Action & { readonly waitsFor?: readonly string[] };
+import type { FollowUp } from '../state/plan-record.ts';
 
 /**
  * The cluster that is planned on shows where everything will be. Room that a step has yet to free is held by a

@@ -50,11 +50,7 @@ export function draftOf({ plan, goal }: Proposal, origin: PlanDraft['origin']): 
  * A plan that would act again on a VM whose action has not started shows that action to be of no use. The rest of the
  * earlier plan is then withdrawn, and the caller plans anew. False if there was nothing of the kind.
  */
-export function withdrawOutdated(
-  { table, dispatcher, approval }: Parts,
-  draft: PlanDraft,
-  fixed: readonly FixedStep[],
-): boolean {
+export function withdrawOutdated({ table, approval }: Parts, draft: PlanDraft, fixed: readonly FixedStep[]): boolean {
   if (fixed.length === 0) return false;
   const vms = new Set(draft.actions.map(vmOf));
   const why = 'it no longer leads where the cluster should go';
@@ -64,8 +60,7 @@ export function withdrawOutdated(
     if (!table.plans.has(id) || (origin !== 'policy' && origin !== draft.origin) || origin === 'command') continue;
     const rows = replaceableRows(plan);
     if (!rows.some(({ action }) => 'vm' in action && vms.has(action.vm))) continue;
-    if (plan.isApproved) dispatcher.withdraw(plan, rows, why);
-    else approval.withdraw(plan, why);
+    approval.withdrawRows(plan, rows, why);
     any = true;
   }
   return any;

@@ -6,7 +6,16 @@ import type { Observer } from '../observe/observer.ts';
 import type { PlanDraft, PlanRecord } from '../state/plan-record.ts';
 import { markedVmsMovedBy } from '../vms/needs-approval.ts';
 import type { Dispatcher } from './dispatcher.ts';
-import { footprintOf, isOpen, type LivePlan, overlap, placesOf, switchesOf, vmOf } from './operations.ts';
+import {
+  footprintOf,
+  isOpen,
+  type LivePlan,
+  type OperationRow,
+  overlap,
+  placesOf,
+  switchesOf,
+  vmOf,
+} from './operations.ts';
 import type { FixedStep } from './projection.ts';
 import type { OperationTable } from './table.ts';
 
@@ -148,6 +157,12 @@ export class Approval {
   /** Drops a plan that awaits approval, and has the loop plan again. */
   withdraw(plan: LivePlan, message: string): void {
     if (this.expiries.has(plan)) this.close(plan, { state: 'stale', message });
+  }
+
+  /** Takes back these rows of an approved plan. One that awaits approval goes whole. */
+  withdrawRows(plan: LivePlan, rows: readonly OperationRow[], why: string): void {
+    if (plan.isApproved) this.options.dispatcher.withdraw(plan, rows, why);
+    else this.withdraw(plan, why);
   }
 
   withdrawWhere(isOutdated: (plan: LivePlan) => boolean, message: string): void {

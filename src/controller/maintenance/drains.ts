@@ -5,7 +5,6 @@ import { type Context, type Identity, Refusal } from '../context.ts';
 import type { Shortfall } from '../decide/plan-with-fallbacks.ts';
 import { draftOf } from '../decide/replanning.ts';
 import type { Approval } from '../dispatch/approval.ts';
-import type { Dispatcher } from '../dispatch/dispatcher.ts';
 import { replaceableRows, vmOf } from '../dispatch/operations.ts';
 import type { OperationTable } from '../dispatch/table.ts';
 import type { Observer } from '../observe/observer.ts';
@@ -24,7 +23,6 @@ const CONTENTS_MS = 30_000;
 export interface DrainParts {
   readonly observer: Observer;
   readonly table: OperationTable;
-  readonly dispatcher: Dispatcher;
   readonly approval: Approval;
   readonly requests: Requests;
   readonly evacuees: Evacuees;
@@ -87,7 +85,7 @@ export class Drains {
 
   async giveBack(host: string, who: Identity): Promise<void> {
     const { state, history } = this.context;
-    const { table, dispatcher, approval } = this.parts;
+    const { table, approval } = this.parts;
     if (!state.table('drains').has(host)) {
       await this.checkHost(host);
       return state.commit();
@@ -99,8 +97,7 @@ export class Drains {
     for (const plan of table.plans.values()) {
       const { origin, maintenance } = plan.record;
       if (origin === 'drain' ? !plan.hosts.has(host) : !maintenance?.hosts.includes(host)) continue;
-      if (plan.isApproved) dispatcher.withdraw(plan, replaceableRows(plan), why);
-      else approval.withdraw(plan, why);
+      approval.withdrawRows(plan, replaceableRows(plan), why);
     }
     approval.forgetRejectedMoves();
     this.noteRoomFreed();

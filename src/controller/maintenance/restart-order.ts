@@ -1,9 +1,7 @@
-import { type Action, costOf, makespanOf, type Plan } from '../../core/plan.ts';
+import { costOf, makespanOf, type Plan } from '../../core/plan.ts';
 import { isOpen, vmOf } from '../dispatch/operations.ts';
 import type { FixedStep } from '../dispatch/projection.ts';
-import type { PlannedStep, Step } from '../state/plan-record.ts';
-
-type FollowUp = Action & Pick<PlannedStep, 'waitsFor'>;
+import type { FollowUp, Step } from '../state/plan-record.ts';
 
 /** Without the starts of these VMs. */
 export function withoutStartsOf(plan: Plan, vms: ReadonlySet<string>): Plan {

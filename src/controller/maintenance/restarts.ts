@@ -121,7 +121,7 @@ export class Restarts {
 
   /** An operator may have dismissed a VM, or ended its protection, while its start was queued. */
   private withdrawUnwanted(): void {
-    const { table, dispatcher, approval, protection } = this.parts;
+    const { table, approval, protection } = this.parts;
     for (const plan of table.plans.values()) {
       if (plan.record.origin !== 'restart') continue;
       const lost = new Set(protection.lost().map(({ name }) => name));
@@ -129,8 +129,7 @@ export class Restarts {
       const unwanted = rows.find(({ action }) => action.kind === 'start' && !lost.has(action.vm));
       if (!unwanted) continue;
       const why = `${vmOf(unwanted.action)} is no longer to be restarted`;
-      if (plan.isApproved) dispatcher.withdraw(plan, rows, why);
-      else approval.withdraw(plan, why);
+      approval.withdrawRows(plan, rows, why);
       this.noteRoomFreed();
       this.context.wake();
     }

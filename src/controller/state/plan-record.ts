@@ -18,6 +18,9 @@ export type PlannedStep = Step &
     readonly always?: boolean;
   };
 
+/** A planner's action, with the operations of earlier plans that it waits for. */
+export type FollowUp = Action & Pick<PlannedStep, 'waitsFor'>;
+
 /**
  * `failed` was tried, `stale` no longer suited the cluster, and `skipped` lost a prerequisite or was withdrawn.
  * `interrupted` was sent by an earlier controller, and its outcome could not be learnt.

@@ -1,4 +1,5 @@
 import type { Argv, CommandModule } from 'yargs';
+import { PROBLEM_ARGUMENT } from '../problem-argument.ts';
 
 export interface CheckArguments {
   file: string;
@@ -12,11 +13,7 @@ export const checkCommand: CommandModule<object, CheckArguments> = {
   builder: (parser: Argv) =>
     parser
       .parserConfiguration({ 'duplicate-arguments-array': false })
-      .positional('file', {
-        describe: 'A cluster file or a BtrPlace instance, plain or gzipped, or - for standard input',
-        type: 'string',
-        demandOption: true,
-      })
+      .positional('file', PROBLEM_ARGUMENT)
       .positional('plan', {
         describe: "A plan in vmshift's JSON or in BtrPlace's, plain or gzipped, or -",
         type: 'string',

@@ -2,6 +2,7 @@ import type { Argv, CommandModule, InferredOptionTypes } from 'yargs';
 import { BALANCE_OPTIONS } from './balance-options.ts';
 import { PLANNING_OPTIONS } from './planning.ts';
 import { REPORT_OPTION } from '../result-options.ts';
+import { PROBLEM_ARGUMENT } from '../problem-argument.ts';
 
 const OPTIONS = {
   format: {
@@ -28,11 +29,7 @@ export const planCommand: CommandModule<object, PlanArguments> = {
   builder: (parser: Argv) =>
     parser
       .parserConfiguration({ 'duplicate-arguments-array': false })
-      .positional('file', {
-        describe: 'A cluster file or a BtrPlace instance, plain or gzipped, or - for standard input',
-        type: 'string',
-        demandOption: true,
-      })
+      .positional('file', PROBLEM_ARGUMENT)
       // Without this, yargs takes a lone dash for an option.
       .nargs('file', 1)
       .options(OPTIONS)
