@@ -1,21 +1,20 @@
 import { checkPlan } from '../check/check-plan.ts';
 import { append } from '../core/collections.ts';
-import { costOf, type Stage, type Violation } from '../core/plan.ts';
+import type { Stage, Violation } from '../core/plan.ts';
 import type { Problem, Step } from '../core/problem.ts';
 import { Random } from '../core/random.ts';
 import { scoreOf } from '../core/score.ts';
 import { balanceBesideFaults } from './balance/beside-faults.ts';
 import { withHeadroom } from './balance/headroom.ts';
+import { BestPlan, type CheckedPlan, type OfferOutcome } from './best-plan.ts';
 import { obligationsOf } from './bounds/obligations.ts';
 import type { Budget } from './budget.ts';
 import { jobOfVm } from './dependencies.ts';
 import { domainsOf } from './domains.ts';
 import { tryFirstPlan } from './first-plan.ts';
-import { buildGraph } from './graph.ts';
-import type { CheckedPlan } from './incumbent.ts';
 import { relievesWorst, withCrowdsThinned, withOverloadShared } from './lessening.ts';
 import type { PlanOptions } from './options.ts';
-import type { Judge, LocalSearch } from './search/local-search.ts';
+import type { LocalSearch } from './search/local-search.ts';
 import { share } from './solve.ts';
 import { withStatesKept } from './subproblems.ts';
 
@@ -26,23 +25,17 @@ const MENDING_TRIES_PER_VM = 500;
 const MENDING_SHARE = 0.7;
 
 /** Keeps the safe plan that leaves the least undone, as the search weighs it. */
-class SafePlans implements Judge {
-  readonly settled = false;
-  best: CheckedPlan | undefined;
+class SafePlans extends BestPlan {
   worth = Infinity;
-  readonly problem: Problem;
 
   constructor(problem: Problem) {
-    this.problem = problem;
+    super(problem, Infinity);
   }
 
-  offer(steps: readonly Step[], foundBy: Stage, worth: number): 'kept' | 'no better' | 'invalid' {
-    if (worth >= this.worth) return 'no better';
-    const graph = buildGraph(this.problem, steps);
-    if (checkPlan(this.problem, graph).some(({ when }) => when === 'during')) return 'invalid';
-    this.worth = worth;
-    this.best = { steps, graph, score: scoreOf(this.problem, steps), cost: costOf(steps), foundBy };
-    return 'kept';
+  override offer(steps: readonly Step[], foundBy: Stage, worth: number): OfferOutcome {
+    const outcome = worth < this.worth ? this.keepIf(() => true, steps, foundBy) : 'no better';
+    if (outcome === 'kept') this.worth = worth;
+    return outcome;
   }
 }
 

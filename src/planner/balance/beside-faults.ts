@@ -1,12 +1,8 @@
 import { checkPlan } from '../../check/check-plan.ts';
-import { costOf } from '../../core/plan.ts';
 import type { Problem } from '../../core/problem.ts';
 import type { Random } from '../../core/random.ts';
-import { scoreOf } from '../../core/score.ts';
+import { BestPlan, type CheckedPlan } from '../best-plan.ts';
 import type { Budget } from '../budget.ts';
-import { buildGraph } from '../graph.ts';
-import type { CheckedPlan } from '../incumbent.ts';
-import type { Judge } from '../search/local-search.ts';
 import { Balancer } from './balancer.ts';
 import { hostsSwitchedBy, withPowerSettled } from './end-states.ts';
 import { balanceInRounds } from './rounds.ts';
@@ -18,24 +14,8 @@ export function* balanceBesideFaults(
   budget: Budget,
   random: Random,
 ): Generator<void, CheckedPlan> {
-  const tolerated = checkPlan(problem, partial.graph).length;
-  let best = partial;
-  const judge: Judge = {
-    settled: false,
-    get best() {
-      return best;
-    },
-    offer(steps, foundBy) {
-      const [score, cost] = [scoreOf(problem, steps), costOf(steps)];
-      if ((score - best.score || cost - best.cost) >= 0) return 'no better';
-      const graph = buildGraph(problem, steps);
-      const faults = checkPlan(problem, graph);
-      if (faults.length > tolerated || faults.some(({ when }) => when === 'during')) return 'invalid';
-      best = { steps, graph, score, cost, foundBy };
-      return 'kept';
-    },
-  };
+  const plans = new BestPlan(problem, checkPlan(problem, partial.graph).length, partial);
   const settled = withPowerSettled(problem, hostsSwitchedBy(partial.steps));
-  yield* balanceInRounds(new Balancer(settled, partial.steps, random, { bestEffort: true }), judge, budget);
-  return best;
+  yield* balanceInRounds(new Balancer(settled, partial.steps, random, { bestEffort: true }), plans, budget);
+  return plans.best!;
 }

@@ -1,12 +1,9 @@
 /** Among plans that score and cost the same, the planner takes the one that leaves the hosts most even. */
 import { checkPlan } from '../../check/check-plan.ts';
-import { costOf } from '../../core/plan.ts';
 import type { Problem } from '../../core/problem.ts';
 import { Random } from '../../core/random.ts';
-import { scoreOf } from '../../core/score.ts';
+import { BestPlan, type CheckedPlan } from '../best-plan.ts';
 import type { Budget } from '../budget.ts';
-import { buildGraph } from '../graph.ts';
-import type { CheckedPlan } from '../incumbent.ts';
 import { Balancer } from './balancer.ts';
 
 /** A sweep has this many tries for each arrival. They end with one that changes nothing, or at the most tries. */
@@ -45,11 +42,7 @@ export function* withHeadroom(
   }
   const steps = balancer.changes > 0 && balancer.candidate.steps();
   if (!steps) return plan;
-  const [score, cost] = [scoreOf(problem, steps), costOf(steps)];
-  if (score > plan.score || cost > plan.cost) return plan;
-  const graph = buildGraph(problem, steps);
-  const faults = checkPlan(problem, graph);
-  const tolerated = bestEffort ? checkPlan(problem, plan.graph).length : 0;
-  if (faults.length > tolerated || faults.some(({ when }) => when === 'during')) return plan;
-  return { steps, graph, score, cost, foundBy: plan.foundBy };
+  const plans = new BestPlan(problem, bestEffort ? checkPlan(problem, plan.graph).length : 0, plan);
+  plans.keepIf(({ score, cost }) => score <= plan.score && cost <= plan.cost, steps, plan.foundBy);
+  return plans.best!;
 }
