@@ -79,7 +79,20 @@ describeWith({ programs: ['minizinc'], install: 'apt-get install minizinc' }, 'e
   });
 });
 
+const crowd = Array.from({ length: 20 }, (_, at) => vm(`v${at}`, `h${at}`));
+const spreadAt = (soft) =>
+  write(`soft-${soft}.json`, {
+    hosts: crowd.map((each) => host(each.host)),
+    vms: crowd,
+    rules: [{ spread: { vms: crowd.map(({ name }) => name), soft } }],
+  });
+
+test('--export-model takes penalties that 32 bits can add up', async () => {
+  expect(await exported(spreadAt(1000))).toMatchObject({ status: 0, plan: { score: 0 } });
+});
+
 test.each([
+  ['penalties that overflow 32 bits', spreadAt(1_000_000), folder, 'count in 32 bits; lower their weights'],
   ['a file in place of the folder', 'examples/swap.yaml', write('file', ''), 'cannot write to it as a folder'],
   ['a problem that is too large', write('large.json', shapedCluster('serial', 500)), folder, '1,500,000 pairs'],
 ])('--export-model refuses %s before planning', async (_, file, target, message) => {

@@ -10,19 +10,21 @@ import { placementInstance } from './data/placement.ts';
 import { scheduleInstance } from './data/schedule.ts';
 import { modelFiles } from './solver/model-files.ts';
 import { sortIntoKinds } from './subproblem/kinds.ts';
+import { arePenaltiesCountable } from './subproblem/penalties.ts';
 import { hasStuckChange, pairsIn, wholeScope } from './subproblem/scope.ts';
 import { Subproblem } from './subproblem/subproblem.ts';
 
 const MAX_PAIRS = 1_000_000;
 const DEPARTURE_TIMES_PER_HOST = 3;
 
-/** Throws an InputError for a problem whose data would be far more than any solver takes. */
+/** Throws an InputError for a problem whose data would be far more than any solver takes, or more than it can add up. */
 export function requireExportable(problem: Problem): void {
   const pairs = pairsIn(problem);
-  if (pairs <= MAX_PAIRS) return;
-  throw new InputError(
-    `--export-model: the problem has ${pairs.toLocaleString('en')} pairs of a VM and a host, and the most that can be exported is ${MAX_PAIRS.toLocaleString('en')}`,
-  );
+  if (pairs > MAX_PAIRS)
+    throw new InputError(
+      `--export-model: the problem has ${pairs.toLocaleString('en')} pairs of a VM and a host, and the most that can be exported is ${MAX_PAIRS.toLocaleString('en')}`,
+    );
+  wholeSubproblem(problem);
 }
 
 /** The planner settles some things before it searches: the jobs to evict, the levels of `within`, and CPU in passing. */
@@ -48,11 +50,19 @@ function legendOf({ problem, vms, places }: Subproblem): string {
   ].join('');
 }
 
-/** Each file's text, by its path. With a full plan, they state the problem that the plan solves. */
-export function exportedModels(asked: Problem, plan?: Plan): Record<string, string> {
+function wholeSubproblem(asked: Problem, plan?: Plan): Subproblem {
   const solved = plan ? problemSolvedBy(asked, plan) : asked;
   const problem = solved.objective === 'balance' ? withPowerSettled(solved, switchedBy(solved, plan)) : solved;
   const whole = new Subproblem(problem, wholeScope(problem), Infinity);
+  if (arePenaltiesCountable(whole)) return whole;
+  throw new InputError(
+    '--export-model: the penalties of soft rules, preferences and traffic are too large for solvers that count in 32 bits; lower their weights',
+  );
+}
+
+/** Each file's text, by its path. With a full plan, they state the problem that the plan solves. */
+export function exportedModels(asked: Problem, plan?: Plan): Record<string, string> {
+  const whole = wholeSubproblem(asked, plan);
   const { kinds } = sortIntoKinds(whole, Infinity)!;
   const scheduleBelow = (below: number): Data | undefined =>
     scheduleInstance(whole, { kind: 'proof', floor: 0, below })?.data;
@@ -65,6 +75,6 @@ export function exportedModels(asked: Problem, plan?: Plan): Record<string, stri
       "--export-model: the problem's times or amounts are too large for solvers that count in 32 bits",
     );
   const dataFile = (data: Data): string =>
-    legendOf(whole) + toDzn(hasStuckChange(problem) ? { ...data, score_limit: -1 } : data);
+    legendOf(whole) + toDzn(hasStuckChange(whole.problem) ? { ...data, score_limit: -1 } : data);
   return { ...modelFiles(), 'schedule.dzn': dataFile(schedule), 'placement.dzn': dataFile(placement) };
 }
