@@ -8,6 +8,10 @@ const MAX_LIST_CHARACTERS = 64 * MIB;
 /** Measured on lists of VMs, with a third more for the parser's own use. */
 const [BYTES_PER_COLLECTION, BYTES_PER_QUOTE] = [64, 6];
 
+const TOKENS = Buffer.from('"\\]}[{');
+const [QUOTE, BACKSLASH, CLOSE_BRACKET, CLOSE_BRACE] = TOKENS;
+const IS_TOKEN = new Uint8Array(CLOSE_BRACE + 1).map((_, code) => Number(TOKENS.includes(code)));
+
 /** Up to this size, a text may well have been typed, and the YAML parser reads it: it finds repeated keys too. */
 export const TYPED_CHARACTERS = MIB;
 
@@ -34,21 +38,20 @@ export function parseJson(source: Source): unknown {
 function checkExtent(source: Source): void {
   const { text } = source;
   const refuse = (offset: number, cause: string): InputError => new InputError(`${placeAt(source, offset)}: ${cause}`);
-  const tokens = /[[\]{}"\\]/g;
   const opened: number[] = [];
   let [collections, quotes] = [0, 0];
   let quoted = false;
   let previous = 0;
-  while (tokens.test(text)) {
-    const at = tokens.lastIndex - 1;
-    const token = text[at];
+  for (let at = 0; at < text.length; at++) {
+    const token = text.charCodeAt(at);
+    if (token > CLOSE_BRACE || IS_TOKEN[token] === 0) continue;
     if (at - previous > MAX_LIST_CHARACTERS)
       throw refuse(previous, `this value passes the limit of ${MAX_LIST_CHARACTERS / MIB} MiB`);
     previous = at;
-    if (token === '"') quoted = ++quotes % 2 === 1;
-    else if (token === '\\') tokens.lastIndex++;
+    if (token === QUOTE) quoted = ++quotes % 2 === 1;
+    else if (token === BACKSLASH) at++;
     else if (quoted) continue;
-    else if (token === ']' || token === '}') opened.pop();
+    else if (token === CLOSE_BRACKET || token === CLOSE_BRACE) opened.pop();
     else if (opened.push(at) > MAX_DEPTH) throw refuse(at, `nesting passes the limit of ${MAX_DEPTH} levels`);
     else if (++collections > MAX_COLLECTIONS)
       throw refuse(at, `it passes the limit of ${MAX_COLLECTIONS} lists and mappings`);

@@ -4,7 +4,8 @@ import type { Goal } from '../rules/goal.ts';
 import { isMapping } from '../rules/input/values.ts';
 import { parseSharingPartitions } from './btrplace/parse-instance.ts';
 import { type BtrPlaceInstance, readInstance } from './btrplace/read-instance.ts';
-import { readSource, type Source } from './source.ts';
+import { parseJson } from './json.ts';
+import { decode, type RawSource, readBytes, type Source } from './source.ts';
 
 export type ProblemFile = {
   readonly cluster: Cluster;
@@ -18,11 +19,16 @@ export type ProblemFile = {
 
 /** Reads a cluster file or a BtrPlace instance, plain or gzipped, from a path or `-`. */
 export async function readProblemFile(path: string): Promise<ProblemFile> {
-  return parseProblemFile(await readSource(path));
+  return parseProblemBytes(await readBytes(path));
+}
+
+export async function parseProblemBytes(raw: RawSource): Promise<ProblemFile> {
+  const json = parseSharingPartitions(raw);
+  return isInstance(json) ? { format: 'btrplace', ...readInstance(raw.name, json) } : parseProblemFile(decode(raw));
 }
 
 export async function parseProblemFile(source: Source): Promise<ProblemFile> {
-  const json = parseSharingPartitions(source);
+  const json = parseJson(source);
   if (isInstance(json)) return { format: 'btrplace', ...readInstance(source.name, json) };
   // Loading zod and the YAML parser takes longer than planning a small instance.
   const [{ parseData }, { readClusterFile }, { loadCustomRules }] = await Promise.all([

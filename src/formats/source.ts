@@ -11,6 +11,12 @@ export interface Source {
   readonly text: string;
 }
 
+/** The same before it is decoded. */
+export interface RawSource {
+  readonly name: string;
+  readonly bytes: Buffer;
+}
+
 export const MIB = 2 ** 20;
 
 /** Before and after unzipping. V8's longest string is just above it. */
@@ -33,13 +39,13 @@ export function readSourceSync(name: string, maxBytes: number): Source {
   }
 }
 
-function decode({ name, bytes }: { name: string; bytes: Buffer }): Source {
+export function decode({ name, bytes }: RawSource): Source {
   if (!isUtf8(bytes)) throw new InputError(`${name}: it is not UTF-8 text; save it as UTF-8`);
   checkHeap(name, bytes.length * (isAscii(bytes) ? 1 : 2));
   return { name, text: new TextDecoder().decode(bytes) };
 }
 
-export async function readBytes(path: string, maxBytes = MAX_FILE_BYTES): Promise<{ name: string; bytes: Buffer }> {
+export async function readBytes(path: string, maxBytes = MAX_FILE_BYTES): Promise<RawSource> {
   const name = path === '-' ? 'standard input' : path;
   try {
     const chunks: Buffer[] = [];

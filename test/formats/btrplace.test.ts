@@ -5,13 +5,14 @@ import { InputError } from '../../src/core/input-error.ts';
 import { parseSharingPartitions } from '../../src/formats/btrplace/parse-instance.ts';
 import { toBtrPlacePlan } from '../../src/formats/btrplace/write-plan.ts';
 import { parsePlanFile } from '../../src/formats/plan-file.ts';
-import { parseProblemFile } from '../../src/formats/problem-file.ts';
+import { parseProblemBytes } from '../../src/formats/problem-file.ts';
 import { RULES } from '../../src/rules/catalogue.ts';
 
 /** BtrPlace 1.10.2 wrote this file, from a model with one constraint of each kind. */
 const EVERY_CONSTRAINT = readFileSync(new URL('fixtures/every-constraint.json', import.meta.url), 'utf8');
 const sourceOf = (data) => ({ name: 'i.json', text: typeof data === 'string' ? data : JSON.stringify(data) });
-const parse = (data) => parseProblemFile(sourceOf(data));
+const bytesOf = (data) => ({ name: 'i.json', bytes: Buffer.from(sourceOf(data).text) });
+const parse = (data) => parseProblemBytes(bytesOf(data));
 
 /** VM 0 grows to fill node 0, so VM 1 must leave first. VM 1 shrinks as it does. */
 const growing = () => ({
@@ -152,12 +153,12 @@ it.each([0, 2])('parses equal partitions once, to what JSON.parse gives (indente
     model: { note: '"parts":[[7]]' },
     constraints: [[[0], [1]], [[0], [1]], [[0, 1]], [[0], [1]], []].map(among),
   };
-  const parsed = parseSharingPartitions(sourceOf(JSON.stringify(json, undefined, indent)));
+  const parsed = parseSharingPartitions(bytesOf(JSON.stringify(json, undefined, indent)));
   expect(parsed).toEqual(json);
   expect(parsed.constraints[3].parts).toBe(parsed.constraints[0].parts);
 });
 
 it('leaves alone a "parts" that is not a constraint\'s', () => {
   const json = { model: { attributes: { parts: [[1]] } }, constraints: [{ id: 'among', parts: [[0]] }] };
-  expect(parseSharingPartitions(sourceOf(json))).toEqual(json);
+  expect(parseSharingPartitions(bytesOf(json))).toBeUndefined();
 });

@@ -1,8 +1,8 @@
 import { InputError } from '../../../core/input-error.ts';
 import type { Plan } from '../../../core/plan.ts';
 import { toBtrPlacePlan } from '../../../formats/btrplace/write-plan.ts';
-import { parseProblemFile, type ProblemFile } from '../../../formats/problem-file.ts';
-import { readSource, type Source } from '../../../formats/source.ts';
+import { parseProblemBytes, type ProblemFile } from '../../../formats/problem-file.ts';
+import { type RawSource, readBytes } from '../../../formats/source.ts';
 import { DEFAULT_MAX_TIME_MS } from '../../../planner/budget.ts';
 import type { Explanation } from '../../../planner/options.ts';
 import { CommandFailure, EXIT } from '../../exit.ts';
@@ -22,7 +22,7 @@ export async function runPlan(options: PlanArguments): Promise<void> {
   // The planner is loaded while another thread unzips the file.
   const [source] = await Promise.all([readWithin(options.file, limitMs), import('../../../planner/plan.ts')]);
   const parsingFromMs = performance.now();
-  const file = withBalanceOptions(await parseProblemFile(source), options);
+  const file = withBalanceOptions(await parseProblemBytes(source), options);
   if (format === 'btrplace' && !file.instance)
     throw new InputError(`${source.name}: --format btrplace needs a BtrPlace instance, and this is a cluster file`);
 
@@ -81,13 +81,13 @@ function spentReading(name: string): CommandFailure {
 }
 
 /** A pipe may stay open for ever. */
-async function readWithin(path: string, limitMs: number): Promise<Source> {
-  if (path !== '-') return readSource(path);
+async function readWithin(path: string, limitMs: number): Promise<RawSource> {
+  if (path !== '-') return readBytes(path);
   const timer = setTimeout(
     () => process.stdin.destroy(spentReading('standard input')),
     Math.max(0, limitMs - performance.now()),
   );
-  return readSource(path).finally(() => clearTimeout(timer));
+  return readBytes(path).finally(() => clearTimeout(timer));
 }
 
 function formatPlan(
