@@ -53,6 +53,29 @@ it('compares planners on the chosen family, size and seed', async () => {
   expect(stdout).toMatch(/\| pair-4 \| 72 \(.*\) \| 72 \(.*\) \|/);
 });
 
+it('has the library and the controller solve the same problem as the command', async () => {
+  const hosts = ['a', 'b'].map((name) => ({ name, cpu: 2, memory: '8GiB' }));
+  const vm = (name, more) => ({ name, vcpus: 2, memory: '1GiB', ...more });
+  const files = [
+    // A migration takes 14 s, a suspend 35 s and a start 6 s.
+    write('overload.json', { hosts, vms: [vm('x', { host: 'a' }), vm('y', { host: 'a' })] }),
+    write('drain.json', { hosts, vms: [vm('x', { host: 'a' })], rules: [{ drain: 'a' }] }),
+    write('switch.json', {
+      hosts,
+      vms: [vm('x', { host: 'a', job: 'old' }), vm('y', { job: 'new' })],
+      jobs: [
+        { name: 'old', want: 'sleeping' },
+        { name: 'new', want: 'running' },
+      ],
+    }),
+    write('instance.json', generate('host-failure', 25, 1)),
+  ];
+  const { stdout } = await bench('everyday', ...files, '--planner', 'library', 'controller');
+  for (const [name, cost] of Object.entries({ overload: 14, drain: 14, switch: 41 }))
+    expect(stdout).toMatch(new RegExp(`\\| ${name} \\| ${cost} \\(.*\\) \\| ${cost} \\(`));
+  expect(stdout).toMatch(/\| instance \|.*\| controller \|.*not run: it cannot be stated to the controller/);
+});
+
 it('measures the unevenness that balancing leaves', async () => {
   const { stdout } = await bench(...'lopsided --hosts 4 --seed 2'.split(' '));
   const [before, after] = ['none', 'vmshift'].map((name) =>

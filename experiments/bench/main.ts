@@ -77,7 +77,8 @@ const withChoices = <T>(parser: Argv<T>, family: AnyFamily[], hosts: number[], p
     family: { describe: 'Of the instances to generate', array: true, choices: ALL_FAMILIES, default: family },
     hosts: sizes(hosts),
     planner: {
-      describe: 'vmshift plan with no flags, or with an engine and the time limit, or the peer',
+      describe:
+        'The defaults of the command, the library or the controller; an engine with the time limit; or the peer',
       array: true,
       choices: PLANNERS,
       default: planner,

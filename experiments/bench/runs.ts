@@ -19,7 +19,8 @@ export interface Run extends Measurement {
 
 const CHECK_LIMIT_MS = 600_000;
 
-const node = (script: string): string[] => [process.execPath, fileURLToPath(new URL(script, import.meta.url))];
+/** The command for a script, given by its path from this folder. */
+export const node = (script: string): string[] => [process.execPath, fileURLToPath(new URL(script, import.meta.url))];
 const VMSHIFT = node('../../src/cli/main.js');
 
 export function limitFor({ limitSeconds }: Bench, { hosts }: Instance): number {
