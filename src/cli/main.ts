@@ -17,6 +17,10 @@ import { simulateCommand } from './commands/simulate/simulate.ts';
 import { vmCommands } from './commands/vms/commands.ts';
 import { printable, tolerateClosedPipes } from './terminal.ts';
 
+interface YargsInternals {
+  getInternalMethods(): { getUsageInstance(): { cacheHelpMessage: () => void } };
+}
+
 const { version } = createRequire(import.meta.url)('vmshift/package.json') as { version: string };
 
 // Each command's file declares only its options, and imports what does the work once it is chosen.
@@ -46,6 +50,9 @@ const parser = yargs(hideBin(process.argv))
   .fail((message, error) => {
     throw message ? new InputError(`${message}\nSee vmshift --help.`) : error;
   });
+
+// yargs lays out a command's help before it has even failed, which takes 20 ms, and `fail` above never shows it.
+(parser as unknown as YargsInternals).getInternalMethods().getUsageInstance().cacheHelpMessage = (): void => {};
 
 tolerateClosedPipes();
 try {
