@@ -41,12 +41,22 @@ export function finalLoads({ problem, lastHost }: Replay, { next }: Weights): Fl
   return loads;
 }
 
+/** What no host can pass in any order of events: all that it holds at first, and all that arrives. */
+function peakLoads({ problem, firstHost, steps }: Replay, { now, next }: Weights): Float64Array {
+  const loads = new Float64Array(problem.cluster.hosts.length);
+  for (let vm = 0; vm < firstHost.length; vm++) if (firstHost[vm] !== NOWHERE) loads[firstHost[vm]] += now[vm];
+  for (const { vm, enters } of steps) if (enters !== NOWHERE) loads[enters] += next[vm];
+  return loads;
+}
+
 export function checkResource(audit: Audit, resource: Resource): void {
   const { replay } = audit;
   const rule = `capacity(${resource.name})`;
   const excess = (host: number, load: number): string =>
     `${describeAmount(resource, load)}, over its ${describeAmount(resource, resource.capacity[host])}`;
+  const loadsIfNoneLeft = peakLoads(replay, resource);
   for (const host of resource.endOnly ? [] : replay.arrivalsByHost.keys()) {
+    if (loadsIfNoneLeft[host] <= resource.capacity[host]) continue;
     const ledger = occupancy(replay, [host], resource, resource.capacity[host]);
     audit.requireRoom(ledger, rule, (load) => `${replay.placeName(host)} to ${excess(host, load)}`);
   }

@@ -80,8 +80,9 @@ export function checkSameGroup(replay: Replay, { rule, vms, groups, continuous }
       running.map((vm) => lastHost[vm]),
     );
   }
-  if (!continuous || !vms.some((vm) => replay.stepsByVm.has(vm))) return;
-  const arrivals = vms.flatMap((vm) => replay.stepsOf(vm)).filter((step) => step.enters !== NOWHERE);
+  if (!continuous) return;
+  const arrivals: Played[] = [];
+  for (const vm of vms) for (const step of replay.stepsOf(vm)) if (step.enters !== NOWHERE) arrivals.push(step);
   if (arrivals.length === 0) return;
   const founders = vms.filter((vm) => firstHost[vm] !== NOWHERE);
   const runsAlone = founders.length === 1 && replay.problem.wanted[founders[0]] === 'running';
@@ -119,14 +120,28 @@ function eachStay(
   }
 }
 
-/** The commonest case by far, answered without building anything: VMs that stay put, each set in groups of its own. */
-function restsApart(replay: Replay, { sets, groups }: Disjoint): boolean {
-  const owners = new Map<number, readonly number[]>();
-  for (const set of sets) {
-    for (const vm of set) {
-      const group = groupOf(groups, replay.firstHost[vm]);
-      if (replay.stepsByVm.has(vm) || (owners.get(group) ?? set) !== set) return false;
-      if (group !== -1) owners.set(group, set);
+/** For each group, the number of the last set that was seen there. Sets are numbered on from one rule to the next. */
+const visitsOf = memoize(({ problem }: Replay) => ({ lastSet: new Int32Array(problem.cluster.hosts.length), sets: 0 }));
+
+/** The commonest case by far, answered without building anything: no group ever holds VMs of two of the sets. */
+function keepToOwnGroups(replay: Replay, { sets, groups }: Disjoint): boolean {
+  const visits = visitsOf(replay);
+  const { lastSet } = visits;
+  const ofOtherRules = visits.sets;
+  const isOwn = (host: number): boolean => {
+    const group = groupOf(groups, host);
+    if (group === -1) return true;
+    const isFree = lastSet[group] <= ofOtherRules || lastSet[group] === visits.sets;
+    lastSet[group] = visits.sets;
+    return isFree;
+  };
+  for (let set = 0; set < sets.length; set++) {
+    visits.sets++;
+    for (let member = 0; member < sets[set].length; member++) {
+      const vm = sets[set][member];
+      if (!isOwn(replay.firstHost[vm])) return false;
+      const steps = replay.stepsOf(vm);
+      for (let step = 0; step < steps.length; step++) if (!isOwn(steps[step].enters)) return false;
     }
   }
   return true;
@@ -135,7 +150,7 @@ function restsApart(replay: Replay, { sets, groups }: Disjoint): boolean {
 export function checkDisjoint(audit: Audit, primitive: Disjoint): void {
   const { replay } = audit;
   const { rule, sets, groups, againstOthers, continuous } = primitive;
-  if (!againstOthers && restsApart(replay, primitive)) return;
+  if (!againstOthers && keepToOwnGroups(replay, primitive)) return;
   const staysByGroup = new Map<number, Map<number, Stay[]>>();
   sets.forEach((set, setIndex) => {
     for (const vm of set) {

@@ -1,6 +1,7 @@
 import type { Cluster, VmState } from '../core/cluster.ts';
-import { append, memoize } from '../core/collections.ts';
+import { append } from '../core/collections.ts';
 import { transition } from '../core/life-cycle.ts';
+import { indexesByName } from '../core/name-index.ts';
 import type { Action, Violation } from '../core/plan.ts';
 import { NOWHERE, placeName, type Problem, type Step } from '../core/problem.ts';
 import { stepSeconds } from '../core/timing.ts';
@@ -15,11 +16,6 @@ export interface Played extends Step {
 }
 
 const NO_STEPS: readonly Played[] = [];
-const indexesByName = memoize((items: readonly { readonly name: string }[]) => {
-  const indexes = new Map<string, number>();
-  for (let index = 0; index < items.length; index++) indexes.set(items[index].name, index);
-  return indexes;
-});
 
 function placeIndex({ hosts, stores }: Cluster, name: string | undefined): number | undefined {
   if (name === undefined) return NOWHERE;
@@ -45,6 +41,7 @@ export class Replay {
   readonly lastState: VmState[];
   /** Like `problem.origin`, after the plan. */
   readonly lastPlace: Int32Array;
+  private readonly acts: Uint8Array;
   private readonly firstResident: Int32Array;
   private readonly nextResident: Int32Array;
 
@@ -55,6 +52,7 @@ export class Replay {
     this.lastState = vms.map((vm) => vm.state);
     this.lastPlace = problem.origin.slice();
     this.firstHost = new Int32Array(vms.length).fill(NOWHERE);
+    this.acts = new Uint8Array(vms.length);
     this.firstResident = new Int32Array(hosts.length).fill(-1);
     this.nextResident = new Int32Array(vms.length);
     for (let vm = vms.length - 1; vm >= 0; vm--) {
@@ -69,7 +67,7 @@ export class Replay {
   }
 
   stepsOf(vm: number): readonly Played[] {
-    return this.stepsByVm.get(vm) ?? NO_STEPS;
+    return this.acts[vm] ? this.stepsByVm.get(vm)! : NO_STEPS;
   }
 
   arrivalsAt(host: number): readonly Played[] {
@@ -137,6 +135,7 @@ export class Replay {
     }
     this.steps.push(step);
     if (isPower) return void this.powerSteps.set(step.to, step);
+    this.acts[step.vm] = 1;
     append(this.stepsByVm, step.vm, step);
     if (step.enters !== NOWHERE) append(this.arrivalsByHost, step.enters, step);
     this.lastHost[step.vm] = step.enters;

@@ -15,10 +15,22 @@ export function append<K, V>(map: Map<K, V[]>, key: K, value: V): void {
   else map.set(key, [value]);
 }
 
+/** For lists by index. A first `push` would reserve room for 17 items, where most such lists hold one or two. */
+export function appendAt<V>(lists: (V[] | undefined)[], index: number, value: V): void {
+  const list = lists[index];
+  if (list === undefined) lists[index] = [value];
+  else if (list.length === 1) lists[index] = [list[0], value];
+  else list.push(value);
+}
+
 /** Computes once for each object, and keeps the result no longer than the object. */
 export function memoize<K extends object, V>(compute: (key: K) => V): (key: K) => V {
   const results = new WeakMap<K, V>();
-  return (key) => getOrCreate(results, key, () => compute(key));
+  return (key) => {
+    let result = results.get(key);
+    if (result === undefined) results.set(key, (result = compute(key)));
+    return result;
+  };
 }
 
 export function range(count: number): number[] {
