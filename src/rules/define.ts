@@ -1,4 +1,5 @@
 import type { Labels } from '../core/cluster.ts';
+import { memoize } from '../core/collections.ts';
 import type { Partition } from '../core/primitives.ts';
 import type { Resource } from '../core/problem.ts';
 import type { Draft } from './compiler/draft.ts';
@@ -76,6 +77,17 @@ export function defineBuiltIn<const F extends Fields, const Short extends keyof 
 ): RuleDefinition<F, Short> {
   return definition;
 }
+
+export interface Field {
+  readonly name: string;
+  readonly kind: FieldKind;
+  readonly isOptional: boolean;
+}
+
+/** A definition's fields as a list, since a file may use it in thousands of rules. */
+export const fieldsOf = memoize(({ fields }: RuleDefinition): readonly Field[] =>
+  Object.entries(fields).map(([name, field]) => ({ name, kind: kindOf(field), isOptional: field.endsWith('?') })),
+);
 
 export function kindOf(field: Fields[string]): FieldKind {
   return (field.endsWith('?') ? field.slice(0, -1) : field) as FieldKind;

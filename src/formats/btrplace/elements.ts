@@ -6,16 +6,22 @@ export type Json = Readonly<Record<string, unknown>>;
 
 /** Checks the value under a key, and names the key if it is wrong. */
 export function field<T>(json: Json, key: string, check: (value: unknown) => T): T {
-  if (json[key] === undefined) throw new Fault([], `"${key}" is missing`);
-  try {
-    return check(json[key]);
-  } catch (error) {
-    throw moved([key], error);
-  }
+  const value = json[key];
+  if (value === undefined) throw new Fault([], `"${key}" is missing`);
+  return checkedAt(key, value, check);
 }
 
 export function optionalField<T>(json: Json, key: string, check: (value: unknown) => T): T | undefined {
-  return json[key] === undefined ? undefined : field(json, key, check);
+  const value = json[key];
+  return value === undefined ? undefined : checkedAt(key, value, check);
+}
+
+export function checkedAt<T>(key: PropertyKey, value: unknown, check: (value: unknown) => T): T {
+  try {
+    return check(value);
+  } catch (error) {
+    throw moved([key], error);
+  }
 }
 
 export function asAmount(value: unknown): number {
@@ -25,7 +31,8 @@ export function asAmount(value: unknown): number {
 /** An instance's nodes or VMs: their numbers and names, in the order of the cluster's list. */
 export class Elements {
   readonly ids: number[] = [];
-  readonly names: string[] = [];
+  /** Those that an `ns` view gives. */
+  private readonly givenNames: (string | undefined)[] = [];
   readonly indexes = new Map<unknown, number>();
   private readonly kind: string;
   /** The last long lists seen, with what each became. */
@@ -37,19 +44,23 @@ export class Elements {
 
   add(value: unknown): number {
     const id = asAmount(value);
-    if (this.indexes.has(id)) throw new Fault([], `${this.kind} ${id} is in the mapping twice`);
-    this.indexes.set(id, this.ids.length);
-    this.names.push(`${this.kind}#${id}`);
+    if (this.indexes.set(id, this.ids.length).size === this.ids.length)
+      throw new Fault([], `${this.kind} ${id} is in the mapping twice`);
+    this.givenNames.push(undefined);
     return this.ids.push(id) - 1;
   }
 
   /** Takes the map of an `ns` view, which may also name elements that have left the mapping. */
   rename(map: unknown): void {
     const ids = asMapping(map);
-    for (const name in ids) {
+    for (const name of Object.keys(ids)) {
       const index = this.indexes.get(ids[name]);
-      if (index !== undefined) this.names[index] = asName(name);
+      if (index !== undefined) this.givenNames[index] = asName(name);
     }
+  }
+
+  nameAt(index: number): string {
+    return (this.givenNames[index] ??= `${this.kind}#${this.ids[index]}`);
   }
 
   indexOf(id: unknown, ...path: Path): number {
@@ -60,13 +71,13 @@ export class Elements {
   }
 
   nameOf(id: unknown): string {
-    return this.names[this.indexOf(id)];
+    return this.nameAt(this.indexes.get(id) ?? this.indexOf(id));
   }
 
   /** Equal long lists give one array, so that `compile` resolves them once. */
   namesOf(ids: unknown): readonly string[] {
     if (!isList(ids)) throw expected('a list', ids);
-    const convert = (): string[] => ids.map((id, at) => this.names[this.indexes.get(id) ?? this.indexOf(id, at)]);
+    const convert = (): string[] => ids.map((id, at) => this.nameAt(this.indexes.get(id) ?? this.indexOf(id, at)));
     if (ids.length <= 32) return convert();
     const seen = this.recent.find((other) => sameItems(other.ids, ids));
     if (seen) return seen.names;

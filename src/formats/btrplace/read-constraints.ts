@@ -27,21 +27,36 @@ export function readConstraints(
     duration: asDelay,
     flag: asFlag,
   };
-  return asList(constraints, (item) => {
-    const constraint: Json = asMapping(item);
-    const id = field(constraint, 'id', asName);
+  const readerOf = (id: string): ((constraint: Json) => Rule) => {
     // BtrPlace capitalises a few identifiers, such as "Deadline".
     const key = id[0].toLowerCase() + id.slice(1);
-    const { fields, btrplace, btrplaceImplies } = RULES.get(key) ?? {};
-    if (!fields || !btrplace) throw new Fault([], `the constraint ${shown(id)} is not supported`);
-    const body: Record<string, unknown> = { ...btrplaceImplies };
-    for (const name in btrplace) {
+    const definition = RULES.get(key);
+    if (!definition?.btrplace) throw new Fault([], `the constraint ${shown(id)} is not supported`);
+    const { fields, btrplace, btrplaceImplies } = definition;
+    const parts = Object.entries(btrplace).map(([name, theirs]) => {
       const kind = kindOf(fields[name]);
-      const value = (kind === 'flag' ? optionalField : field)(constraint, btrplace[name]!, converters[kind]!);
-      if (value !== undefined) body[name] = value;
-    }
-    if ('postCopy' in fields) body.postCopy = [body.vms as string[]].flat().filter((vm) => postCopy.has(vm));
-    return { [key]: body } as Rule;
+      return { name, theirs: theirs!, read: kind === 'flag' ? optionalField : field, convert: converters[kind]! };
+    });
+    const takesPostCopy = 'postCopy' in fields;
+    return (constraint) => {
+      const body: Record<string, unknown> = btrplaceImplies ? { ...btrplaceImplies } : {};
+      for (const { name, theirs, read, convert } of parts) {
+        const value = read(constraint, theirs, convert);
+        if (value !== undefined) body[name] = value;
+      }
+      if (takesPostCopy) body.postCopy = [body.vms as string[]].flat().filter((vm) => postCopy.has(vm));
+      // A computed key in a literal takes several times as long.
+      const rule: Record<string, unknown> = {};
+      rule[key] = body;
+      return rule as Rule;
+    };
+  };
+  const readers = new Map<unknown, (constraint: Json) => Rule>();
+  return asList(constraints, (item) => {
+    const constraint: Json = asMapping(item);
+    const { id } = constraint;
+    if (!readers.has(id)) readers.set(id, readerOf(field(constraint, 'id', asName)));
+    return readers.get(id)!(constraint);
   });
 }
 

@@ -8,7 +8,7 @@ import { Fault, moved, shown, under } from '../../rules/input/fault.ts';
 import type { Goal } from '../../rules/goal.ts';
 import { LIMITS } from '../../rules/input/limits.ts';
 import { asList, asMapping, asName, asWhole } from '../../rules/input/values.ts';
-import { asAmount, Elements, field, type Json, optionalField } from './elements.ts';
+import { asAmount, checkedAt, Elements, field, type Json, optionalField } from './elements.ts';
 import { readConstraints } from './read-constraints.ts';
 import { type Network, readNetwork, transferMiB } from './read-network.ts';
 
@@ -30,6 +30,7 @@ const OBJECTIVES = new Map<string, Objective>([
 const ONE_SECOND = Object.fromEntries(
   Object.keys(DEFAULT_DURATIONS).map((kind) => [kind, { seconds: 1, secondsPerGiB: 0 }]),
 );
+const NODE_KEYS = ['runningVMs', 'sleepingVMs'];
 const NO_ATTRIBUTES: Json = {};
 
 export function readInstance(
@@ -59,8 +60,8 @@ function readObjective(value: unknown): Objective {
   return objective;
 }
 
-function secondsOf(attributes: Json, key: string): number | undefined {
-  return optionalField(attributes, key, asSeconds);
+function secondsOf(key: string, value: unknown): number | undefined {
+  return value === undefined ? undefined : checkedAt(key, value, asSeconds);
 }
 
 function asSeconds(value: unknown): number {
@@ -87,14 +88,14 @@ class Model {
     if (odd >= 0) throw new Fault(['views', odd], `the view ${shown(views[odd].id)} is not supported`);
 
     eachView('ns', (view) => field(view, 'map', (map) => (view.type === 'node' ? this.nodes : this.vms).rename(map)));
-    const hosts = this.nodes.names.map((name, host): Editable<Host> => {
-      return { name, state: this.hostStates[host], cpu: 0, memoryMiB: 0, resources: {}, durations: undefined };
+    const hosts = this.hostStates.map((state, host): Editable<Host> => {
+      return { name: this.nodes.nameAt(host), state, cpu: 0, memoryMiB: 0, resources: {}, durations: undefined };
     });
-    const vms = this.vms.names.map((name, vm): Editable<Vm> => {
-      const host = this.vmStates[vm] === 'waiting' ? undefined : hosts[this.vmHosts[vm]].name;
+    const vms = this.vmStates.map((state, vm): Editable<Vm> => {
+      const host = state === 'waiting' ? undefined : hosts[this.vmHosts[vm]].name;
       return {
-        name,
-        state: this.vmStates[vm],
+        name: this.vms.nameAt(vm),
+        state,
         host,
         vcpus: 0,
         cpu: 0,
@@ -121,37 +122,50 @@ class Model {
   }
 
   private readMapping(mapping: Json): void {
-    const addVms = (json: Json, key: string, state: VmState, host: number): unknown =>
-      optionalField(json, key, (ids) =>
-        asList(ids, (id) => {
-          this.vmStates[this.vms.add(id)] = state;
-          this.vmHosts.push(host);
-        }),
-      );
-    field(mapping, 'onlineNodes', (online) => {
-      for (const [id, held] of Object.entries(asMapping(online))) {
-        under([id], () => {
-          const host = this.nodes.add(/^\d+$/.test(id) ? Number(id) : id);
+    let [state, host]: [VmState, number] = ['running', -1];
+    const addVm = (id: unknown): number => {
+      this.vmStates.push(state);
+      this.vmHosts.push(host);
+      return this.vms.add(id);
+    };
+    const addAll = (ids: unknown): unknown => asList(ids, addVm);
+    const addVms = (json: Json, key: string, theirState: VmState): void => {
+      state = theirState;
+      optionalField(json, key, addAll);
+    };
+    field(mapping, 'onlineNodes', (value) => {
+      const online = asMapping(value);
+      for (const id of Object.keys(online)) {
+        checkedAt(id, online[id], (held) => {
+          host = this.nodes.add(/^\d+$/.test(id) ? Number(id) : id);
           this.hostStates.push('online');
-          const lists = asMapping(held, ['runningVMs', 'sleepingVMs']);
-          addVms(lists, 'runningVMs', 'running', host);
-          addVms(lists, 'sleepingVMs', 'sleeping', host);
+          const lists = asMapping(held, NODE_KEYS);
+          addVms(lists, 'runningVMs', 'running');
+          addVms(lists, 'sleepingVMs', 'sleeping');
         });
       }
     });
     optionalField(mapping, 'offlineNodes', (ids) =>
       asList(ids, (id) => (this.hostStates[this.nodes.add(id)] = 'offline')),
     );
-    addVms(mapping, 'readyVMs', 'waiting', -1);
+    addVms(mapping, 'readyVMs', 'waiting');
   }
 
   private readAttributes(json: Json, hosts: Editable<Host>[], vms: Editable<Vm>[], links: readonly Link[]): void {
     const each = (key: string, { ids }: Elements, read: (attributes: Json, index: number) => void): void => {
       const byId = optionalField(json, key, asMapping) ?? NO_ATTRIBUTES;
-      ids.forEach((id, index) => under([key, id], () => read(asMapping(byId[id] ?? NO_ATTRIBUTES), index)));
+      let index = 0;
+      try {
+        for (; index < ids.length; index++) read(asMapping(byId[ids[index]] ?? NO_ATTRIBUTES), index);
+      } catch (error) {
+        throw moved([key, ids[index]], error);
+      }
     };
     each('nodes', this.nodes, (attributes, host) => {
-      hosts[host].durations = { powerOn: secondsOf(attributes, 'boot'), powerOff: secondsOf(attributes, 'shutdown') };
+      hosts[host].durations = {
+        powerOn: secondsOf('boot', attributes.boot),
+        powerOff: secondsOf('shutdown', attributes.shutdown),
+      };
     });
     // Links are listed from the leaves up, so a node's own link is the first that has it alone behind.
     const ownMbps = new Map(
@@ -166,12 +180,12 @@ class Model {
       const linkMbps = vm.state === 'running' ? ownMbps.get(vm.host!) : undefined;
       if (linkMbps !== undefined) vm.memoryMiB = transferMiB(attributes, linkMbps);
       vm.durations = {
-        start: secondsOf(attributes, 'boot'),
-        stop: secondsOf(attributes, 'shutdown'),
-        kill: secondsOf(attributes, 'kill') ?? 1,
-        migrate: linkMbps === undefined ? secondsOf(attributes, 'migrate') : undefined,
-        suspend: secondsOf(attributes, 'suspend'),
-        resume: secondsOf(attributes, 'resume'),
+        start: secondsOf('boot', attributes.boot),
+        stop: secondsOf('shutdown', attributes.shutdown),
+        kill: secondsOf('kill', attributes.kill) ?? 1,
+        migrate: linkMbps === undefined ? secondsOf('migrate', attributes.migrate) : undefined,
+        suspend: secondsOf('suspend', attributes.suspend),
+        resume: secondsOf('resume', attributes.resume),
       };
     });
   }

@@ -1,3 +1,4 @@
+import { indexesByName } from '../../core/name-index.ts';
 import type { Action, ActionGraph } from '../../core/plan.ts';
 import type { Problem } from '../../core/problem.ts';
 import type { BtrPlaceInstance } from './read-instance.ts';
@@ -32,8 +33,7 @@ export interface BtrPlacePlan {
 export function toBtrPlacePlan(instance: BtrPlaceInstance, problem: Problem, graph: ActionGraph): BtrPlacePlan {
   const { cluster, resources } = problem;
   const { nodeIds, vmIds } = instance;
-  const hosts = new Map(cluster.hosts.map(({ name }, host) => [name, host]));
-  const vms = new Map(cluster.vms.map(({ name }, vm) => [name, vm]));
+  const [hosts, vms] = [indexesByName(cluster.hosts), indexesByName(cluster.vms)];
   const node = (name: string): number => nodeIds[hosts.get(name)!];
   const allocations = (vm: number): Allocation[] =>
     resources
@@ -88,6 +88,8 @@ function resizesInPlace(
   hosts: ReadonlyMap<string, number>,
   vms: ReadonlyMap<string, number>,
 ): { vm: number; rc: string; amount: number; time: number }[] {
+  const resized = resources.filter(({ now, next }) => now.some((amount, vm) => amount !== next[vm]));
+  if (resized.length === 0) return [];
   const lastDeparture = new Float64Array(cluster.hosts.length);
   const finalHost = origin.map((host, vm) => (cluster.vms[vm].state === 'running' ? host : -1));
   const acted = new Uint8Array(cluster.vms.length);
@@ -99,7 +101,7 @@ function resizesInPlace(
     finalHost[vm] = action.kind === 'stop' || action.kind === 'suspend' ? -1 : hosts.get(action.to)!;
     acted[vm] = 1;
   }
-  return resources.flatMap(({ name: rc, now, next, capacity }) => {
+  return resized.flatMap(({ name: rc, now, next, capacity }) => {
     const room = capacity.slice();
     const shrinking: number[] = [];
     const growing: number[] = [];

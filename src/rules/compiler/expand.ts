@@ -2,14 +2,14 @@ import { sumOf } from '../../core/collections.ts';
 import type { Resource } from '../../core/problem.ts';
 import { parseMbps, parseMemoryMiB, parseSeconds } from '../../core/units.ts';
 import { partsOf, type Rule, type RuleParts } from '../catalogue.ts';
-import { type FieldKind, type HostSelection, kindOf, type VmSelection } from '../define.ts';
+import { type FieldKind, fieldsOf, type HostSelection, type VmSelection } from '../define.ts';
 import type { Draft } from './draft.ts';
-import { brief, expected, Fault, under, unknown } from '../input/fault.ts';
+import { brief, expected, Fault, moved, under, unknown } from '../input/fault.ts';
 import type { Flow } from '../input/flows.ts';
 import { LIMITS } from '../input/limits.ts';
 import { hasOnlyNamedResources } from './resources.ts';
 import { softened, weightOf } from './soft.ts';
-import { isList, valueOf } from '../input/values.ts';
+import { asList, isList, valueOf } from '../input/values.ts';
 
 export function addRules(draft: Draft, rules: readonly Rule[]): void {
   const uses = new Map<string, number>();
@@ -17,10 +17,14 @@ export function addRules(draft: Draft, rules: readonly Rule[]): void {
   const add = (parts: RuleParts): void => {
     const { key, definition, body, short } = parts;
     const values: Record<string, unknown> = {};
-    for (const field in definition.fields) {
-      if (body[field] === undefined) continue;
-      const kind = kindOf(definition.fields[field]);
-      values[field] = under(short ? [] : [field], () => resolve(draft, kind, body[field], values.resource as Resource));
+    for (const { name: field, kind } of fieldsOf(definition)) {
+      const written = body[field];
+      if (written === undefined) continue;
+      try {
+        values[field] = resolve(draft, kind, written, values);
+      } catch (error) {
+        throw moved(short ? [] : [field], error);
+      }
       if (kind === 'vms' || kind === 'hosts') members += (values[field] as number[]).length;
       if (kind === 'vmSets') members += sumOf(values[field] as number[][], (set) => set.length);
     }
@@ -31,25 +35,31 @@ export function addRules(draft: Draft, rules: readonly Rule[]): void {
       );
     }
     // Explanations tell rules apart by name, and two rules may abbreviate alike.
-    const name = `${key}(${describe(parts)})`.replace(/\(\)$/, '');
+    const about = describe(parts);
+    const name = about === '' ? key : `${key}(${about})`;
     const use = (uses.get(name) ?? 0) + 1;
     uses.set(name, use);
     const rule = use === 1 ? name : `${name} #${use}`;
     const first = draft.primitives.length;
     definition.expand(values as never, draft, rule);
+    if (body.soft === undefined) return;
     const weight = under(['soft'], () => weightOf(values));
     if (weight === undefined) return;
     for (const primitive of softened(draft, rule, draft.primitives.splice(first), weight)) draft.add(primitive);
   };
-  const parsed = rules.map((rule, index) => under(['rules', index], () => partsOf(rule)));
+  const parsed = under(['rules'], () => asList(rules, partsOf));
   for (const late of [false, true]) {
-    parsed.forEach((parts, index) => {
-      if ((parts.definition.late ?? false) === late) under(['rules', index, parts.key], () => add(parts));
-    });
+    let index = 0;
+    try {
+      for (; index < parsed.length; index++) if ((parsed[index].definition.late ?? false) === late) add(parsed[index]);
+    } catch (error) {
+      throw moved(['rules', index, parsed[index].key], error);
+    }
   }
 }
 
-function resolve(draft: Draft, kind: FieldKind, value: unknown, resource: Resource): unknown {
+/** `earlier` holds the values of the fields before this one. */
+function resolve(draft: Draft, kind: FieldKind, value: unknown, earlier: Readonly<Record<string, unknown>>): unknown {
   const { names, resources } = draft;
   switch (kind) {
     case 'vms':
@@ -73,6 +83,7 @@ function resolve(draft: Draft, kind: FieldKind, value: unknown, resource: Resour
       );
     }
     case 'amount': {
+      const resource = earlier.resource as Resource;
       const hasUnit = resource.name === 'memory' && !draft.shared('plain', () => hasOnlyNamedResources(draft.cluster));
       if (hasUnit) return valueOf(parseMemoryMiB(value));
       if (typeof value !== 'number') throw expected(`a number, as ${resource.name} has no unit`, value);
@@ -104,8 +115,7 @@ function resolve(draft: Draft, kind: FieldKind, value: unknown, resource: Resour
 function describe({ definition, body }: RuleParts): string {
   if (typeof body.name === 'string') return body.name;
   const parts: string[] = [];
-  for (const field in definition.fields) {
-    const kind = kindOf(definition.fields[field]);
+  for (const { name: field, kind } of fieldsOf(definition)) {
     const value = body[field];
     if (value === undefined || kind === 'flag' || kind === 'softness') continue;
     if (kind === 'hostGroups') parts.push(isList(value) ? `${value.length} groups` : `by ${value as string}`);
@@ -116,7 +126,7 @@ function describe({ definition, body }: RuleParts): string {
       parts.push(sets.slice(0, 2).map(describeSelection).join(' | ') + (sets.length > 2 ? ' | ...' : ''));
     } else parts.push(`${kind === 'limit' ? `${field} ` : ''}${value as string | number}`);
   }
-  return parts.join('; ');
+  return parts.length === 1 ? parts[0] : parts.join('; ');
 }
 
 function describeSelection(selection: VmSelection): string {

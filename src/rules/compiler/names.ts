@@ -1,5 +1,6 @@
 import type { Cluster, Labels } from '../../core/cluster.ts';
 import { append, getOrCreate } from '../../core/collections.ts';
+import { indexByName } from '../../core/name-index.ts';
 import { partitionOf } from '../../core/partitions.ts';
 import type { Partition } from '../../core/primitives.ts';
 import type { HostSelection, VmSelection } from '../define.ts';
@@ -9,9 +10,11 @@ import { isList } from '../input/values.ts';
 /** Told of each name or label in a rule that matches nothing, which is then ignored instead of refused. */
 export type OnIgnored = (what: string) => void;
 
+const SHORT_LIST = 32;
+
 /** The hosts, VMs or stores of a cluster, by name and by label. */
 export class Directory {
-  readonly indexes = new Map<string, number>();
+  readonly indexes: ReadonlyMap<string, number>;
   private readonly kind: string;
   private readonly items: readonly { readonly name: string; readonly labels?: Labels }[];
   private readonly selections = new Map<object, readonly number[]>();
@@ -22,15 +25,16 @@ export class Directory {
     this.onIgnored = onIgnored;
     this.kind = kind;
     this.items = items;
-    for (let index = 0; index < items.length; index++) {
-      const { name } = items[index];
-      if (this.indexes.set(name, index).size > index) continue;
-      const first = items.findIndex((item) => item.name === name);
-      throw new Fault(
-        [section, index, 'name'],
-        `duplicate ${kind} name ${shown(name)}, first used by ${section}[${first}]`,
-      );
-    }
+    this.indexes = indexByName(items);
+    if (this.indexes.size === items.length) return;
+    const seen = new Set<string>();
+    const index = items.findIndex((item, at) => seen.add(item.name).size <= at);
+    const { name } = items[index];
+    const first = items.findIndex((item) => item.name === name);
+    throw new Fault(
+      [section, index, 'name'],
+      `duplicate ${kind} name ${shown(name)}, first used by ${section}[${first}]`,
+    );
   }
 
   indexOf(name: string, ...path: Path): number {
@@ -75,18 +79,22 @@ export class Directory {
     return [];
   }
 
+  private findAll(names: readonly string[]): number[] {
+    const found = names.map((name, at) => this.indexes.get(name) ?? this.find(name, at)[0] ?? -1);
+    const isTidy = found.length <= SHORT_LIST && found.every((index, at) => index >= 0 && found.indexOf(index) === at);
+    return isTidy ? found : [...new Set(found)].filter((index) => index >= 0);
+  }
+
   /** In the order written, without repeats. Labels that choose nothing are taken for a mistake. */
   select(selection: HostSelection, among?: readonly number[]): readonly number[] {
-    if (typeof selection === 'string') return this.find(selection);
+    if (typeof selection === 'string') {
+      const index = this.indexes.get(selection);
+      return index === undefined ? this.find(selection) : [index];
+    }
     if (isList(selection)) {
-      const resolve = (): number[] => {
-        const found = new Set<number>();
-        selection.forEach((name, at) => found.add(this.indexes.get(name) ?? this.find(name, at)[0] ?? -1));
-        found.delete(-1);
-        return [...found];
-      };
+      if (selection.length <= SHORT_LIST) return this.findAll(selection);
       // Thousands of rules may share one long list.
-      return selection.length > 32 ? getOrCreate(this.selections, selection, resolve) : resolve();
+      return getOrCreate(this.selections, selection, () => this.findAll(selection));
     }
     const chosen = this.matching(selection.labels, among);
     if (chosen.length > 0) return chosen;

@@ -1,4 +1,3 @@
-import type { Vm } from '../../core/cluster.ts';
 import { DEFAULT_DURATIONS, type DurationKind, estimateSeconds, MEGABITS_PER_GIB } from '../../core/durations.ts';
 import type { Problem } from '../../core/problem.ts';
 import type { Draft } from './draft.ts';
@@ -8,33 +7,40 @@ const wholeSeconds = (seconds: number): number => Math.max(1, Math.ceil(seconds)
 
 export function secondsOf({ cluster, wanted }: Draft): Problem['seconds'] {
   const { hosts, vms } = cluster;
-  const column = (kind: DurationKind, count: number, own: (index: number) => number | undefined): Int32Array => {
+  const memoryMiB = vms.map((vm) => vm.memoryMiB);
+  const estimated = (kind: DurationKind, count = vms.length, growsWithMemory = true): Int32Array => {
     const formula = cluster.durations?.[kind] ?? DEFAULT_DURATIONS[kind];
-    const seconds = new Int32Array(count);
-    const ofHosts = kind === 'powerOn' || kind === 'powerOff';
-    for (let index = 0; index < count; index++) {
-      const given = own(index);
-      seconds[index] =
-        given === undefined ? estimateSeconds(formula, ofHosts ? 0 : vms[index].memoryMiB) : wholeSeconds(given);
-    }
-    return seconds;
+    const column = new Int32Array(count).fill(estimateSeconds(formula, 0));
+    if (growsWithMemory && formula.secondsPerGiB !== 0)
+      for (let vm = 0; vm < count; vm++) column[vm] = estimateSeconds(formula, memoryMiB[vm]);
+    return column;
   };
-  const ofVms = (kind: DurationKind, key: keyof NonNullable<Vm['durations']>): Int32Array =>
-    column(kind, vms.length, (vm) => vms[vm].durations?.[key]);
-  return {
-    start: ofVms('start', 'start'),
-    stop: column('stop', vms.length, (vm) => {
-      const { durations } = vms[vm];
-      return wanted[vm] === 'terminated' ? (durations?.kill ?? durations?.stop) : durations?.stop;
-    }),
-    migrate: ofVms('migrate', 'migrate'),
-    suspendLocal: ofVms('suspendLocal', 'suspend'),
-    suspendRemote: ofVms('suspendRemote', 'suspend'),
-    resumeLocal: ofVms('resumeLocal', 'resume'),
-    resumeRemote: ofVms('resumeRemote', 'resume'),
-    powerOn: column('powerOn', hosts.length, (host) => hosts[host].durations?.powerOn),
-    powerOff: column('powerOff', hosts.length, (host) => hosts[host].durations?.powerOff),
+  const seconds = {
+    start: estimated('start'),
+    stop: estimated('stop'),
+    migrate: estimated('migrate'),
+    suspendLocal: estimated('suspendLocal'),
+    suspendRemote: estimated('suspendRemote'),
+    resumeLocal: estimated('resumeLocal'),
+    resumeRemote: estimated('resumeRemote'),
+    powerOn: estimated('powerOn', hosts.length, false),
+    powerOff: estimated('powerOff', hosts.length, false),
   };
+  vms.forEach(({ durations }, vm) => {
+    if (!durations) return;
+    const { start, migrate, suspend, resume } = durations;
+    const stop = wanted[vm] === 'terminated' ? (durations.kill ?? durations.stop) : durations.stop;
+    if (start !== undefined) seconds.start[vm] = wholeSeconds(start);
+    if (stop !== undefined) seconds.stop[vm] = wholeSeconds(stop);
+    if (migrate !== undefined) seconds.migrate[vm] = wholeSeconds(migrate);
+    if (suspend !== undefined) seconds.suspendLocal[vm] = seconds.suspendRemote[vm] = wholeSeconds(suspend);
+    if (resume !== undefined) seconds.resumeLocal[vm] = seconds.resumeRemote[vm] = wholeSeconds(resume);
+  });
+  hosts.forEach(({ durations }, host) => {
+    if (durations?.powerOn !== undefined) seconds.powerOn[host] = wholeSeconds(durations.powerOn);
+    if (durations?.powerOff !== undefined) seconds.powerOff[host] = wholeSeconds(durations.powerOff);
+  });
+  return seconds;
 }
 
 export function networkOf({ cluster, names }: Draft): Problem['network'] {

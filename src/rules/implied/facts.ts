@@ -7,11 +7,15 @@ import { coresOf } from '../compiler/resources.ts';
 /** Adds what follows from the cluster itself, without any rule. Wanted states must be settled by now. */
 export function addFacts(draft: Draft): void {
   const { cluster, wanted } = draft;
-  const active: number[] = [];
-  cluster.vms.forEach(({ state }, vm) => (state === 'running' || wanted[vm] === 'running') && active.push(vm));
+  const [active, needy]: number[][] = [[], []];
+  cluster.vms.forEach(({ state, cpuFeatures, storage, networks }, vm) => {
+    if (state !== 'running' && wanted[vm] !== 'running') return;
+    active.push(vm);
+    if (cpuFeatures ?? storage ?? networks) needy.push(vm);
+  });
   addPins(draft);
   addCores(draft, active);
-  for (const need of ['cpuFeatures', 'storage', 'networks'] as const) addNeeds(draft, active, need);
+  for (const need of ['cpuFeatures', 'storage', 'networks'] as const) addNeeds(draft, needy, need);
   addMigrationsUnderWay(draft);
 }
 

@@ -4,6 +4,8 @@ import type { Parsed } from '../../core/units.ts';
 import { expected, Fault, moved, under, unknown } from './fault.ts';
 import { LIMITS } from './limits.ts';
 
+const CONTROL_CHARACTER = /\p{Cc}/u;
+
 export function isList(value: unknown): value is readonly unknown[] {
   return Array.isArray(value);
 }
@@ -23,17 +25,19 @@ export function asName(value: unknown): string {
   if (typeof value === 'number' || typeof value === 'boolean') throw expected('a name (put it in quotes)', value);
   if (typeof value !== 'string' || value === '') throw expected('a name', value);
   if (value.length > LIMITS.nameLength) throw new Fault([], `a name has at most ${LIMITS.nameLength} characters`);
-  if (/\p{Cc}/u.test(value)) throw expected('a name without control characters', value);
+  if (CONTROL_CHARACTER.test(value)) throw expected('a name without control characters', value);
   return value;
 }
 
 export function asList<T>(value: unknown, asItem: (item: unknown) => T): T[] {
   if (!isList(value)) throw expected('a list', value);
-  const items: T[] = [];
+  // A copy has just the room that it needs.
+  const items = value.slice() as T[];
+  let at = 0;
   try {
-    for (const item of value) items.push(asItem(item));
+    for (; at < items.length; at++) items[at] = asItem(items[at]);
   } catch (error) {
-    throw moved([items.length], error);
+    throw moved([at], error);
   }
   return items;
 }
