@@ -46,21 +46,24 @@ class DependencyFinder {
   private readonly steps: readonly Step[];
   private readonly migrations: readonly Step[];
   private readonly ofVm = new Map<number, Step[]>();
+  private readonly acts: Uint8Array;
   private readonly into = new Map<number, Step[]>();
   private readonly outOf = new Map<number, Step[]>();
 
   constructor(problem: Problem, steps: readonly Step[]) {
     this.problem = problem;
     this.steps = steps;
+    this.acts = new Uint8Array(problem.origin.length);
     this.migrations = steps.filter((step) => step.kind === 'migrate');
     for (const step of steps) {
       this.after.set(step, new Set());
       if (step.vm < 0) continue;
+      this.acts[step.vm] = 1;
       append(this.ofVm, step.vm, step);
       if (step.to >= 0) append(this.into, step.to, step);
       if (step.from >= 0) append(this.outOf, step.from, step);
     }
-    for (const own of this.ofVm.values()) this.chain(own.map((step) => [step]));
+    for (const own of this.ofVm.values()) if (own.length > 1) this.chain(own.map((step) => [step]));
     this.awaitRoom();
     this.awaitPower();
     this.shareLinks();
@@ -151,15 +154,24 @@ class DependencyFinder {
     );
   }
 
+  private twoAct(sets: Disjoint['sets']): boolean {
+    let acting = 0;
+    for (let set = 0; set < sets.length; set++)
+      for (let member = 0; member < sets[set].length; member++) acting += this.acts[sets[set][member]];
+    return acting > 1;
+  }
+
   private keepApart({ sets, againstOthers, groups }: Disjoint): void {
+    if (!againstOthers && !this.twoAct(sets)) return;
     const setOf = new Map<number, number>();
     sets.forEach((vms, set) => vms.forEach((vm) => this.ofVm.has(vm) && setOf.set(vm, set)));
-    if (setOf.size < (againstOthers ? 1 : 2)) return;
+    if (setOf.size === 0) return;
     const concerned = againstOthers ? this.steps.filter(({ vm }) => vm >= 0) : this.stepsOf([...setOf.keys()]);
     const crossing = concerned.filter((s) => s.kind !== 'migrate' || groupOf(groups, s.from) !== groupOf(groups, s.to));
     const departures = new Map<number, Step[]>();
     for (const step of crossing) if (departs(this.problem, step)) append(departures, groupOf(groups, step.from), step);
     departures.delete(-1);
+    if (departures.size === 0) return;
     for (const step of crossing.filter(arrives)) {
       const rivals = departures.get(groupOf(groups, step.to))?.filter(({ vm }) => setOf.get(vm) !== setOf.get(step.vm));
       this.awaitEnded([step], rivals ?? []);

@@ -1,4 +1,4 @@
-import { memoize, range } from '../core/collections.ts';
+import { appendAt, memoize, range } from '../core/collections.ts';
 import { hostsIn } from '../core/partitions.ts';
 import type { AllowedHosts, Partition, Pinned, SameGroup } from '../core/primitives.ts';
 import type { Problem } from '../core/problem.ts';
@@ -24,14 +24,17 @@ export function groupOf(groups: Partition | undefined, host: number): number {
 /** The group that a continuous `sameGroup` is tied to, because its running VMs all start there. One alone may move. */
 export function settledGroup(problem: Problem, { vms, groups, continuous }: SameGroup): number | undefined {
   if (!continuous) return undefined;
-  const running = vms.filter((vm) => problem.cluster.vms[vm].state === 'running');
-  if (running.length === 1 && problem.wanted[running[0]] === 'running') return undefined;
   let settled: number | undefined;
-  for (const vm of running) {
+  let running = 0;
+  let last = -1;
+  for (const vm of vms) {
+    if (problem.cluster.vms[vm].state !== 'running') continue;
     const group = groupOf(groups, problem.origin[vm]);
     if (group < 0 || group !== (settled ??= group)) return undefined;
+    running++;
+    last = vm;
   }
-  return settled;
+  return running === 1 && problem.wanted[last] === 'running' ? undefined : settled;
 }
 
 /** Where each VM may be, by the primitives that concern one VM or one host. Capacity plays no part. */
@@ -101,7 +104,11 @@ export class Domains {
   /** What forbids a running VM to end where it is. */
   whyNotStay(vm: number): string | undefined {
     const host = this.problem.origin[vm];
-    return this.noStay[host] ?? this.restrictions[vm]?.find((each) => !each.arrivalsOnly && !each.admits(host))?.rule;
+    const forAll = this.noStay[host];
+    if (forAll !== undefined) return forAll;
+    const own = this.restrictions[vm];
+    if (own) for (const { rule, arrivalsOnly, admits } of own) if (!arrivalsOnly && !admits(host)) return rule;
+    return undefined;
   }
 
   /** What forbids the VM to end running on a host, whether it stays or arrives there. */
@@ -149,7 +156,7 @@ export class Domains {
   }
 
   private restrict(vms: readonly number[], restriction: Restriction): void {
-    for (const vm of vms) (this.restrictions[vm] ??= []).push(restriction);
+    for (const vm of vms) appendAt(this.restrictions, vm, restriction);
   }
 }
 

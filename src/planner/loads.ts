@@ -1,4 +1,4 @@
-import { getOrCreate, memoize } from '../core/collections.ts';
+import { getOrCreate, memoize, range } from '../core/collections.ts';
 import type { Limit, Weights } from '../core/primitives.ts';
 import { NOWHERE, type Problem } from '../core/problem.ts';
 
@@ -97,7 +97,7 @@ export const dimensionsOf = memoize((problem: Problem): readonly Dimension[] => 
 
 /** For each place, the VMs that start there: running on it, or with their image in it. */
 export const nativesOf = memoize((problem: Problem): readonly (readonly number[])[] => {
-  const natives = Array.from(problem.imageCapacity, (): number[] => []);
+  const natives = range(problem.imageCapacity.length).map((): number[] => []);
   problem.origin.forEach((place, vm) => place !== NOWHERE && natives[place].push(vm));
   return natives;
 });

@@ -38,9 +38,12 @@ function coverFault(problem: Problem, rules: string[], vms: number[], excesses: 
 
 function overloads(problem: Problem, stays: Stays, evacuees: ReadonlyMap<number, string>): Fault[] {
   const dimensions = dimensionsOf(problem).filter(({ weights }) => weights);
+  const isOver = new Uint8Array(problem.cluster.hosts.length);
+  for (const { endLoad, endCapacity } of dimensions)
+    for (let host = 0; host < isOver.length; host++) if (endLoad[host] > endCapacity[host]) isOver[host] = 1;
   const faults: Fault[] = [];
-  for (let host = 0; host < problem.cluster.hosts.length; host++) {
-    if (dimensions.every(({ endLoad, endCapacity }) => endLoad[host] <= endCapacity[host])) continue;
+  for (let host = 0; host < isOver.length; host++) {
+    if (!isOver[host]) continue;
     const natives = nativesOf(problem)[host];
     const leavers = natives.filter((vm) => evacuees.has(vm));
     const excesses = dimensions
@@ -66,6 +69,26 @@ function campFault(rule: string, camps: readonly number[][]): Fault {
     return { vms, leastPrice: sumOf(vms, priceOf) };
   };
   return { rules: [rule], vms: camps.flat(), cure };
+}
+
+/** Most rules hold, which this finds without building anything. `seenBy` has, for each group, the last rule with a VM there. */
+function sharesGroup(
+  { origin }: Problem,
+  primitive: Disjoint,
+  stays: Stays,
+  seenBy: (Disjoint | undefined)[],
+): boolean {
+  const { sets, groups } = primitive;
+  for (let set = 0; set < sets.length; set++) {
+    for (let member = 0; member < sets[set].length; member++) {
+      const vm = sets[set][member];
+      const group = stays(vm) ? groupOf(groups, origin[vm]) : -1;
+      if (group < 0) continue;
+      if (seenBy[group] === primitive) return true;
+      seenBy[group] = primitive;
+    }
+  }
+  return false;
 }
 
 function clashes(problem: Problem, { rule, sets, groups, againstOthers }: Disjoint, stays: Stays): Fault[] {
@@ -116,16 +139,22 @@ export const obligationsOf = memoize((problem: Problem): Obligations => {
     }
   }
   const stays: Stays = (vm) => staying[vm] === 1;
-  const broken = problem.primitives.flatMap((primitive): Fault[] => {
-    if (primitive.kind === 'disjoint') return clashes(problem, primitive, stays);
-    if (primitive.kind === 'sameGroup') return scatterings(problem, primitive, stays);
-    if (primitive.kind !== 'limit' || isPerHost(primitive)) return [];
-    const vms = primitive.hosts.flatMap((host) => nativesOf(problem)[host].filter(stays));
-    const weights = primitive.weights.next;
-    const amount = sumOf(vms, (vm) => weights[vm]) - primitive.max;
-    return amount > 0 ? [coverFault(problem, [primitive.rule], vms, [{ amount, weights }])] : [];
-  });
-  return { stateChanges, evacuees, faults: [...overloads(problem, stays, evacuees), ...broken] };
+  const faults = overloads(problem, stays, evacuees);
+  const add = (fault: Fault): unknown => faults.push(fault);
+  const seenBy = problem.cluster.hosts.map((): Disjoint | undefined => undefined);
+  for (const primitive of problem.primitives) {
+    if (primitive.kind === 'disjoint') {
+      if (primitive.againstOthers || sharesGroup(problem, primitive, stays, seenBy))
+        clashes(problem, primitive, stays).forEach(add);
+    } else if (primitive.kind === 'sameGroup') scatterings(problem, primitive, stays).forEach(add);
+    else if (primitive.kind === 'limit' && !isPerHost(primitive)) {
+      const vms = primitive.hosts.flatMap((host) => nativesOf(problem)[host].filter(stays));
+      const weights = primitive.weights.next;
+      const amount = sumOf(vms, (vm) => weights[vm]) - primitive.max;
+      if (amount > 0) add(coverFault(problem, [primitive.rule], vms, [{ amount, weights }]));
+    }
+  }
+  return { stateChanges, evacuees, faults };
 });
 
 export const one = (): number => 1;

@@ -1,4 +1,5 @@
 import { maxMovesOf } from '../../core/balance.ts';
+import { appendAt } from '../../core/collections.ts';
 import { NOWHERE } from '../../core/problem.ts';
 import { obligationsOf } from '../bounds/obligations.ts';
 import { settledGroup } from '../domains.ts';
@@ -100,7 +101,7 @@ export class Assignment {
     this.to = new Int32Array(vmCount).fill(NOWHERE);
     this.via = this.to.slice();
     this.hosts = this.to.slice();
-    this.rank = Float64Array.from(problem.seconds.migrate);
+    this.rank = new Float64Array(problem.seconds.migrate);
     this.load = space.endLoad.slice();
     this.landed = new Float64Array(this.load.length);
     this.loadWeight = new Float64Array(this.load.length).fill(this.baseWeight);
@@ -111,7 +112,7 @@ export class Assignment {
     this.terms = [...termsOf(space, this.occupancy), ...softRuleTerms(space, this.occupancy, this.mendingWorth)];
     this.stakes = this.terms.some(({ isRule }) => isRule) ? new Stakes(this) : undefined;
     this.termsByVm = action.map(() => undefined);
-    for (const term of this.terms) for (const vm of term.vms) (this.termsByVm[vm] ??= []).push(term);
+    for (const term of this.terms) for (const vm of term.vms) appendAt(this.termsByVm, vm, term);
     for (let vm = 0; vm < vmCount; vm++) {
       if (problem.wanted[vm] !== 'running' || problem.cluster.vms[vm].state !== 'running') continue;
       this.to[vm] = this.hosts[vm] = problem.origin[vm];

@@ -56,20 +56,26 @@ export class Unplaced extends Term {
   }
 }
 
+/** Looking at so many VMs is quicker than keeping a count for each group. */
+const FEW_RIVALS = 12;
+
 /** Counts the pairs of VMs from two sets that share a group. */
 export class Clashes extends Term {
   readonly vms: readonly number[];
   readonly primitive: Disjoint;
   /** Absent when every VM is a set of its own, as in `spread`. */
   private readonly setOf: Map<number, number> | undefined;
-  private readonly inGroup = new Map<number, number>();
+  /** Absent when, besides, the VMs are few. */
+  private readonly inGroup: Map<number, number> | undefined;
   private readonly inGroupAndSet: Map<number, number> | undefined;
 
   constructor(primitive: Disjoint) {
     super();
     const { sets } = primitive;
     this.primitive = primitive;
-    this.vms = sets.flat();
+    const isPlain = sets.every((set) => set.length === 1);
+    this.vms = isPlain ? sets.map((set) => set[0]) : sets.flat();
+    if (!isPlain || sets.length > FEW_RIVALS) this.inGroup = new Map();
     if (sets.some((set) => set.length > 1)) {
       this.setOf = new Map(sets.flatMap((set, index) => set.map((vm) => [vm, index + 1] as const)));
       this.inGroupAndSet = new Map();
@@ -81,27 +87,44 @@ export class Clashes extends Term {
     return this.setOf ? this.setOf.get(a) !== this.setOf.get(b) : a !== b;
   }
 
-  move(vm: number, from: number, to: number): void {
-    if (from >= 0) this.count(vm, from, -1);
-    if (to >= 0) this.count(vm, to, 1);
+  move(vm: number, from: number, to: number, hosts: Int32Array): void {
+    if (!this.inGroup) {
+      this.value += this.rivalsAt(vm, to, hosts) - this.rivalsAt(vm, from, hosts);
+      return;
+    }
+    if (from >= 0) this.count(vm, from, -1, this.inGroup);
+    if (to >= 0) this.count(vm, to, 1, this.inGroup);
   }
 
   override blames(vm: number, hosts: Int32Array): boolean {
+    if (!this.inGroup) return this.rivalsAt(vm, hosts[vm], hosts) > 0;
     const group = hosts[vm] < 0 ? -1 : groupOf(this.primitive.groups, hosts[vm]);
     return group >= 0 && this.inGroup.get(group)! > (this.inGroupAndSet?.get(this.key(vm, group)) ?? 1);
+  }
+
+  private rivalsAt(vm: number, host: number, hosts: Int32Array): number {
+    const { vms } = this;
+    const { groups } = this.primitive;
+    const group = host < 0 ? -1 : groupOf(groups, host);
+    let rivals = 0;
+    for (let at = 0; at < vms.length && group >= 0; at++) {
+      const other = vms[at];
+      if (other !== vm && hosts[other] >= 0 && groupOf(groups, hosts[other]) === group) rivals++;
+    }
+    return rivals;
   }
 
   private key(vm: number, group: number): number {
     return group * (this.primitive.sets.length + 1) + (this.setOf!.get(vm) ?? 0);
   }
 
-  private count(vm: number, host: number, sign: number): void {
+  private count(vm: number, host: number, sign: number, inGroup: Map<number, number>): void {
     const group = groupOf(this.primitive.groups, host);
     if (group < 0) return;
-    const present = this.inGroup.get(group) ?? 0;
+    const present = inGroup.get(group) ?? 0;
     const allies = this.inGroupAndSet ? (this.inGroupAndSet.get(this.key(vm, group)) ?? 0) : sign < 0 ? 1 : 0;
     this.value += sign * (present - allies);
-    this.inGroup.set(group, present + sign);
+    inGroup.set(group, present + sign);
     if (this.inGroupAndSet) add(this.inGroupAndSet, this.key(vm, group), sign);
   }
 }

@@ -39,7 +39,7 @@ export class ListScheduler implements Playback {
     this.start = new Int32Array(legs.seconds.length);
     this.phase = new Uint8Array(legs.seconds.length).fill(ENDED);
     this.turn = new Int32Array(legs.seconds.length);
-    this.waitsIn = Array.from(legs.seconds, () => undefined);
+    this.waitsIn = Array<Waiting | undefined>(legs.seconds.length).fill(undefined);
     this.atPlace = legs.into.map(() => []);
     this.gates = gatesOf(legs, this);
     this.load = new Float64Array(legs.startLoad.length);
