@@ -22,7 +22,7 @@ const external = Object.keys(dependencies).filter((name) => !BUNDLED.includes(na
 
 /** Each is one chunk, with all that it imports and that no earlier one has. */
 const GROUPS = {
-  problem: /\/src\/(core\/.*|formats\/problem-file|rules\/input\/validate|planner\/options)\.ts$/,
+  problem: /\/src\/(core\/.*|formats\/problem-file|rules\/input\/validate|planner\/(options|budget))\.ts$/,
   planner: /\/src\/planner\/plan\.ts$/,
   files: /\/src\/formats\/cluster-file\/read\.ts$/,
   models: /\/src\/planner\/minizinc\/run-models\.ts$/,

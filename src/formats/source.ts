@@ -48,14 +48,7 @@ export function decode({ name, bytes }: RawSource): Source {
 export async function readBytes(path: string, maxBytes = MAX_FILE_BYTES): Promise<RawSource> {
   const name = path === '-' ? 'standard input' : path;
   try {
-    const chunks: Buffer[] = [];
-    let size = 0;
-    const stream = path === '-' ? process.stdin : createReadStream(path, { highWaterMark: 4 * MIB });
-    for await (const chunk of stream as AsyncIterable<Buffer>) {
-      if ((size += chunk.length) > maxBytes) throw new InputError(tooLarge(name, maxBytes));
-      chunks.push(chunk);
-    }
-    let bytes = Buffer.concat(chunks);
+    let bytes = await readAll(path, name, maxBytes);
     if (bytes[0] === 0x1f && bytes[1] === 0x8b)
       bytes = await promisify(gunzip)(bytes, {
         maxOutputLength: maxBytes,
@@ -68,6 +61,20 @@ export async function readBytes(path: string, maxBytes = MAX_FILE_BYTES): Promis
     if (code?.startsWith('Z_')) throw new InputError(`${name}: the gzip data is truncated or damaged (${message})`);
     throw unreadable(name, error);
   }
+}
+
+async function readAll(path: string, name: string, maxBytes: number): Promise<Buffer> {
+  // A pipe or a device has no size to go by, and may keep a reader waiting.
+  const stats = path === '-' ? undefined : statSync(path);
+  if (stats?.isFile() && stats.size > 0 && stats.size <= maxBytes) return readFileSync(path);
+  const chunks: Buffer[] = [];
+  let size = 0;
+  const stream = path === '-' ? process.stdin : createReadStream(path, { highWaterMark: 4 * MIB });
+  for await (const chunk of stream as AsyncIterable<Buffer>) {
+    if ((size += chunk.length) > maxBytes) throw new InputError(tooLarge(name, maxBytes));
+    chunks.push(chunk);
+  }
+  return Buffer.concat(chunks);
 }
 
 /** gzip ends with the unzipped size. One buffer of that size saves copying, and a wrong figure costs only that. */

@@ -3,7 +3,7 @@ import { expect, it } from 'vitest';
 import { checkPlan } from '../../src/check/check-plan.ts';
 import { InputError } from '../../src/core/input-error.ts';
 import { parseSharingPartitions } from '../../src/formats/btrplace/parse-instance.ts';
-import { toBtrPlacePlan } from '../../src/formats/btrplace/write-plan.ts';
+import { btrPlacePlanText, toBtrPlacePlan } from '../../src/formats/btrplace/write-plan.ts';
 import { parsePlanFile } from '../../src/formats/plan-file.ts';
 import { parseProblemBytes } from '../../src/formats/problem-file.ts';
 import { RULES } from '../../src/rules/catalogue.ts';
@@ -156,6 +156,24 @@ it.each([0, 2])('parses equal partitions once, to what JSON.parse gives (indente
   const parsed = parseSharingPartitions(bytesOf(JSON.stringify(json, undefined, indent)));
   expect(parsed).toEqual(json);
   expect(parsed.constraints[3].parts).toBe(parsed.constraints[0].parts);
+});
+
+const { model, constraints } = growing();
+const [modelJson, constraintsJson] = [model, constraints].map((part) => JSON.stringify(part));
+
+it.each([
+  ['indented', JSON.stringify(growing(), undefined, 2)],
+  [
+    'last, after its name in other places',
+    `{"note":"\\"model\\":{","a\\"model":{},"constraints":${constraintsJson},"model":${modelJson}}`,
+  ],
+  ['repeated', `{"model":{},"constraints":${constraintsJson},"model":${modelJson}}`],
+  ['repeated with an escape', `{"model":{},"constraints":${constraintsJson},"\\u006dodel":${modelJson}}`],
+  ['in YAML', `{"model":${modelJson},"constraints":${constraintsJson},}`],
+])("gives a plan the instance's model as its origin when that is %s", async (_, text) => {
+  const { instance, problem } = await parse(text);
+  const written = btrPlacePlanText(instance, problem, { actions: [], barriers: [] }).join('');
+  expect(JSON.parse(written).origin).toEqual(model);
 });
 
 it('leaves alone a "parts" that is not a constraint\'s', () => {

@@ -8,6 +8,7 @@ import { Fault, moved, shown, under } from '../../rules/input/fault.ts';
 import type { Goal } from '../../rules/goal.ts';
 import { LIMITS } from '../../rules/input/limits.ts';
 import { asList, asMapping, asName, asWhole } from '../../rules/input/values.ts';
+import { sectionText } from '../json.ts';
 import { asAmount, checkedAt, Elements, field, type Json, optionalField } from './elements.ts';
 import { readConstraints } from './read-constraints.ts';
 import { type Network, readNetwork, transferMiB } from './read-network.ts';
@@ -15,6 +16,8 @@ import { type Network, readNetwork, transferMiB } from './read-network.ts';
 /** What a plan in BtrPlace's format needs of its instance. */
 export interface BtrPlaceInstance {
   readonly model: unknown;
+  /** The model as the file has it. Copying that is quicker than writing the model anew. */
+  readonly modelText?: string;
   /** BtrPlace's number for each of the cluster's hosts, and for each of its VMs. */
   readonly nodeIds: readonly number[];
   readonly vmIds: readonly number[];
@@ -44,7 +47,8 @@ export function readInstance(
     const perCluster = model.network?.mostMigrations;
     const goal = { rules: perCluster ? [...rules, { maxMigrations: { perCluster, name: 'the switch' } }] : rules };
     const problem = compile(cluster, goal, optionalField(json, 'objective', readObjective));
-    return { cluster, goal, problem, instance: { model: json.model, nodeIds: nodes.ids, vmIds: vms.ids } };
+    const instance = { model: json.model, modelText: sectionText(json, 'model'), nodeIds: nodes.ids, vmIds: vms.ids };
+    return { cluster, goal, problem, instance };
   } catch (error) {
     if (!(error instanceof Fault)) throw error;
     const [section, index] = error.path;

@@ -78,6 +78,12 @@ export function toBtrPlacePlan(instance: BtrPlaceInstance, problem: Problem, gra
   return { origin: instance.model, actions: [...inPlace, ...actions].sort((a, b) => a.start - b.start) };
 }
 
+/** The same as JSON, in pieces to be written one after another. */
+export function btrPlacePlanText(instance: BtrPlaceInstance, problem: Problem, graph: ActionGraph): string[] {
+  const { origin, actions } = toBtrPlacePlan(instance, problem, graph);
+  return ['{"origin":', instance.modelText ?? JSON.stringify(origin), `,"actions":${JSON.stringify(actions)}}\n`];
+}
+
 /**
  * A VM that stays shrinks at once. It grows when the last departure from its host has ended: from then on the load only
  * rises, to what it is at the end. Where a partial plan leaves no room at the end, it does not grow.

@@ -1,6 +1,8 @@
 import type { Argv, CommandModule, InferredOptionTypes } from 'yargs';
+import { DEFAULT_MAX_TIME_MS } from '../../../planner/budget.ts';
 import { BALANCE_OPTIONS } from './balance-options.ts';
 import { PLANNING_OPTIONS } from './planning.ts';
+import { readWithin } from './read-within.ts';
 import { REPORT_OPTION } from '../result-options.ts';
 import { PROBLEM_ARGUMENT } from '../problem-argument.ts';
 
@@ -39,5 +41,15 @@ export const planCommand: CommandModule<object, PlanArguments> = {
         'The time limit covers the whole command. Ctrl-C gives the best plan so far.\n' +
           'Exit status: 0 planned, 2 bad input, 3 proved impossible, 4 no plan in time.',
       ),
-  handler: async (options) => (await import('./plan-run.ts')).runPlan(options),
+  async handler(options) {
+    const limitMs = options['time-limit'] ?? DEFAULT_MAX_TIME_MS;
+    // The planner is loaded while another thread unzips the file.
+    const [source, { runPlan }] = await Promise.all([
+      readWithin(options.file, limitMs),
+      import('./plan-run.ts'),
+      import('../../../planner/plan.ts'),
+      import('./progress.ts'),
+    ]);
+    return runPlan(options, source, limitMs);
+  },
 };
