@@ -125,8 +125,9 @@ class GreedyPlacer {
     const terms = assignment.termsOf(vm);
     const example = problem.example?.[vm] ?? -1;
     const groupHosts = this.hostsWithParty(vm);
-    const suggested = terms.map((term) => term.suggest(vm, assignment.hosts, random));
-    const hints = [problem.origin[vm], example, ...suggested, ...groupHosts];
+    const hints = [problem.origin[vm], example];
+    for (const term of terms) hints.push(term.suggest(vm, assignment.hosts, random));
+    for (const host of groupHosts) hints.push(host);
     const first = random.below(places.length);
     let [best, least, choices] = [-1, Infinity, 0];
     let [fallback, leastOverload] = [-1, Infinity];
@@ -171,7 +172,8 @@ class GreedyPlacer {
       party?.value === 0 ? party.vms.find((other) => other !== vm && assignment.hosts[other] >= 0) : undefined;
     const group = peer === undefined ? [] : party!.neighbours(assignment.hosts[peer]);
     const first = random.below(group.length);
-    return range(Math.min(group.length, PATIENCE_WHEN_CROWDED)).map((offset) => group[(first + offset) % group.length]);
+    const hosts = group.slice(first, first + PATIENCE_WHEN_CROWDED);
+    return hosts.concat(group.slice(0, Math.min(first, PATIENCE_WHEN_CROWDED - hosts.length)));
   }
 
   private isBestAtHome(vm: number): boolean {

@@ -17,7 +17,8 @@ export abstract class Term {
   readonly isRule: boolean = false;
   /** The value that a best-effort plan may leave. */
   tolerated = 0;
-  weight = 0;
+  /** The assignment sets it. Had it begun as a whole number, V8 would then have to reshape every term. */
+  weight = NaN;
   /** The VMs whose moves it must hear of. */
   abstract readonly vms: readonly number[];
 
