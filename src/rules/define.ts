@@ -81,12 +81,11 @@ export function defineBuiltIn<const F extends Fields, const Short extends keyof 
 export interface Field {
   readonly name: string;
   readonly kind: FieldKind;
-  readonly isOptional: boolean;
 }
 
 /** A definition's fields as a list, since a file may use it in thousands of rules. */
 export const fieldsOf = memoize(({ fields }: RuleDefinition): readonly Field[] =>
-  Object.entries(fields).map(([name, field]) => ({ name, kind: kindOf(field), isOptional: field.endsWith('?') })),
+  Object.entries(fields).map(([name, field]) => ({ name, kind: kindOf(field) })),
 );
 
 export function kindOf(field: Fields[string]): FieldKind {

@@ -1,8 +1,8 @@
-import { sumOf } from '../../core/collections.ts';
+import { memoize, sumOf } from '../../core/collections.ts';
 import type { Resource } from '../../core/problem.ts';
 import { parseMbps, parseMemoryMiB, parseSeconds } from '../../core/units.ts';
 import { partsOf, type Rule, type RuleParts } from '../catalogue.ts';
-import { type FieldKind, fieldsOf, type HostSelection, type VmSelection } from '../define.ts';
+import { type FieldKind, fieldsOf, type HostSelection, type RuleDefinition, type VmSelection } from '../define.ts';
 import type { Draft } from './draft.ts';
 import { brief, expected, Fault, moved, under, unknown } from '../input/fault.ts';
 import type { Flow } from '../input/flows.ts';
@@ -12,7 +12,7 @@ import { softened, weightOf } from './soft.ts';
 import { asList, isList, valueOf } from '../input/values.ts';
 
 export function addRules(draft: Draft, rules: readonly Rule[]): void {
-  const uses = new Map<string, number>();
+  const usesOf = memoize<RuleDefinition, Map<string, number>>(() => new Map<string, number>());
   let members = 0;
   const add = (parts: RuleParts): void => {
     const { key, definition, body, short } = parts;
@@ -37,8 +37,9 @@ export function addRules(draft: Draft, rules: readonly Rule[]): void {
     // Explanations tell rules apart by name, and two rules may abbreviate alike.
     const about = describe(parts);
     const name = about === '' ? key : `${key}(${about})`;
-    const use = (uses.get(name) ?? 0) + 1;
-    uses.set(name, use);
+    const uses = usesOf(definition);
+    const use = (uses.get(about) ?? 0) + 1;
+    uses.set(about, use);
     const rule = use === 1 ? name : `${name} #${use}`;
     const first = draft.primitives.length;
     definition.expand(values as never, draft, rule);
