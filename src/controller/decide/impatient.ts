@@ -12,6 +12,11 @@ export interface Patience {
   readonly isHurried?: () => boolean;
 }
 
+/** The same for a task that is so many times as large. */
+export function scaled({ withPlanMs, withoutPlanMs = Infinity, ...rest }: Patience, factor: number): Patience {
+  return { ...rest, withPlanMs: factor * withPlanMs, withoutPlanMs: factor * withoutPlanMs };
+}
+
 /** A planner that makes do with what it has found once it has had its time. One that is bounded by work is left alone. */
 export function impatient(planner: Planner, clock: Clock, patience: Patience): Planner {
   const { withPlanMs, withoutPlanMs = Infinity, isHurried = (): boolean => true } = patience;

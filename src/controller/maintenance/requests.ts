@@ -29,7 +29,7 @@ import {
 } from './evacuation.ts';
 import { planMaintenance, planWithinCpu } from './overload.ts';
 import type { Repairs } from './repairs.ts';
-import { impatient, type Patience } from '../decide/impatient.ts';
+import { impatient, type Patience, scaled } from '../decide/impatient.ts';
 
 /** After this many plans that others have overtaken, the next goes into the table, and its rechecks decide. */
 const MOST_TRIES = 4;
@@ -38,6 +38,8 @@ const MOST_TRIES = 4;
 const FOR_A_DRAIN: Patience = { withPlanMs: 1200 };
 const BEFORE_SUSPENDING: Patience = { ...FOR_A_DRAIN, withoutPlanMs: 700 };
 const AFTER_SUSPENDING: Patience = { withPlanMs: 400 };
+/** That is for up to so many VMs. More get longer in proportion: a search that is cut short early gains nothing. */
+const VMS_OF_A_SMALL_DRAIN = 40;
 
 export interface Request {
   readonly drain?: DrainRequest;
@@ -168,10 +170,14 @@ export class Requests {
     );
     const bans = new Map(avoidance.bans.map(({ rule, reason }) => [rule, reason]));
     const mayOverload = drain ? drain.choices.allowCpuOverload : (request.allowsCpuOverload ?? true);
+    const drained = new Set<string | undefined>(drain?.hosts);
+    const leaving = snapshot.cluster.vms.filter(({ state, host }) => state === 'running' && drained.has(host));
+    const size = Math.max(1, leaving.length / VMS_OF_A_SMALL_DRAIN);
     const plannerWith = (patience?: Patience): Planner => {
       const { planner, clock } = this.context;
       const isPatient = !patience || request.timeLimitMs !== undefined;
-      const labelled = withLabels(isPatient ? planner : impatient(planner, clock, patience), (rule) => bans.get(rule));
+      const timed = isPatient ? planner : impatient(planner, clock, scaled(patience, size));
+      const labelled = withLabels(timed, (rule) => bans.get(rule));
       const beside = besideOperations(labelled, fixed, observation, () => []);
       return request.refine?.(beside) ?? beside;
     };
