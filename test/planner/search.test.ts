@@ -1,6 +1,7 @@
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { everydayCluster } from '../../experiments/bench/everyday/families.ts';
 import { shapedCluster } from '../../experiments/bench/everyday/shapes.ts';
+import { generate } from '../../experiments/bench/generate.ts';
 import { checkPlan } from '../../src/check/check-plan.ts';
 import { costOf } from '../../src/core/plan.ts';
 import { Random } from '../../src/core/random.ts';
@@ -12,6 +13,8 @@ import { buildGraph } from '../../src/planner/graph.ts';
 import { Annealer } from '../../src/planner/search/annealer.ts';
 import { Candidate } from '../../src/planner/search/candidate.ts';
 import { placeGreedily } from '../../src/planner/search/greedy.ts';
+import { Goods } from '../../src/planner/search/market/goods.ts';
+import { Market, suitsMarket } from '../../src/planner/search/market/market.ts';
 import { vmOfLeg } from '../../src/planner/search/timing/legs.ts';
 import { Team } from '../../src/planner/search/parallel/team.ts';
 import { relaxCpu } from '../../src/planner/subproblems.ts';
@@ -163,6 +166,73 @@ test('a second thread improves its part of a plan, and the parts make a valid wh
   await vi.waitUntil(() => team.finishShift(), { timeout: 60_000 });
   annealer.repair(1e6);
   expect(checkPlan(problem, buildGraph(problem, candidate.steps()))).toEqual([]);
+});
+
+describe('the market', () => {
+  function firstPlan(problem) {
+    const [candidate, random] = [new Candidate(problem, false), new Random(1)];
+    const annealer = new Annealer(candidate, random);
+    drain(placeGreedily(candidate, random));
+    annealer.repair(1e6);
+    return { candidate, annealer, random };
+  }
+  const read = (content) => parseProblemFile({ name: 'cluster', text: JSON.stringify(content) });
+  const tight = async (hosts) => {
+    const { cluster, goal } = await read(generate('tight', hosts, 5));
+    return { cluster, goal, problem: compile(cluster, goal) };
+  };
+  function trade(candidate, random) {
+    const market = new Market(candidate, random);
+    for (let step = 0; step < 400 || (!market.best && step < 2000); step++) {
+      market.trade(1000, Math.min(1, step / 400), 400_000);
+    }
+    candidate.adopt(market.routes());
+    return market;
+  }
+
+  test('sells everything, and the plan costs no more than the offers said', async () => {
+    const { problem } = await tight(60);
+    const { candidate, random } = firstPlan(problem);
+    const before = candidate.worth;
+    const { best } = trade(candidate, random);
+    expect(checkPlan(problem, buildGraph(problem, candidate.steps()))).toEqual([]);
+    expect(costOf(candidate.steps())).toBeLessThanOrEqual(best.seconds);
+    expect(best.seconds).toBeLessThan(0.85 * before);
+  });
+
+  test('leaves the VMs that have rules where they were going, and empties a drained host', async () => {
+    const { cluster, goal } = await tight(60);
+    const [drained, banned] = cluster.hosts.filter(({ memoryMiB }) => memoryMiB === cluster.hosts[0].memoryMiB);
+    const ruled = cluster.vms.filter((each) => each.host === banned.name).slice(0, 2);
+    const rules = [{ drain: drained.name }, { ban: { vms: ruled.map(({ name }) => name), hosts: [banned.name] } }];
+    const problem = compile(cluster, { ...goal, rules: [...(goal.rules ?? []), ...rules] });
+    const { candidate, random } = firstPlan(problem);
+    const destinations = () => ruled.map((each) => candidate.assignment.to[cluster.vms.indexOf(each)]);
+    const before = destinations();
+    trade(candidate, random);
+    expect(destinations()).toEqual(before);
+    expect(checkPlan(problem, buildGraph(problem, candidate.steps()))).toEqual([]);
+  });
+
+  test('is used where VMs make way for others, and not where all have room', async () => {
+    const { cluster, goal } = await read(everydayCluster('hotspots', 100, 1));
+    expect(suitsMarket(firstPlan(compile(cluster, goal)).candidate)).toBe(false);
+    expect(suitsMarket(firstPlan((await tight(60)).problem).candidate)).toBe(true);
+  });
+
+  test('rounds VMs that all differ up to a few sizes', () => {
+    const vms = Array.from({ length: 3000 }, (_, index) =>
+      vm(`v${index}`, 1, 'a', { memoryMiB: 512 + index * 7, cpu: ((index * 37) % 101) / 101 }),
+    );
+    const { assignment, space } = new Candidate(compile({ hosts: [host('a', 64), host('b', 64)], vms }, {}), false);
+    const { count, sizeOf, amounts } = new Goods(assignment);
+    expect(count).toBeGreaterThan(100);
+    expect(count).toBeLessThan(400);
+    const { width, landing } = space;
+    expect(
+      landing.every((amount, at) => amount <= amounts[sizeOf[Math.floor(at / width)] * width + (at % width)]),
+    ).toBe(true);
+  });
 });
 
 describe('with no stated limit', () => {

@@ -92,10 +92,10 @@ export class Annealer {
     return done;
   }
 
-  /** Forgets what the faults have come to weigh. */
-  resetWeights(): void {
+  /** Forgets what the faults have come to weigh. Overloads start `strictness` times as heavy as usual. */
+  resetWeights(strictness = 1): void {
     const { assignment } = this.candidate;
-    assignment.loadWeight.fill(assignment.baseWeight);
+    assignment.loadWeight.fill(strictness * assignment.baseWeight);
     for (const term of assignment.terms) term.weight = assignment.baseWeight;
     this.candidate.faultWeight = assignment.baseWeight;
     this.triesToSweep = 0;

@@ -7,6 +7,7 @@ import { Candidate, routesOf, type Route } from './candidate.ts';
 import { needsExactTiming } from './timing/exact-timing.ts';
 import { placeGreedily } from './greedy.ts';
 import { kick } from './kicks.ts';
+import { Market, suitsMarket } from './market/market.ts';
 import { wholeOf } from './parallel/parts.ts';
 import { mendSoftRules } from './mend-soft-rules.ts';
 import { ACTIONS_PER_PART, Team } from './parallel/team.ts';
@@ -31,6 +32,17 @@ const NEARLY_COLD = 0.8;
 /** The share of a round's budget that is kept for the faults that cooling leaves, and the slices for them on an abort. */
 const MENDING_SHARE = 0.06;
 const LAST_SLICES = 80;
+/** A round of the market needs at least this length, and its first has at most that. */
+const SHORTEST_TRADING = 200;
+const MARKET_TRIAL = 900;
+/** It is given up if that first plan is so many times as dear as the best. */
+const MARKET_TOLERANCE = 1.05;
+/** It makes so many tries in the time of one of annealing, and gets this share of its round. */
+const TRADES_PER_TRY = 4;
+const TRADING_SHARE = 0.6;
+/** Its plan is annealed from this point, with overloads so many times heavier, since it leaves no room to mend one. */
+const WARM = 0.5;
+const STRICTNESS = 4;
 /** The search has stalled once it has made this many tries for each pair of VMs since its last gain. */
 const PATIENCE = 600;
 /** Each thread gets a copy of the problem, which past this size takes too long and too much memory. */
@@ -68,6 +80,8 @@ export class LocalSearch {
   /** The last plan of its own that the judge kept. Its routes hold ranks, which the steps have lost. */
   private kept: { readonly steps: readonly Step[]; readonly routes: readonly Route[] } | undefined;
   private triesAtLastGain = 0;
+  /** How the market's rounds have done against those of annealing. */
+  private market: 'untried' | 'leads' | 'trails' | 'useless' = 'untried';
 
   constructor(problem: Problem, judge: Judge, random: Random, bestEffort = false) {
     this.problem = problem;
@@ -140,6 +154,7 @@ export class LocalSearch {
     this.patience = Math.min(this.patience, patience);
     let triesPerMs = Infinity;
     let longestTries = 0;
+    let isStuck = false;
     for (let length = FIRST_ROUND; this.mayGoOn(budget); length = Math.min(LONGEST_ROUND, length * ROUND_GROWTH)) {
       this.takeHint('local-search');
       const [begunMs, begunTries, before] = [performance.now(), this.tries, this.judge.best];
@@ -149,7 +164,15 @@ export class LocalSearch {
       const isLast = left < wanted * (length < LONGEST_ROUND ? 1 + ROUND_GROWTH ** 2 : 2);
       // What is left after that is too little to heat up and cool again.
       const from = left < longestTries / 4 ? NEARLY_COLD : 0;
-      yield* this.round(budget, isLast ? Math.min(budget.iterationsLeft, 2 * left) : wanted, from);
+      const tries = isLast ? Math.min(budget.iterationsLeft, 2 * left) : wanted;
+      const mayTrade = from === 0 && this.mayTrade(tries);
+      // The method that found the best plan goes on. After a round in which it gains nothing, the other gets one.
+      const trades: boolean =
+        mayTrade && (this.market === 'untried' || (this.market === 'leads') !== (isStuck && !isLast));
+      const wasLeader: boolean = trades === (this.market === 'leads');
+      yield* trades ? this.trade(budget, tries) : this.round(budget, tries, from);
+      if (mayTrade && this.judge.best !== before) this.market = trades ? 'leads' : 'trails';
+      isStuck = wasLeader && this.judge.best === before;
       longestTries = Math.max(longestTries, this.tries - begunTries);
       triesPerMs = (this.tries - begunTries) / (performance.now() - begunMs);
       if (this.judge.best === before) yield* this.kicks(budget, KICK_EFFORT * (this.tries - begunTries));
@@ -216,23 +239,64 @@ export class LocalSearch {
     candidate.adopt(candidate.routes(), false);
   }
 
+  private mayTrade(tries: number): boolean {
+    const isWorthTrying = this.market !== 'useless' && tries >= SHORTEST_TRADING * this.actions;
+    return isWorthTrying && this.judge.best !== undefined && !this.needsExact && suitsMarket(this.candidate);
+  }
+
+  /** Has the market make a plan afresh, and polishes that. */
+  private *trade(budget: Budget, mostTries: number): Search {
+    const { candidate, annealer } = this;
+    const tries = this.market === 'untried' ? Math.min(mostTries, MARKET_TRIAL * this.actions) : mostTries;
+    const last = this.tries + tries;
+    this.adoptBest(false);
+    const { worth } = candidate;
+    const market = new Market(candidate, this.random);
+    yield* this.schedule(budget.portion(TRADING_SHARE), tries * TRADING_SHARE, (slice, cooled, roundTries) =>
+      market.trade(TRADES_PER_TRY * slice, cooled, TRADES_PER_TRY * roundTries),
+    );
+    const selling = this.schedule(budget.portion(TRADING_SHARE), (last - this.tries) * TRADING_SHARE, (slice) =>
+      market.trade(TRADES_PER_TRY * slice, 1, TRADES_PER_TRY * tries * TRADING_SHARE),
+    );
+    while (!market.best && !selling.next().done) yield;
+    if (!this.mayGoOn(budget)) return;
+    candidate.adopt(market.routes());
+    if (candidate.valid) this.submit('local-search');
+    annealer.resetWeights(STRICTNESS);
+    yield* this.cool(budget, last - this.tries, WARM);
+    if (this.market !== 'untried') return;
+    this.market = candidate.valid && candidate.worth < MARKET_TOLERANCE * worth ? 'trails' : 'useless';
+  }
+
+  /** Has `step` make slices of tries, within `tries` and the budget, and tells it what share of either is spent. */
+  private *schedule(
+    budget: Budget,
+    tries: number,
+    step: (slice: number, progress: number, roundTries: number) => void,
+  ): Search {
+    const allowedMs = budget.work ? Infinity : budget.remainingMs;
+    const allowedTries = Math.min(tries, budget.iterationsLeft);
+    const slice = Math.ceil(Math.min(this.slice, allowedTries / 8 + 1));
+    const begunMs = performance.now();
+    for (let done = 0; done < allowedTries && this.mayGoOn(budget); done += slice) {
+      const progress = Math.max(done / allowedTries, (performance.now() - begunMs) / allowedMs);
+      step(slice, progress, progress > 0 ? done / progress : allowedTries);
+      this.spend(budget, slice);
+      yield;
+    }
+  }
+
   /** Cools from `from` to the end of the schedule, within `tries` and the budget, and hands in the best state seen. */
   private *cool(budget: Budget, tries: number, from: number): Search {
     const { candidate, annealer } = this;
     const cooling = budget.portion(1 - MENDING_SHARE);
-    const allowedMs = budget.work ? Infinity : cooling.remainingMs;
     const allowedTries = Math.min(tries, cooling.iterationsLeft);
-    const slice = Math.ceil(Math.min(this.slice, allowedTries / 8 + 1));
-    const begunMs = performance.now();
     annealer.best = undefined;
-    for (let done = 0; done < allowedTries && this.mayGoOn(cooling); done += slice) {
-      const progress = Math.max(done / allowedTries, (performance.now() - begunMs) / allowedMs);
-      const [cooled, roundTries] = [from + (1 - from) * progress, progress > 0 ? done / progress : allowedTries];
+    yield* this.schedule(cooling, tries, (slice, progress, roundTries) => {
+      const cooled = from + (1 - from) * progress;
       if (candidate.sizeOfTry === 0) this.team?.steer(cooled, roundTries);
       annealer.anneal(slice, cooled, roundTries);
-      this.spend(cooling, slice);
-      yield;
-    }
+    });
     while (this.team?.finishShift() === false && !budget.expired) yield;
     this.team?.abandonShift();
     // In a large cluster some host is nearly always overloaded, so the state at hand has to be mended.

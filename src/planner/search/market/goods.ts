@@ -1,0 +1,95 @@
+import { largest, range } from '../../../core/collections.ts';
+import type { Assignment } from '../assignment.ts';
+import type { Space } from '../space.ts';
+import { Unplaced } from '../terms/terms.ts';
+
+/** With more sizes than this, each is traded too seldom for its price to settle. */
+const MOST_SIZES = 160;
+/** Sizes are chosen on about so many VMs, from this tolerance up. Amounts below this share of a typical VM's differ little. */
+const SAMPLE = 2000;
+const FINEST = 0.005;
+const COARSENING = 1.4;
+const NEGLIGIBLE = 0.25;
+
+/** Whether the market may move a VM: it keeps running, and no rule tells one open host from another. */
+export function isTradable(assignment: Assignment, vm: number): boolean {
+  const { keepsRunning, domains } = assignment.space;
+  return (
+    keepsRunning[vm] === 1 &&
+    !domains.isRestricted(vm) &&
+    assignment.termsOf(vm).every((term) => term instanceof Unplaced)
+  );
+}
+
+/** Each value's place among the distinct values, from the least. */
+function ranksOf(values: readonly number[]): number[] {
+  const ranks = new Map([...new Set(values)].sort((a, b) => a - b).map((value, rank) => [value, rank]));
+  return values.map((value) => ranks.get(value)!);
+}
+
+/** Amounts in a dimension count as alike if they are within about `tolerance` of each other, as a share. */
+interface Rounding {
+  readonly dimension: number;
+  tolerance: number;
+}
+
+function bandsOf({ landing, width, perTypicalVm }: Space, vms: readonly number[], rounding: Rounding): number[] {
+  const { dimension, tolerance } = rounding;
+  const perAmount = perTypicalVm[dimension] / NEGLIGIBLE;
+  return ranksOf(vms.map((vm) => Math.floor(Math.log1p(landing[vm * width + dimension] * perAmount) / tolerance)));
+}
+
+function sizesOf(space: Space, vms: readonly number[], roundings: readonly Rounding[]): number[] {
+  return roundings.reduce(
+    (sizes, rounding) => ranksOf(bandsOf(space, vms, rounding).map((band, at) => sizes[at] * vms.length + band)),
+    vms.map(() => 0),
+  );
+}
+
+/** Rounds the most varied dimension ever more coarsely, until the sizes are few enough. That dimension comes last. */
+function roundingsFor(space: Space, vms: readonly number[]): Rounding[] {
+  const roundings = range(space.width).map((dimension) => ({ dimension, tolerance: FINEST }));
+  for (;;) {
+    roundings.sort((a, b) => largest(bandsOf(space, vms, a)) - largest(bandsOf(space, vms, b)));
+    if (largest(sizesOf(space, vms, roundings)) < MOST_SIZES) return roundings;
+    roundings.at(-1)!.tolerance *= COARSENING;
+  }
+}
+
+/**
+ * What the market trades: a migration of a VM of some size. Good `2 * size + 1` is prompt, which means that it finds room
+ * at once, so that its source can count on the room that it frees. Good `2 * size` may have to wait.
+ */
+export class Goods {
+  readonly count: number;
+  /** -1 for a VM that is not traded. Sizes are in order, and neighbours differ little. */
+  readonly sizeOf: Int32Array;
+  /** The most that a VM of each size needs, at `size * width + dimension`, and the longest that it takes to migrate. */
+  readonly amounts: Float64Array;
+  readonly seconds: Int32Array;
+
+  constructor(assignment: Assignment) {
+    const { space } = assignment;
+    const { width, landing, vmCount, problem } = space;
+    const vms = space.choosers.filter((vm) => isTradable(assignment, vm));
+    const stride = Math.ceil(vms.length / SAMPLE);
+    const sample = vms.filter((_, index) => index % stride === 0);
+    const sizes = sizesOf(space, vms, roundingsFor(space, sample));
+    this.count = 2 * new Set(sizes).size;
+    this.sizeOf = new Int32Array(vmCount).fill(-1);
+    this.amounts = new Float64Array((this.count / 2) * width);
+    this.seconds = new Int32Array(this.count / 2);
+    vms.forEach((vm, index) => {
+      const size = (this.sizeOf[vm] = sizes[index]);
+      this.seconds[size] = Math.max(this.seconds[size], problem.seconds.migrate[vm]);
+      for (let dimension = 0, at = size * width; dimension < width; dimension++, at++) {
+        this.amounts[at] = Math.max(this.amounts[at], landing[vm * width + dimension]);
+      }
+    });
+  }
+
+  /** The good that a departure puts on the market. A departure is `2 * vm`, plus one if it is prompt. */
+  of(departure: number): number {
+    return 2 * this.sizeOf[departure >> 1] + (departure & 1);
+  }
+}

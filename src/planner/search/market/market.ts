@@ -1,0 +1,202 @@
+import { range, sumOf } from '../../../core/collections.ts';
+import { NOWHERE } from '../../../core/problem.ts';
+import type { Random } from '../../../core/random.ts';
+import type { Candidate, Route } from '../candidate.ts';
+import type { Space } from '../space.ts';
+import { vmOfLeg } from '../timing/legs.ts';
+import { Draft, END, NOW, SOON, STAGES, type Offer, type Trader } from './draft.ts';
+import { Goods, isTradable } from './goods.ts';
+
+/** Temperatures, in typical migrations. */
+const HOT = 0.028;
+const COLD = 0.004;
+/**
+ * What the square of a good's excess weighs, in typical migrations. More makes prices settle sooner and less exactly, so it
+ * is this much in a round of `USUAL_SWEEPS`, and up to `LEEWAY` times more or less in a shorter or a longer one.
+ */
+const WEIGHT = 0.012;
+const USUAL_SWEEPS = 1200;
+const LEEWAY = 2;
+/** In this last share of a round the weight grows to so much, until everything is sold. */
+const CLEARING = 0.3;
+const CLEARING_WEIGHT = 0.25;
+/** After each sweep over the hosts, a price moves by this many times the usual weight for each unit of excess. */
+const PRICE_STEP = 1.3;
+const TRIES_PER_HOST = 10;
+/** A host remembers so many offers, of those that are at most so many typical migrations dearer than its present one. */
+const MOST_KNOWN = 24;
+const WORTH_KNOWING = 0.2;
+/** The share of the tries that start from a remembered offer. Half of those leave it as it is. */
+const RECALL_SHARE = 0.4;
+
+/** The market is for plans of so many actions or more, when this share of them only make way, and this share can be traded. */
+const FEWEST_ACTIONS = 20;
+const MAKING_WAY = 0.1;
+const TRADABLE = 0.7;
+
+/** Whether a valid candidate's cost lies in finding room, which is all that a market knows of. */
+export function suitsMarket({ space, assignment, legs }: Candidate): boolean {
+  const { width, endLoad, endCapacity, problem, domains } = space;
+  if (problem.objective !== 'cost' || assignment.mendingWorth > 0) return false;
+  const traded = legs.active.items.filter((leg) => isTradable(assignment, vmOfLeg(leg)));
+  const wasSound = (host: number): boolean =>
+    domains.isOpen(host) && range(width).every((at) => endLoad[host * width + at] <= endCapacity[host * width + at]);
+  const makingWay = traded.filter((leg) => wasSound(legs.from[leg]));
+  const actions = legs.active.items.length;
+  return actions >= FEWEST_ACTIONS && traded.length >= TRADABLE * actions && makingWay.length >= MAKING_WAY * actions;
+}
+
+/**
+ * Plans a full cluster as a market. In such a cluster a better plan differs on several hosts at once, which a search over
+ * whole plans seldom hits on. Here each host decides alone what to send away and what to take in. It pays a price for each
+ * VM that it sends, and is paid for each that it takes. Prices follow supply and demand (an augmented Lagrangian), and once
+ * those meet, each VM is given to a host that has asked for its size.
+ */
+export class Market {
+  /** The cheapest offers, one for each host, that have left nothing unsold. */
+  best: { readonly seconds: number; readonly offers: readonly Offer[] } | undefined;
+  private readonly space: Space;
+  private readonly random: Random;
+  private readonly goods: Goods;
+  private readonly prices: Float64Array;
+  /** For each good, how many more are sent than are taken. */
+  private readonly excess: Int32Array;
+  private readonly draft: Draft;
+  private readonly traders: readonly Trader[];
+  private readonly openTraders: readonly Trader[];
+  /** The routes of the VMs that are not traded. */
+  private readonly fixed: readonly Route[];
+  private turn = 0;
+
+  /** The candidate must be valid. Each host starts with the departures that it has there. */
+  constructor(candidate: Candidate, random: Random) {
+    const { space, assignment } = candidate;
+    const { width, perTypicalVm, problem } = space;
+    this.space = space;
+    this.random = random;
+    this.goods = new Goods(assignment);
+    this.prices = Float64Array.from(range(this.goods.count), (good) => {
+      const amounts = range(width).map((at) => this.goods.amounts[(good >> 1) * width + at] * perTypicalVm[at]);
+      return (space.typicalSeconds * amounts.reduce((sum, each) => sum + each, 0)) / width;
+    });
+    this.excess = new Int32Array(this.goods.count);
+    this.draft = new Draft(space, this.goods, this.prices, this.excess, random);
+    this.fixed = candidate.routes().filter(({ vm }) => !isTradable(assignment, vm));
+    const [busyLoad, endLoad] = [space.restingLoad.slice(), space.endLoad.slice()];
+    for (const { vm, to } of this.fixed) {
+      candidate.legs.land(2 * vm, busyLoad, to * width);
+      candidate.legs.land(2 * vm, endLoad, to * width);
+      if (space.keepsRunning[vm]) candidate.legs.land(2 * vm, endLoad, problem.origin[vm] * width, -1);
+    }
+    this.traders = range(space.hostCount).map((host) => {
+      const room = new Float64Array(STAGES * width);
+      for (let dimension = 0, at = host * width; dimension < width; dimension++, at++) {
+        room[NOW * width + dimension] = room[SOON * width + dimension] = space.duringCapacity[at] - busyLoad[at];
+        room[END * width + dimension] = space.endCapacity[at] - endLoad[at];
+      }
+      const vms = space.natives[host].filter((vm) => this.goods.sizeOf[vm] >= 0);
+      const departures = vms.filter((vm) => assignment.to[vm] !== host).map((vm) => 2 * vm);
+      const isOpen = space.domains.isOpen(host) && space.bootSeconds[host] === 0;
+      const trader = { host, vms, isOpen, room, offer: { departures, arrivals: [], seconds: 0, shape: 0 }, known: [] };
+      this.draft.begin(trader, trader.offer);
+      this.draft.supply(1);
+      return { ...trader, offer: this.draft.offer(this.draft.waits()) };
+    });
+    this.openTraders = this.traders.filter(({ isOpen }) => isOpen);
+  }
+
+  /** Makes about so many tries at a point of the cooling schedule, from 0 (hot) to 1 (cold), that has `roundTries` in all. */
+  trade(tries: number, cooled: number, roundTries: number): void {
+    const { openTraders, prices, excess } = this;
+    const { typicalSeconds } = this.space;
+    const temperature = typicalSeconds * HOT * (COLD / HOT) ** cooled;
+    const haste = Math.sqrt((USUAL_SWEEPS * TRIES_PER_HOST * openTraders.length) / roundTries);
+    const usual = WEIGHT * Math.min(LEEWAY, Math.max(1 / LEEWAY, haste));
+    const weight = typicalSeconds * usual * (CLEARING_WEIGHT / usual) ** Math.max(0, 1 - (1 - cooled) / CLEARING);
+    const step = typicalSeconds * usual * PRICE_STEP;
+    for (let done = 0; done < tries; done += TRIES_PER_HOST) {
+      this.reconsider(openTraders[this.turn], temperature, weight);
+      if (++this.turn < openTraders.length) continue;
+      this.turn = 0;
+      for (let good = 0; good < prices.length; good++) prices[good] += step * excess[good];
+      if (excess.every((each) => each <= 0)) this.remember();
+    }
+  }
+
+  private remember(): void {
+    const seconds = sumOf(this.traders, ({ offer }) => offer.seconds);
+    if (seconds < (this.best?.seconds ?? Infinity))
+      this.best = { seconds, offers: this.traders.map(({ offer }) => offer) };
+  }
+
+  /** Gives each departure to a host that has asked for its good or, failing that, for the next that would do. */
+  routes(): Route[] {
+    const { goods, random } = this;
+    const { migrate } = this.space.problem.seconds;
+    const takers = range(goods.count).map((): number[] => []);
+    const offers = this.best?.offers ?? this.traders.map(({ offer }) => offer);
+    for (const host of random.shuffled(offers.keys()))
+      for (const good of offers[host].arrivals) takers[good].push(host);
+    const routes = [...this.fixed];
+    const send = (departure: number, good: number): boolean => {
+      const [vm, to] = [departure >> 1, takers[good].pop()];
+      if (to !== undefined) routes.push({ vm, to, via: NOWHERE, rank: migrate[vm] / (good & 1 ? 1024 : 1), start: 0 });
+      return to !== undefined;
+    };
+    const unsold = offers.flatMap(({ departures }) => departures).filter((each) => !send(each, goods.of(each)));
+    for (const departure of unsold) {
+      let good = goods.of(departure) & ~1;
+      while (good < goods.count && !send(departure, good)) good++;
+    }
+    return routes;
+  }
+
+  private reconsider(trader: Trader, temperature: number, weight: number): void {
+    const { draft, random } = this;
+    const { known } = trader;
+    const worthKnowing = WORTH_KNOWING * this.space.typicalSeconds;
+    let price = this.priceOf(trader.offer);
+    // The host's own offer is taken off the market, so that each try is weighed against the others' alone.
+    draft.begin(trader, trader.offer);
+    let strain = -weight * draft.supply(-1);
+    for (let tries = 0; tries < TRIES_PER_HOST; tries++) {
+      const kind = known.length > 0 ? random.next() / RECALL_SHARE : 1;
+      draft.begin(trader, kind < 1 ? random.pick(known) : trader.offer);
+      if ((kind > 0.5 && !draft.vary()) || draft.leastPrice > price + worthKnowing + Math.max(0, strain)) continue;
+      const waits = draft.waits();
+      const newPrice = draft.leastPrice + waits;
+      if (kind > 0.5 && newPrice < price + worthKnowing) this.learn(known, newPrice, waits);
+      const newStrain = weight * draft.supply(1);
+      draft.supply(-1);
+      const change = newPrice + newStrain - price - strain;
+      if (Math.abs(change) < 1e-9 || (change > 0 && change > -temperature * Math.log(random.next()))) continue;
+      trader.offer = draft.offer(waits);
+      price = newPrice;
+      strain = newStrain;
+    }
+    draft.begin(trader, trader.offer);
+    draft.supply(1);
+  }
+
+  /** The draft replaces a dearer offer of its shape or, if it has a new shape and the list is full, any dearer one. */
+  private learn(known: Offer[], price: number, waits: number): void {
+    const { draft, random } = this;
+    const { shape } = draft;
+    let at = 0;
+    while (at < known.length && known[at].shape !== shape) at++;
+    if (at === MOST_KNOWN) {
+      const other = random.below(MOST_KNOWN);
+      at = random.below(MOST_KNOWN);
+      if (this.priceOf(known[other]) > this.priceOf(known[at])) at = other;
+    }
+    if (at === known.length || price < this.priceOf(known[at]) - 1e-9) known[at] = draft.offer(waits);
+  }
+
+  private priceOf({ departures, arrivals, seconds }: Offer): number {
+    const { prices, goods } = this;
+    let price = seconds;
+    for (let at = 0; at < departures.length; at++) price += prices[goods.of(departures[at])];
+    for (let at = 0; at < arrivals.length; at++) price -= prices[arrivals[at]];
+    return price;
+  }
+}
