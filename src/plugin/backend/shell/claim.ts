@@ -1,4 +1,5 @@
 import { spawn } from 'node:child_process';
+import { randomUUID } from 'node:crypto';
 import type { Claim } from '../backend.ts';
 import { claimHosts, type Hold } from '../claims.ts';
 import { type Script, sh } from './quote.ts';
@@ -28,11 +29,15 @@ export function claimOverShell(
 ): Promise<Claim> {
   const byName = new Map(hosts.map((host) => [host.name, host]));
   // The holder's name is the target of a link, so that nothing is written through a file that another user put there.
+  // A holder that has just ended gets a second to let go. This same claim, on a machine that is two hosts, will not.
+  const claim = randomUUID();
   const script = sh`{
   ${enterLockDirectory(settings)}
   exec 9<.
-  flock -n 9 || { sleep 1; flock -n 9; } || { printf '\nvmshift-taken %s\n' "$(readlink holder)"; exit; }
+  flock -n 9 || { [ "$(readlink claim)" != ${claim} ] && sleep 1 && flock -n 9; } ||
+    { printf '\nvmshift-taken %s\n' "$(readlink holder)"; exit; }
   ln -sfn -- ${holder} holder
+  ln -sfn -- ${claim} claim
   printf '\nvmshift-held\n'
   while [ "$(timeout ${LEASE_SECONDS} head -c 1 9<&-)" ]; do :; done
   exit
