@@ -132,7 +132,7 @@ describe.each([
       );
       writeFileSync(
         config,
-        'driver: vmshift-folders\nsettings: { root: mine/hosts }\nhosts: [a, b]\nservice: { mode: auto }\n',
+        'driver: vmshift-folders\nsettings: { root: mine/hosts }\nhosts: [a, b]\nservice: { mode: auto }\nloop: { interval: 200ms }\n',
       );
     });
 

@@ -17,31 +17,32 @@ describe('the random runs find it out if the engine', () => {
       return replacement.call(this, original.bind(this), ...args);
     });
   };
-  async function expectFound(harm: RegExp) {
-    let seed = 1;
-    while (seed < 100 && !harm.test((await randomRun(seed)).harm.join('\n'))) seed++;
-    expect(seed).toBeLessThan(100);
+  /** `firstSeed` is one that finds it at present. After a change to the engine, a later one may have to. */
+  async function expectFound(harm: RegExp, firstSeed: number) {
+    let tries = 0;
+    while (tries < 100 && !harm.test((await randomRun(firstSeed + tries)).harm.join('\n'))) tries++;
+    expect(tries).toBeLessThan(100);
   }
 
   it('takes a stop of unknown cause for a deliberate one', () => {
     replace(VmHistory, 'describe', (describe, name, vm, known) =>
       describe(name, vm && { ...vm, stoppedBy: vm.stoppedBy ?? 'operator' }, known),
     );
-    return expectFound(/though its work is not done/);
+    return expectFound(/though its work is not done/, 2);
   });
 
   it('forgets what a dead host held', () => {
     replace(HostHealth, 'brief', () => {});
     replace(VmHistory, 'recall', () => []);
     replace(VmHistory, 'set', (set, name, known) => set(name, { ...known, ran: undefined }));
-    return expectFound(/is made anew/);
+    return expectFound(/is made anew/, 5);
   });
 
   it('restarts a protected VM that was stopped by hand', () => {
     replace(Protection, 'noteChange', (noteChange, change, seen) =>
       noteChange(change.kind === 'finished' ? { ...change, kind: 'lost' } : change, seen),
     );
-    return expectFound(/was stopped on purpose, and gets a start/);
+    return expectFound(/was stopped on purpose, and gets a start/, 17);
   });
 
   it("keeps a protected VM's place only in memory", () => {
@@ -49,7 +50,7 @@ describe('the random runs find it out if the engine', () => {
       if (!this.hasLooked) this.known.delete('web-1');
       return update(...args);
     });
-    return expectFound(/web-1 is protected, and stays down/);
+    return expectFound(/web-1 is protected, and stays down/, 4);
   });
 
   it('adds up separate silences', () => {
@@ -57,14 +58,14 @@ describe('the random runs find it out if the engine', () => {
       this.silentSinceMs.delete = () => {};
       return update(...args);
     });
-    return expectFound(/is fenced too soon/);
+    return expectFound(/is fenced too soon/, 19);
   });
 
   it('stops a sleeping domain in a way that drivers refuse', () => {
     replace(Provisioning, 'execute', (execute, operation, context) =>
       execute(operation.vm?.startsWith('old') ? { ...operation, leaves: 'waiting' } : operation, context),
     );
-    return expectFound(/has not ended.*cannot stop/);
+    return expectFound(/has not ended.*cannot stop/, 24);
   });
 });
 

@@ -11,7 +11,7 @@ const job = (name: string, more = {}) => ({ name, vms: { count: 2, template: 'sm
 const bearer = (file: string) => ({ authorization: `Bearer ${readFileSync(file, 'utf8').trim()}` });
 
 it('takes a job from submission to its end through the commands', async () => {
-  const { cli, untilJob, get } = await serve(['--demo', '--mode', 'recommend', '--speed', '2']);
+  const { cli, untilJob, get } = await serve(['--demo', '--mode', 'recommend', '--speed', '4']);
   const json = async (...words: string[]) => JSON.parse((await cli([...words, '--format', 'json'])).stdout);
   const file = '{ name: demo, vms: { count: 2, template: small } }';
   const [first, again, bad] = await Promise.all([
@@ -54,7 +54,7 @@ it('guards every call, and answers as its description says', async () => {
   const config = writeConfig(state, {
     service: { state: '.', tokens: [{ name: 'team', role: 'submitter', file: 'team.token' }] },
   });
-  const { url, call, get, untilJob, log } = await serve(['--demo', '--config', config]);
+  const { url, call, get, untilJob, log } = await serve(['--demo', '--speed', '4', '--config', config]);
   const [reader, submitter, team] = ['reader', 'submitter', 'team'].map((name) => bearer(join(state, `${name}.token`)));
   expect(url).toMatch(/^http:\/\/127\.0\.0\.1:/);
   for (const file of ['reader.token', 'demo.db']) expect(statSync(join(state, file)).mode & 0o777).toBe(0o600);
@@ -96,6 +96,9 @@ it('guards every call, and answers as its description says', async () => {
   for await (const chunk of stream) if (/event: plan\n.*"state":"done"/.test((events += chunk))) break;
   expect(events).toMatch(/^event: status\n[^]*event: job\n[^]*event: action\n.*"status":"running"/);
 
+  const metrics = await (await fetch(`${url}/metrics`, { headers: reader })).text();
+  expect(metrics).toContain('vmshift_jobs{state="running"} 1');
+
   expect(await call('POST', '/repairs')).toMatchObject({ status: 200, body: [] });
   const { paths } = await get('/openapi.json');
   await call('POST', '/arrays', { name: 'sweep', vms: { template: 'small' }, tasks: 2 });
@@ -113,14 +116,12 @@ it('guards every call, and answers as its description says', async () => {
     required: ['name'],
     properties: { name: { type: ['string', 'integer'] }, groups: { type: 'array' } },
   });
-  const metrics = await (await fetch(`${url}/metrics`, { headers: reader })).text();
-  expect(metrics).toContain('vmshift_jobs{state="running"} 1');
   expect(log()).not.toContain('a-token-for-the-team');
 });
 
 it('keeps names as text', async () => {
   const directory = scratch();
-  const { call, cli, untilJob } = await serve(['--demo', '--state', directory]);
+  const { call, cli, untilJob } = await serve(['--demo', '--speed', '4', '--state', directory]);
   const names = [
     `a'b"c; DROP TABLE records;--`,
     '<img src=x onerror=alert(1)>&amp;',
