@@ -70,7 +70,8 @@ export function prerequisitesOf({ joins = [] }: ActionGraph): (action: Action) =
 export const OBJECTIVES = ['cost', 'makespan', 'migrations', 'balance'] as const;
 export type Objective = (typeof OBJECTIVES)[number];
 
-export type Stage = 'bound' | 'first-plan' | 'local-search' | 'branch-and-bound' | 'placement-model' | 'schedule-model';
+export type Stage =
+  'bound' | 'first-plan' | 'local-search' | 'branch-and-bound' | 'flow-model' | 'placement-model' | 'schedule-model';
 
 /** Something that a plan breaks or leaves undone. */
 export interface Violation {

@@ -4,6 +4,7 @@ import type { Problem } from '../core/problem.ts';
 import type { Budget } from './budget.ts';
 import type { CheckedPlan, Incumbent } from './incumbent.ts';
 import type { LocalSearch, Search } from './search/local-search.ts';
+import { maySplit } from './search/parallel/team.ts';
 
 /** The first spell of search lasts this long, and a millisecond more for each action, up to the longest. */
 const FIRST_SPELL_MS = 1000;
@@ -18,8 +19,7 @@ const NEGLIGIBLE_GAP = 0.005;
 const MODELS_GRACE_MS = 1200;
 const PROOF_GRACE_MS = 4000;
 const FEW_VMS = 12;
-/** From this many actions, the models keep their cores only while they gain once in this share of the time, or this long. */
-const LARGE_PLAN = 400;
+/** On a plan that the search can split, the models keep their cores for this share of the time, and this long at most. */
 const TRIAL_SHARE = 0.3;
 const LONGEST_TRIAL_MS = 6000;
 const POLL_MS = 25;
@@ -74,23 +74,8 @@ export function whenModelsStopPaying(incumbent: Incumbent, over: AbortController
   over.signal.addEventListener('abort', () => clearInterval(timer));
 }
 
-function isLarge({ best }: Incumbent): boolean {
-  return best !== undefined && best.steps.length >= LARGE_PLAN;
-}
-
 /** The part of a budget that the models get beside the local search, which can use their cores on a large plan. */
-export function modelsTrial(incumbent: Incumbent, budget: Budget): Budget {
-  const trialMs = budget.stopsEarly ? 0 : Math.min(LONGEST_TRIAL_MS, TRIAL_SHARE * budget.remainingMs);
-  const failed = new AbortController();
-  const trial = budget.portion(1, failed.signal);
-  let [gainedMs, { best, lowerBound }] = [performance.now(), incumbent];
-  const judge = (): void => {
-    const foundPlan = incumbent.best !== best && isModel(incumbent.best!.foundBy);
-    if (foundPlan || (incumbent.lowerBound > lowerBound && isModel(incumbent.boundBy))) gainedMs = performance.now();
-    ({ best, lowerBound } = incumbent);
-    if (isLarge(incumbent) && performance.now() - gainedMs >= trialMs) failed.abort();
-    else if (!trial.expired) setTimeout(judge, POLL_MS).unref();
-  };
-  judge();
-  return trial;
+export function modelsTrial({ best }: Incumbent, budget: Budget): Budget {
+  if (!best || !maySplit(best.steps.length)) return budget;
+  return budget.portion(budget.stopsEarly ? 0 : Math.min(TRIAL_SHARE, LONGEST_TRIAL_MS / budget.remainingMs));
 }

@@ -56,7 +56,7 @@ async function fullPlan(
   kept = incumbent.problem,
 ): Promise<PlanResult> {
   const best = await share(withHeadroom(kept, incumbent.best!, budget));
-  const optimal = incumbent.settled && mayBeOptimal;
+  const optimal = best.score <= incumbent.lowerBound && mayBeOptimal;
   const plan = present(incumbent.problem, best, {
     status: optimal ? 'optimal' : 'feasible',
     lowerBound: Math.min(incumbent.lowerBound, best.score),

@@ -1,6 +1,6 @@
 import { availableParallelism } from 'node:os';
 import { setImmediate as nextTurn, setTimeout as delay } from 'node:timers/promises';
-import type { Problem } from '../core/problem.ts';
+import type { Problem, Step } from '../core/problem.ts';
 import { Random } from '../core/random.ts';
 import { lowerBoundOf } from './bounds/lower-bound.ts';
 import { refute } from './bounds/refute.ts';
@@ -10,7 +10,7 @@ import { tryFirstPlan } from './first-plan.ts';
 import { Incumbent } from './incumbent.ts';
 import type { PlanOptions } from './options.ts';
 import { improveWhileItPays, modelsTrial, whenModelsStopPaying } from './payoff.ts';
-import type { LocalSearch } from './search/local-search.ts';
+import { LocalSearch } from './search/local-search.ts';
 
 /** The longest that a search holds the thread, so that timers, signals and requests are served. */
 const TURN_MS = 8;
@@ -42,13 +42,18 @@ async function useModels(
   const { runModels } = await import('./minizinc/run-models.ts');
   // A work budget must give one result on every machine.
   const workers = budget.work ? 1 : Math.max(1, Math.min(MOST_WORKERS, availableParallelism() - (search ? 1 : 0)));
+  const polishing: Promise<void>[] = [];
+  const polish = (steps: readonly Step[]): void =>
+    void polishing.push(share(new LocalSearch(incumbent.problem, incumbent, new Random(seed)).polish(steps, budget)));
   await runModels(incumbent, budget, {
     solver,
     seed,
     workers,
     besideSearch: search !== undefined,
     onPlacement: (hosts) => search?.suggest(hosts),
+    onDraft: search && polish,
   });
+  await Promise.all(polishing);
 }
 
 /** One stage after another, so that the result depends on the work alone. */

@@ -30,7 +30,8 @@ function pairs(count, rules: any[] = []) {
 }
 
 test('the placement model proves an optimum that the cheapest cure of each host misses', async () => {
-  const problem = pairs(10);
+  // The flow model knows no limit on the whole cluster's migrations, so it leaves this to the placement model.
+  const problem = pairs(10, [{ maxMigrations: { perCluster: 10 } }]);
   const placements: Int32Array[] = [];
   const incumbent = await modelsAlone(problem, AMPLE, { onPlacement: (hosts) => placements.push(hosts) });
   expect([lowerBoundOf(problem), verdictOf(incumbent), incumbent.boundBy]).toEqual([10, 40, 'placement-model']);

@@ -128,9 +128,12 @@ function contextSwitch(count: number, random: Random): Draft {
   const roomyFor = ({ cpu, gib }: VmEntry): HostEntry[] =>
     draft.hosts.filter((host) => gibFree(host) >= gib && cpuUsed(host) + cpu! <= host.cpu);
   let spareGib = count * 64 * 0.9;
-  while (sumOf(draft.hosts, gibFree) > count * 64 * 0.15) {
+  // A few hosts can run out of CPU, or of room in one piece, before their memory is that full.
+  for (let misses = 0; misses < 1000 && sumOf(draft.hosts, gibFree) > count * 64 * 0.15;) {
     const vms = newJob();
-    if (roomyFor(vms[0]).length < Math.min(vms.length, count / 3)) continue;
+    const fits = roomyFor(vms[0]).length >= Math.min(vms.length, count / 3);
+    misses = fits ? 0 : misses + 1;
+    if (!fits) continue;
     const leaves = draft.jobs.length % 5 === 0;
     for (const vm of vms) {
       const host: HostEntry | undefined = random.pick(roomyFor(vm));

@@ -5,7 +5,8 @@ import { maySplit } from '../search/parallel/team.ts';
 import { share } from '../solve.ts';
 import type { Placement } from './data/placement.ts';
 import { placeOnAnyHost, placeShortlist } from './stages/estimating.ts';
-import { improve, type Until } from './stages/improving.ts';
+import { solveFlows, suitsFlow } from './stages/flowing.ts';
+import { improve } from './stages/improving.ts';
 import { WholePlacement } from './stages/placing.ts';
 import { follow, scheduleWhole } from './stages/scheduling.ts';
 import { Session, type ModelOptions } from './stages/session.ts';
@@ -78,11 +79,23 @@ async function prove(session: Session): Promise<void> {
   await Promise.all([bounding, isSmall && scheduleWhole(session, SHARE.whole, { reduced })]);
 }
 
+/** A second thread of search gains more on a large plan than the models' neighbourhoods do. */
+function isCoreWanted({ incumbent: { best }, options, budget }: Session): boolean {
+  return options.besideSearch === true && !budget.work && best !== undefined && maySplit(best.steps.length);
+}
+
 async function lead(session: Session): Promise<void> {
   const { incumbent, size, options } = session;
   if (size <= TINY) return solveTiny(session);
+  // Beside a search that has found no plan, the difficulty is in the details that flows leave out.
+  const hasFlowed = suitsFlow(session) && (incumbent.best || !options.besideSearch) && (await solveFlows(session));
   if (!incumbent.best) await findPlan(session);
-  else if (size > PROOF_FIRST && !(options.workers === 1 && (await placeOnAnyHost(session))))
+  else if (
+    size > PROOF_FIRST &&
+    !hasFlowed &&
+    !isCoreWanted(session) &&
+    !(options.workers === 1 && (await placeOnAnyHost(session)))
+  )
     await placeShortlist(session, 0, SHARE.shortlist);
   if (size > PROOF_FIRST && !options.besideSearch) await improve(session, 'while it pays');
   await prove(session);
@@ -94,16 +107,14 @@ async function lead(session: Session): Promise<void> {
  */
 export async function runModels(incumbent: Incumbent, budget: Budget, options: ModelOptions): Promise<void> {
   const session = new Session(incumbent, budget, options, () => incumbent.settled);
-  const helpers = range(budget.work || session.size <= TINY ? 0 : options.workers - 1);
+  const helpers = range(budget.work || session.size <= TINY || isCoreWanted(session) ? 0 : options.workers - 1);
   const help = async (helper: number): Promise<void> => {
     if (helper === 0 && (await placeOnAnyHost(session))) return;
     if (!incumbent.best) await placeShortlist(session, 1 + helper, SHARE.shortlist);
   };
-  const until = (): Until => {
-    const isCoreWanted = budget.work || !incumbent.best || maySplit(incumbent.best.steps.length);
-    return options.besideSearch && isCoreWanted ? 'while it pays' : 'to the end';
+  const goOn = async (): Promise<void> => {
+    if (isCoreWanted(session)) return;
+    await improve(session, options.besideSearch && (budget.work || !incumbent.best) ? 'while it pays' : 'to the end');
   };
-  await session.run(() =>
-    Promise.all([lead(session), ...helpers.map(help)].map((first) => first.then(() => improve(session, until())))),
-  );
+  await session.run(() => Promise.all([lead(session), ...helpers.map(help)].map((first) => first.then(goOn))));
 }

@@ -26,6 +26,7 @@ const MOST_ACTIONS_TO_KICK = 60;
 const KICK_ROUND = 300;
 /** The kicks together get this many times the tries of that fruitless round. */
 const KICK_EFFORT = 2;
+const DRAFT_ROUND = 1000;
 const POLISH_SHARE = 0.25;
 /** The point of the cooling schedule from which a good plan is polished, not melted. */
 const NEARLY_COLD = 0.8;
@@ -177,6 +178,12 @@ export class LocalSearch {
       triesPerMs = (this.tries - begunTries) / (performance.now() - begunMs);
       if (this.judge.best === before) yield* this.kicks(budget, KICK_EFFORT * (this.tries - begunTries));
     }
+  }
+
+  /** Mends and polishes a draft from elsewhere, which may beat the best plan only once it is timed well. */
+  *polish(draft: readonly Step[], budget: Budget): Search {
+    this.candidate.adopt(routesOf(draft, false), false);
+    yield* this.cool(budget, DRAFT_ROUND * this.actions, NEARLY_COLD);
   }
 
   /** Knocks the best plan out of its rut again and again, for about so many tries. */

@@ -16,6 +16,7 @@ export const STAGE_NAMES: Readonly<Record<Stage, string>> = {
   'first-plan': 'the first-plan heuristic',
   'local-search': 'local search',
   'branch-and-bound': 'branch and bound',
+  'flow-model': 'the flow model',
   'placement-model': 'the placement model',
   'schedule-model': 'the schedule model',
 };

@@ -6,14 +6,16 @@ import { mayResumeLocally, quickestChangeSeconds } from '../earliest.ts';
 import { obligationsOf } from '../obligations.ts';
 import { unavoidableBoots } from '../power.ts';
 import { leastWait, slotsOf } from '../queues.ts';
+import { leastOf, sortBySize } from '../sizes.ts';
 import { spreadDimensions } from '../spreads.ts';
-import { sortBySize } from './sizes.ts';
-import type { Alternative, Amounts, Arrival, Decomposition, Departure, HostPart } from './types.ts';
+import type { Alternative, Amounts, Arrival, Decomposition, Departure, HostPart, Size } from './types.ts';
 
 /** A host's further gatherings and rivalries are left out, which only loosens the bound. */
 const MOST_GATHERINGS = 4;
 const MOST_SPREADS = 2;
 const MOST_ALTERNATIVES = 64;
+/** More tolls than this would be slow to settle, and each host would weigh too many arrivals. */
+const MOST_SIZES = 16;
 /** Stands for no limit, where Infinity would spoil a product. */
 const AMPLE = 2 ** 50;
 
@@ -21,7 +23,7 @@ const keepsRunning = (problem: Problem, vm: number): boolean =>
   problem.wanted[vm] === 'running' && !changesState(problem, vm);
 
 /** The sets of running VMs that must end on one host. No VM is in two. */
-function gatheringsOf(problem: Problem): (readonly number[])[] {
+export function gatheringsOf(problem: Problem): (readonly number[])[] {
   const taken = new Set<number>();
   const counts = new Int32Array(problem.cluster.hosts.length);
   return problem.primitives.flatMap((each) => {
@@ -74,13 +76,19 @@ export function decompose(problem: Problem): Decomposition {
     wanted[vm] === 'running' &&
     mayResumeLocally(problem, vm) &&
     seconds.resumeLocal[vm] < seconds.resumeRemote[vm];
-  const { sizes, sizeOf } = sortBySize(
-    problem,
-    dimensions,
-    range(origin.length)
-      .filter((vm) => wanted[vm] === 'running' && !gatheringOf.has(vm))
-      .map((vm) => ({ vm, waitsForRoom: !queues(vm), isNewcomer: changesState(problem, vm) && !prefersHome(vm) })),
-  );
+  const travellers = range(origin.length).filter((vm) => wanted[vm] === 'running' && !gatheringOf.has(vm));
+  const byWait = [travellers.filter(queues), travellers.filter((vm) => !queues(vm))];
+  const sizeOf = new Int32Array(origin.length).fill(-1);
+  const sizes = sortBySize(problem, dimensions, byWait, { most: MOST_SIZES }).map((vms, size): Size => {
+    for (const vm of vms) sizeOf[vm] = size;
+    return {
+      amounts: dimensions.map(({ landing }) => leastOf(vms, (vm) => landing[vm])),
+      waitsForRoom: !queues(vms[0]),
+      count: vms.length,
+      newcomers: vms.filter((vm) => changesState(problem, vm) && !prefersHome(vm)).length,
+      seconds: sumOf(vms, (vm) => seconds.migrate[vm]) / vms.length,
+    };
+  });
 
   const departure = (vm: number, fields: Partial<Departure>): Departure => ({
     vm,

@@ -41,9 +41,6 @@ interface Output {
   readonly score: number;
 }
 
-/** What a MIP solver's arithmetic may be off by, as a share of its bound. */
-const TOLERANCE = 1e-6;
-
 function decode(subproblem: Subproblem, kinds: readonly Kind[], { count, ends_powered, score }: Output): Placement {
   const { problem } = subproblem;
   const { origin } = problem;
@@ -140,6 +137,6 @@ export function placementInstance(
       cost_weight: Number(breaksTies),
     },
     decode: (output) => decode(subproblem, kinds, output as Output),
-    scoreBound: (bound) => Math.floor(Math.ceil(bound - Math.abs(bound) * TOLERANCE - TOLERANCE) / scoreWeight),
+    scoreBound: (bound) => Math.floor(bound / scoreWeight),
   };
 }

@@ -10,6 +10,8 @@ import type { Message, Run } from './run.ts';
 declare const WebAssembly: { compile(bytes: Uint8Array): Promise<object> };
 
 const START_UP_TIMEOUT_MS = 60_000;
+/** A row of HiGHS's progress: a letter for a new solution, three counts of nodes, the share explored, and the bound. */
+const HIGHS_PROGRESS = /^ [A-Za-z ] +(?:\d+[km]? +){3}[\d.]+% +(\S+) /;
 const require = createRequire(import.meta.url);
 let compiling: Promise<object> | undefined;
 
@@ -23,10 +25,12 @@ async function compile(): Promise<object> {
   return WebAssembly.compile(bytes).finally(() => setFlagsFromString('--wasm-dynamic-tiering'));
 }
 
-/** When Chuffed refutes a model while reading it, it prints its verdict and exits, past MiniZinc's JSON stream. */
+/** What the solvers say past MiniZinc's JSON stream: HiGHS its bound, and Chuffed that it has refuted a model while reading it. */
 function translated(message: Message): Message {
-  const refuted = message.type === 'stdout' && message.value.trim() === '=====UNSATISFIABLE=====';
-  return refuted ? { type: 'status', status: 'UNSATISFIABLE' } : message;
+  if (message.type !== 'stdout' && message.type !== 'stderr') return message;
+  const progress = HIGHS_PROGRESS.exec(message.value);
+  if (progress) return { type: 'statistics', statistics: { objectiveBound: Number(progress[1]) } };
+  return message.value.trim() === '=====UNSATISFIABLE=====' ? { type: 'status', status: 'UNSATISFIABLE' } : message;
 }
 
 /** Runs the WebAssembly build in a worker of its own: Chuffed gives wrong answers in one that has been used before. */

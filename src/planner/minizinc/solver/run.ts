@@ -1,4 +1,4 @@
-export type ModelName = 'placement' | 'schedule';
+export type ModelName = 'flow' | 'placement' | 'schedule';
 
 /** The lines of MiniZinc's `--json-stream` that matter here, and the start and end of a run. */
 export type Message =

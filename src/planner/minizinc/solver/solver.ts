@@ -19,6 +19,10 @@ export interface Instance<Solution> {
   readonly decode: (output: unknown) => Solution;
   /** A MIP solver may stop within this share of its bound. Such a solve proves nothing. */
   readonly gap?: number;
+  /** The data rules out objectives from this up. A MIP solver prunes better if it is told so too. */
+  readonly below?: number;
+  /** For a large model whose linear relaxation is tight, which is solved sooner than it is presolved. */
+  readonly skipsPresolve?: boolean;
 }
 
 export interface Outcome<Solution> {
@@ -30,12 +34,14 @@ export interface Outcome<Solution> {
 export interface Listeners<Solution> {
   /** Hears of each better solution, and may end the solve by aborting its budget. */
   readonly onSolution?: (solution: Solution) => void;
-  /** Hears what a MIP solver has proved of the objective so far. */
+  /** Hears what a MIP solver has proved of the objective so far, as a whole number. */
   readonly onBound?: (objectiveBound: number) => void;
 }
 
-/** HiGHS gives its last bound only if it stops by itself, so it gets this share of the time, less a margin. */
+/** A MIP solver on the PATH gives its last bound only if it stops by itself, so it gets this share of the time, less a margin. */
 const WIND_DOWN = { share: 0.9, marginMs: 150 };
+/** What a MIP solver's arithmetic may be off by, as a share of its bound. */
+const TOLERANCE = 1e-6;
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 /** Of the solvers, only Gecode can stop after an amount of work. The embedded one is built in, and takes its own flags. */
@@ -46,18 +52,22 @@ function workFlags({ failsPerSolve }: WorkBudget, solver: string | undefined): s
   return ['--solver', solver, '--fzn-flags', `-fail ${fails}`];
 }
 
-function timedFlags({ model, gap = 0 }: Instance<unknown>, remainingMs: number, solver: string | undefined): string[] {
+function highsFlags({ gap = 0, below = Infinity, skipsPresolve }: Instance<unknown>): string[] {
+  const flags = ['--solver', 'highs', '--absGap', '0.99', '--relGap', `${gap}`];
+  // It overruns a time limit by seconds, so it gets none, and its bounds are read from its progress.
+  flags.push('--verbose-solving', '--highs-mip_min_logging_interval', '0.1');
+  if (below < Infinity) flags.push('--highs-objective_bound', `${below - 0.5}`);
+  if (skipsPresolve) flags.push('--highs-presolve', 'off');
+  return flags;
+}
+
+function timedFlags(instance: Instance<unknown>, remainingMs: number, solver: string | undefined): string[] {
+  const isLinear = instance.model !== 'schedule';
   // With --sbps Chuffed searches near its best solution, which at first is the known plan.
-  const embedded = {
-    placement: ['highs', '--absGap', '0.99', '--relGap', `${gap}`],
-    schedule: ['chuffed', '--free-search', '--sbps'],
-  };
+  if (solver === undefined) return isLinear ? highsFlags(instance) : ['--solver', 'chuffed', '--free-search', '--sbps'];
   const limitMs = Math.floor(Math.min(LONGEST_TIMER_MS, remainingMs) * WIND_DOWN.share - WIND_DOWN.marginMs);
-  return [
-    '--solver',
-    ...(solver === undefined ? embedded[model] : [solver, '--free-search']),
-    ...(model === 'placement' ? ['--statistics', '--time-limit', `${Math.max(1, limitMs)}`] : []),
-  ];
+  const bounding = isLinear ? ['--statistics', '--time-limit', `${Math.max(1, limitMs)}`] : [];
+  return ['--solver', solver, '--free-search', ...bounding];
 }
 
 /** Spends one solve of the budget, and returns by its deadline or as soon as it is aborted, whatever the solver does. */
@@ -98,8 +108,8 @@ export async function solve<Solution>(
     } else if (message.type === 'status') {
       outcome = { ...outcome, complete: ['OPTIMAL_SOLUTION', 'UNSATISFIABLE'].includes(message.status) };
     } else if (message.type === 'statistics') {
-      const { objectiveBound } = message.statistics;
-      if (Number.isFinite(objectiveBound)) onBound?.(objectiveBound!);
+      const { objectiveBound: bound = NaN } = message.statistics;
+      if (Number.isFinite(bound)) onBound?.(Math.ceil(bound - Math.abs(bound) * TOLERANCE - TOLERANCE));
     } else if (message.type === 'stderr') log += message.value;
     else if (message.type === 'error') fail(message.message);
     else if (message.type === 'exit' && message.code !== 0) fail(log);

@@ -10,7 +10,7 @@ const REGION_MS = 2500;
 /** So many solves in a row may gain nothing before the core is better used for something else. */
 const FRUITLESS_SOLVES = 2;
 
-export type Until = 'while it pays' | 'to the end';
+type Until = 'while it pays' | 'to the end';
 
 /** Regions grow for as long as the solver finishes them. */
 function replacer(session: Session): (base: readonly Step[]) => Promise<void> {

@@ -20,6 +20,8 @@ export interface ModelOptions {
   readonly besideSearch?: boolean;
   /** Hears of each end state of the placement model that is the best plan's, or could lead to a first: every VM's host, or -1. */
   readonly onPlacement?: (hosts: Int32Array) => void;
+  /** Hears of the actions of each flow that is cheaper than the best plan. They may not be a valid plan. */
+  readonly onDraft?: (steps: readonly Step[]) => void;
 }
 
 export const POLL_MS = 20;
@@ -96,9 +98,9 @@ export class Session {
   }
 
   /** Offers the plan that leads straight to an end state, and has the local search start from there too. */
-  offerEndState(steps: readonly Step[]): void {
+  offerEndState(steps: readonly Step[], foundBy: Stage = 'placement-model'): void {
     const { problem, options } = this;
-    const isKept = [steps, ...timed(problem, steps)].map((each) => this.offer(each, 'placement-model'));
+    const isKept = [steps, ...timed(problem, steps)].map((each) => this.offer(each, foundBy));
     if (!this.incumbent.best || isKept.includes(true)) options.onPlacement?.(finalHosts(problem, steps));
   }
 

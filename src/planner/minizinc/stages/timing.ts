@@ -18,12 +18,12 @@ export function timed(problem: Problem, steps: readonly Step[]): Step[][] {
   const plan = new Candidate(withPowerOf(problem, steps), false);
   const routes = routesOf(steps, true);
   // Migrations make room for others, so the first way lets them go before every start and resume.
-  return [true, false].flatMap((migrationsFirst) => {
+  return ['migrations first', 'in order', 'on time'].flatMap((way) => {
     const ranked = routes.map((route) => {
-      const start = migrationsFirst && plan.space.action[route.vm] !== 'migrate' ? 1 : route.start;
+      const start = way === 'migrations first' && plan.space.action[route.vm] !== 'migrate' ? 1 : route.start;
       return { ...route, rank: start + problem.seconds.migrate[route.vm] / 1024 };
     });
-    plan.adopt(ranked, true);
+    plan.adopt(ranked, way !== 'on time');
     const timing = plan.steps();
     return timing ? [timing] : [];
   });

@@ -1,0 +1,90 @@
+/** Where the flow model's periods start. It is exact if every action starts with one, and each makes it larger. */
+import { append, largest } from '../../../core/collections.ts';
+import type { Step } from '../../../core/problem.ts';
+import { obligedSeconds } from '../../bounds/earliest.ts';
+import { roundDown } from '../../bounds/rounding.ts';
+import { likelyActors } from '../../bounds/sizes.ts';
+import { nativesOf } from '../../loads.ts';
+import { runs } from '../subproblem/scope.ts';
+import type { Network } from './network.ts';
+import { untilOf } from './streams.ts';
+import type { Flow } from './decode.ts';
+
+/** An action's end is a time at which another could start. It weighs this much against one at which an action does. */
+const END_WEIGHT = 0.25;
+
+/** How much later than a known plan's last start its last period begins. */
+const CLOSING = 1.25;
+
+interface Moment {
+  readonly time: number;
+  readonly weight: number;
+}
+
+/** Adds starts to `periods`, up to `count` in all. Early times are told apart more finely, since more happens then. */
+function withMoments(periods: readonly number[], moments: readonly Moment[], count: number): number[] {
+  const all = [...periods.map((time) => ({ time, weight: END_WEIGHT })), ...moments].map((moment) => ({
+    ...moment,
+    values: [Math.sqrt(moment.time)],
+  }));
+  const groups = periods.map((start, at) => all.filter(({ time }) => start <= time && !(time >= periods[at + 1])));
+  return roundDown(groups, count)
+    .map((members) => members.reduce((least, { time }) => Math.min(least, time), Infinity))
+    .sort((a, b) => a - b);
+}
+
+const startsOf = (steps: readonly Step[]): Moment[] => steps.map(({ start }) => ({ time: start, weight: 1 }));
+
+/** Up to `count` periods for plans that are like a `known` one, if there is one. */
+export function firstPeriods(
+  { problem, streams }: Network,
+  known: readonly Step[] | undefined,
+  count: number,
+): number[] {
+  const quickest = Math.min(...streams.map(({ seconds }) => seconds));
+  // The last period has no slots, and all the room of the end state. It should begin after the last start, but not long after.
+  const last = known ? Math.ceil(CLOSING * (largest(known.map(({ start }) => start)) + quickest)) : Infinity;
+  const ends =
+    known?.filter(({ vm }) => vm >= 0 && runs(problem, vm)).map(({ end }) => end) ??
+    likelyActors(problem)
+      .filter((vm) => runs(problem, vm))
+      .map((vm) => obligedSeconds(problem, vm) || problem.seconds.migrate[vm]);
+  const moments = [...startsOf(known ?? []), ...ends.map((time) => ({ time, weight: END_WEIGHT }))];
+  moments.push(...streams.map(({ seconds }) => ({ time: seconds, weight: known ? 1 : END_WEIGHT })));
+  const closing = moments.reduce((least, { time }) => (time >= last ? Math.min(least, time) : least), 2 * last);
+  return withMoments(
+    [0],
+    moments.map(({ time, weight }) => ({ time: Math.min(time, closing), weight })),
+    count,
+  );
+}
+
+/**
+ * Up to `count` periods in which a flow could not do as it did. It may have started an action on a host with a period,
+ * in the room or the slot of one that ended only during that period.
+ */
+export function finerPeriods(
+  { problem }: Network,
+  periods: readonly number[],
+  flow: Flow,
+  known: readonly Step[],
+  count: number,
+): number[] {
+  const [starts, ends] = [new Map<number, number[]>(), new Map<number, number[]>()];
+  for (const { host, start, seconds, migrates } of [...flow.leaving, ...flow.arriving]) {
+    append(starts, host, start);
+    if (migrates) append(ends, host, start + seconds);
+  }
+  const moments = [...starts].flatMap(([host, own]) => {
+    const endings = nativesOf(problem)
+      [host].filter((vm) => runs(problem, vm))
+      .map((vm) => untilOf(problem, vm));
+    return [...new Set([...(ends.get(host) ?? []), ...endings.filter(Number.isFinite)])].map((time) => {
+      const start = periods.findLast((each) => each <= time);
+      return { time, weight: own.filter((each) => each === start).length };
+    });
+  });
+  const cheats = moments.filter(({ time, weight }) => weight > 0 && !periods.includes(time));
+  if (cheats.length === 0) return [...periods];
+  return withMoments(periods, [...cheats, ...startsOf(known)], count);
+}

@@ -1,0 +1,105 @@
+/** The flow model, solved with ever finer periods and streams. Each solve gives a bound, and end states to give times to. */
+import { largest, sumOf } from '../../../core/collections.ts';
+import type { Problem } from '../../../core/problem.ts';
+import { likelyActors } from '../../bounds/sizes.ts';
+import type { Incumbent } from '../../incumbent.ts';
+import { isSlotLimit } from '../../search/space.ts';
+import { UNLIMITED } from '../data/dzn.ts';
+import { flowInstance } from '../flow/data.ts';
+import type { Flow } from '../flow/decode.ts';
+import { stepsOf } from '../flow/matching.ts';
+import { networkOf, type Network } from '../flow/network.ts';
+import { finerPeriods, firstPeriods } from '../flow/periods.ts';
+import { measuresOf, sortIntoStreams } from '../flow/streams.ts';
+import type { Session } from './session.ts';
+
+/** A variable counts one departure or arrival in one period. The embedded build solves the first number of them in about 3 s. */
+const VARIABLES = { first: 3000, firstPerSecond: 300, growth: 1.75, most: 20_000, toPresolve: 1500 };
+const PERIODS = { least: 3, first: 9, more: 5 };
+/** Periods that hide more than this share of the gap in the best plan's waits are unlikely to narrow it. */
+const MOST_HIDDEN = 0.8;
+const MOST_STREAMS = 12;
+const MOST_HOSTS = 100;
+/** Larger amounts would strain a solver's tolerances. */
+const LARGEST_AMOUNT = 1e7;
+/** One solve may take this long, or this share of what is left. */
+const SOLVE = { ms: 10_000, share: 0.5 };
+
+/** Whether the model knows what makes this problem's plans dear. Its bound holds for any, but would be weak. */
+export function suitsFlow({ problem, budget, options }: Session): boolean {
+  const known = ['allowedHosts', 'pinned', 'limit', 'disjoint', 'sameGroup'];
+  const isLinearSolver = !budget.work && !/gecode|chuffed/.test(options.solver ?? '');
+  return (
+    isLinearSolver &&
+    problem.objective === 'cost' &&
+    problem.cluster.hosts.length <= MOST_HOSTS &&
+    problem.network.linkMbps.length === 0 &&
+    problem.primitives.every((each) => known.includes(each.kind) || isSlotLimit(each)) &&
+    isCountable(problem)
+  );
+}
+
+function isCountable(problem: Problem): boolean {
+  const amounts = measuresOf(problem).flatMap(({ weights }) => [largest(weights!.now), largest(weights!.next)]);
+  const longest = largest(Object.values(problem.seconds).map(largest));
+  return largest(amounts) <= LARGEST_AMOUNT && longest * problem.origin.length < UNLIMITED;
+}
+
+const widthOf = ({ departures, arrivals }: Network): number =>
+  sumOf([...departures, ...arrivals], ({ length }) => length);
+
+/** Gives the cheapest flow, if the solver finished and that is cheaper than the best plan. */
+async function solveFlow(session: Session, network: Network, periods: readonly number[]): Promise<Flow | undefined> {
+  const { incumbent, budget, options, bestScore: below } = session;
+  const onBound = (bound: number): void => incumbent.raiseBound(Math.min(below, bound), 'flow-model');
+  const onSolution = (flow: Flow): void => {
+    const steps = stepsOf(network, flow);
+    session.offerEndState(steps, 'flow-model');
+    if (flow.cost < session.bestScore) options.onDraft?.(steps);
+  };
+  const instance = {
+    ...flowInstance(network, periods, below),
+    skipsPresolve: widthOf(network) * periods.length > VARIABLES.toPresolve,
+  };
+  const slice = session.slice(Math.max(SOLVE.ms, SOLVE.share * budget.remainingMs));
+  const { complete, best } = await session.solve(instance, slice, { onSolution, onBound });
+  if (complete) onBound(best?.cost ?? below);
+  return complete ? best : undefined;
+}
+
+function isTooCoarse({ best, lowerBound }: Incumbent, periods: readonly number[]): boolean {
+  const hidden = sumOf(best?.steps ?? [], ({ start }) => start - periods.findLast((each) => each <= start)!);
+  return best !== undefined && hidden > MOST_HIDDEN * (best.score - lowerBound);
+}
+
+/** Goes on while each solve finishes and shows where the model was too coarse. False if the problem is too large for it. */
+export async function solveFlows(session: Session): Promise<boolean> {
+  const { problem, incumbent, budget } = session;
+  const expected = new Set(likelyActors(problem));
+  const networkNow = (): Network => {
+    for (const { vm } of incumbent.best?.steps ?? []) expected.add(vm);
+    return networkOf(problem, sortIntoStreams(problem, expected, MOST_STREAMS));
+  };
+  let network = networkNow();
+  let variables = Math.max(VARIABLES.first, (VARIABLES.firstPerSecond * budget.remainingMs) / 1000);
+  const affordable = (wanted: number): number =>
+    Math.min(wanted, Math.round(Math.min(VARIABLES.most, variables) / widthOf(network)));
+  if (network.streams.length === 0 || affordable(PERIODS.first) < PERIODS.least - 1) return false;
+  let periods = firstPeriods(network, incumbent.best?.steps, Math.max(PERIODS.least, affordable(PERIODS.first)));
+  if (affordable(PERIODS.first) < PERIODS.first && isTooCoarse(incumbent, periods)) return false;
+  for (let flow; (flow = await solveFlow(session, network, periods)) && session.goesOn();) {
+    for (const { vm } of stepsOf(network, flow)) expected.add(vm);
+    variables *= VARIABLES.growth;
+    const finer = finerPeriods(
+      network,
+      periods,
+      flow,
+      incumbent.best?.steps ?? [],
+      affordable(periods.length + PERIODS.more),
+    );
+    const before = JSON.stringify([network.streams, periods]);
+    [network, periods] = [networkNow(), finer];
+    if (JSON.stringify([network.streams, periods]) === before) break;
+  }
+  return true;
+}
