@@ -64,3 +64,5 @@ try {
   if (error instanceof CommandFailure) process.exitCode = error.status;
   else process.exitCode = error instanceof InputError ? EXIT.badInput : EXIT.failed;
 }
+// Once all is written and closed, this spares Node taking a large heap apart.
+process.once('beforeExit', () => process.exit());
