@@ -129,6 +129,12 @@ test.each(['hotspots', 'affinity', 'consolidate'])('%s on four hosts is proved w
   }
 });
 
+test.each([1, 2])('the first plan for many hosts to power off has the queues of the bound, seed %i', async (seed) => {
+  const text = JSON.stringify(everydayCluster('consolidate', 60, seed));
+  const { cluster, goal } = await parseProblemFile({ path: 'cluster.json', text } as any);
+  expect((await plan(cluster, goal, searchOnly())).plan).toMatchObject({ status: 'optimal', foundBy: 'first-plan' });
+});
+
 describe('refuted with no search', () => {
   const pair = [vm('a', 2, 'h0'), vm('b', 2, 'h1')];
   const trio = [...pair, vm('c', 2, 'h1')];

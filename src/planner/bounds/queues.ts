@@ -2,6 +2,7 @@
 import { append, largest, memoize, sumOf } from '../../core/collections.ts';
 import type { Problem } from '../../core/problem.ts';
 import { obligationsOf, one } from './obligations.ts';
+import { domainsOf } from '../domains.ts';
 
 /** The search for the best split of one host's departures among its slots stops after this many tries. */
 const MOST_SPLITS = 2000;
@@ -25,16 +26,18 @@ export function leastSpan(durations: readonly number[], slots: number): number {
 }
 
 /**
- * The least of a queue's total wait plus the time at which it is over, which is when an emptied host may be powered off.
+ * The queue with the least total wait plus the time at which it is over, which is when an emptied host may be powered off.
  * Shortest first is not always best for that, so this is a branch and bound over the slot that each migration takes.
+ * It gives the slots of the migrations, longest first, in the best queue that it found, and a sum that none beats.
  */
-export function leastWaitAndSpan(durations: readonly number[], slots: number): number {
-  const span = leastSpan(durations, slots);
-  const floor = leastWait(durations, slots) + span;
-  if (slots === 1 || durations.length <= slots) return floor;
-  const longestFirst = durations.toSorted((a, b) => b - a);
+function quickestEmptying(longestFirst: readonly number[], slots: number): { slotOf: number[]; least: number } {
+  const span = leastSpan(longestFirst, slots);
+  const floor = leastWait(longestFirst, slots) + span;
+  let slotOf = longestFirst.map((_, at) => at % slots);
+  if (slots === 1 || longestFirst.length <= slots) return { slotOf, least: floor };
   const counts = new Int32Array(slots);
   const loads = new Float64Array(slots);
+  const trial = [...slotOf];
   let [best, tries] = [Infinity, 0];
   /** The wait that the migrations from `first` on cause, if each goes in front of the fewest others. */
   const waitFrom = (first: number): number => {
@@ -46,15 +49,16 @@ export function leastWaitAndSpan(durations: readonly number[], slots: number): n
     }
     return wait;
   };
-  const place = (at: number, wait: number, end: number, lastSlot: number): void => {
+  const place = (at: number, wait: number, end: number): void => {
     if (++tries > MOST_SPLITS || wait + waitFrom(at) + end >= best) return;
-    if (at === longestFirst.length) return void (best = wait + end);
+    if (at === longestFirst.length) return void ([best, slotOf] = [wait + end, [...trial]]);
     const seconds = longestFirst[at];
     // Equal migrations take slots in order, and empty slots are all alike.
-    for (let slot = seconds === longestFirst[at - 1] ? lastSlot : 0; slot < slots; slot++) {
+    for (let slot = seconds === longestFirst[at - 1] ? trial[at - 1] : 0; slot < slots; slot++) {
       if (slot > 0 && counts[slot - 1] === 0) break;
       loads[slot] += seconds;
-      place(at + 1, wait + seconds * counts[slot]++, Math.max(end, loads[slot]), slot);
+      trial[at] = slot;
+      place(at + 1, wait + seconds * counts[slot]++, Math.max(end, loads[slot]));
       loads[slot] -= seconds;
       counts[slot]--;
     }
@@ -62,8 +66,33 @@ export function leastWaitAndSpan(durations: readonly number[], slots: number): n
   longestFirst.forEach((seconds, at) => (loads[at % slots] += seconds));
   best = floor - span + largest(loads);
   loads.fill(0);
-  place(0, 0, span, 0);
-  return tries > MOST_SPLITS ? floor : best;
+  place(0, 0, span);
+  return { slotOf, least: tries > MOST_SPLITS ? floor : best };
+}
+
+export function leastWaitAndSpan(durations: readonly number[], slots: number): number {
+  return quickestEmptying(
+    durations.toSorted((a, b) => b - a),
+    slots,
+  ).least;
+}
+
+/** When each of the VMs that leave a host had best start, if nothing else takes its slots. The earliest comes first. */
+export function queueAt(problem: Problem, host: number, vms: readonly number[]): { vm: number; start: number }[] {
+  const { migrate } = problem.seconds;
+  const slots = slotsOf(problem);
+  const longestFirst = vms.toSorted((a, b) => migrate[b] - migrate[a] || b - a);
+  const slotOf = domainsOf(problem).wantedOff.has(host)
+    ? quickestEmptying(
+        longestFirst.map((vm) => migrate[vm]),
+        slots,
+      ).slotOf
+    : longestFirst.map((_, at) => at % slots);
+  const ends: number[] = [];
+  const turns = longestFirst.map((vm, at) => ({ vm, slot: slotOf[at] })).reverse();
+  return turns
+    .map(({ vm, slot }) => ({ vm, start: (ends[slot] = (ends[slot] ?? 0) + migrate[vm]) - migrate[vm] }))
+    .sort((a, b) => a.start - b.start);
 }
 
 export interface Queue {

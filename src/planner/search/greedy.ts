@@ -10,6 +10,7 @@ import type { Legs } from './timing/legs.ts';
 import { Slots } from './timing/slots.ts';
 import type { Space } from './space.ts';
 import { Strays } from './terms/terms.ts';
+import { queueAt } from '../bounds/queues.ts';
 
 /** A VM's scan of the hosts ends once this many could take it at once, or this many have been looked at. */
 const ENOUGH_CHOICES = 12;
@@ -22,7 +23,7 @@ const LAST_RESORT = 1e9;
 /** On a network of links, each earlier arrival on a host is guessed to delay the next by this many typical migrations. */
 const LINK_WAIT = 0.2;
 
-/** Builds a first plan. Each host's departures are queued shortest first, and then look for hosts that are free then. */
+/** Builds a first plan. Each host's departures are queued in their best order, and then look for hosts that are free then. */
 class GreedyPlacer {
   /** When each VM's migration is meant to start. */
   readonly starts = new Map<number, number>();
@@ -98,7 +99,7 @@ class GreedyPlacer {
     const queues = new Map<number, number[]>();
     for (const vm of movers) if (this.space.action[vm] === 'migrate') append(queues, origin[vm], vm);
     for (const [host, queue] of queues) {
-      for (const vm of queue.sort((a, b) => seconds.migrate[a] - seconds.migrate[b] || a - b)) {
+      for (const { vm } of queueAt(this.space.problem, host, queue)) {
         this.starts.set(vm, slots.earliestAt(2 * vm, host, 0, seconds.migrate[vm]));
         slots.book(2 * vm, host, NOWHERE, this.starts.get(vm)!, seconds.migrate[vm]);
       }

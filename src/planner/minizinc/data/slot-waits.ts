@@ -3,7 +3,7 @@ import { append, largest, memoize, sumOf } from '../../../core/collections.ts';
 import type { MigrationLimit } from '../../../core/primitives.ts';
 import type { Problem } from '../../../core/problem.ts';
 import { obligationsOf } from '../../bounds/obligations.ts';
-import { leastWait, leastWaitAndSpan } from '../../bounds/queues.ts';
+import { leastWait, leastWaitAndSpan, queueAt } from '../../bounds/queues.ts';
 import { changesState, nativesOf } from '../../loads.ts';
 import type { Subproblem } from '../subproblem/subproblem.ts';
 import { column, indexSet, type Data } from './dzn.ts';
@@ -21,21 +21,15 @@ const tightestLimit = memoize((problem: Problem): MigrationLimit | undefined =>
     .at(0),
 );
 
-/** When each VM's action is expected to start. Of the free VMs, those that must leave a host go shortest first, and others at once. */
+/** When each VM's action is expected to start. Of the free VMs, those that must leave a host go in their best order, and others at once. */
 export const expectedStartsOf = memoize((subproblem: Subproblem): ((vm: number) => number) => {
   const { problem } = subproblem;
-  const { migrate } = problem.seconds;
   const limit = tightestLimit(problem);
   const starts = new Map<number, number>();
   const queues = new Map<number, number[]>();
   for (const vm of limit?.per === 'host' ? obligationsOf(problem).evacuees.keys() : [])
     append(queues, problem.origin[vm], vm);
-  for (const queue of queues.values()) {
-    for (const [position, vm] of queue.sort((a, b) => migrate[a] - migrate[b]).entries()) {
-      const ahead: number | undefined = queue[position - limit!.max];
-      starts.set(vm, ahead === undefined ? 0 : starts.get(ahead)! + migrate[ahead]);
-    }
-  }
+  for (const [host, vms] of queues) for (const { vm, start } of queueAt(problem, host, vms)) starts.set(vm, start);
   return (vm) => (subproblem.isCommitted(vm) ? subproblem.stepsOf(vm)[0].start : (starts.get(vm) ?? 0));
 });
 
