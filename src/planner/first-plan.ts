@@ -12,10 +12,13 @@ export function drain<T>(search: Generator<void, T>): T {
   }
 }
 
+/** For each VM. Most greedy plans are mended in these, at less cost than an attempt to refute the goal. */
+const TRIES_BEFORE_DOUBT = 5;
+
 interface FirstEffort {
   readonly triesPerVm: number;
   readonly bestEffort?: boolean;
-  /** Called once if placing the VMs greedily gives no plan, before any search. It may settle the judge. */
+  /** Called once if placing the VMs greedily, and a few tries at mending that, give no plan. It may settle the judge. */
   readonly whenStuck?: () => void;
 }
 
@@ -34,7 +37,7 @@ export function* tryFirstPlan(
   for (const choice of powerChoices(problem)) {
     const bestBefore = judge.best;
     const search = new LocalSearch(choice, judge, random, bestEffort);
-    yield* search.firstPlan(budget, 0);
+    yield* search.firstPlan(budget, Math.min(triesPerVm, TRIES_BEFORE_DOUBT));
     if (!judge.best && !chosen) whenStuck?.();
     yield* search.firstPlan(budget, triesPerVm);
     if (!judge.best || judge.best !== bestBefore) chosen = search;
