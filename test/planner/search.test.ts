@@ -92,6 +92,31 @@ test('CPU is exceeded in passing only where nothing else works, and the plan say
   expect(avoided.plan.cost).toBeGreaterThan(forced.plan.cost);
 });
 
+test.each([
+  ['too small for either VM', 2, 0],
+  ['full', 16, 16],
+])('a swap finds the one spare host among 500 that are %s', async (_, memoryGiB, usedGiB) => {
+  const others = Array.from({ length: 500 }, (_, index) => host(`o${index}`, memoryGiB));
+  const hosts = [host('a', 9), host('b', 9), ...others, host('spare', 8)];
+  const fillers = usedGiB > 0 ? others.map(({ name }) => vm(`on-${name}`, usedGiB, name)) : [];
+  const vms = [vm('x', 8, 'a'), vm('y', 8, 'b'), vm('by-y', 1, 'a'), vm('by-x', 1, 'b'), ...fillers];
+  const stay = (name, on) => ({ fence: { vms: [name], hosts: [on] } });
+  const rules = [{ gather: ['x', 'by-x'] }, { gather: ['y', 'by-y'] }, stay('by-x', 'b'), stay('by-y', 'a')];
+  for (const seed of [1, 2, 3]) {
+    const result = await plan({ hosts, vms }, { rules }, { ...searchOnly(3000), seed });
+    expect(result.plan.actions.map(({ to }) => to).sort()).toEqual(['a', 'b', 'spare']);
+  }
+});
+
+test('a VM finds a partner to swap with among 500 hosts that are too small for it', async () => {
+  const hosts = [host('a', 12), ...Array.from({ length: 500 }, (_, index) => host(`o${index}`, 7)), host('b', 12)];
+  const vms = [vm('x', 8, 'a'), vm('y', 8, 'a'), vm('z', 6, 'b'), vm('w', 6, 'b')];
+  for (const seed of [1, 2, 3]) {
+    const result = await plan({ hosts, vms }, {}, { ...searchOnly(3000), seed });
+    expect(result.plan.actions).toHaveLength(3);
+  }
+});
+
 test('each action has its reason', async () => {
   const hosts = [host('a', 8), host('b', 8), host('c', 4)];
   const vms = [vm('x', 6, 'a'), vm('y', 4, 'b'), vm('new', 2, undefined, { job: 'j' })];
@@ -212,6 +237,24 @@ describe('the market', () => {
     trade(candidate, random);
     expect(destinations()).toEqual(before);
     expect(checkPlan(problem, buildGraph(problem, candidate.steps()))).toEqual([]);
+  });
+
+  test('places starts and resumes around the suspends of a context switch, at the cost that the offers said', async () => {
+    const { cluster, goal } = await read(everydayCluster('switch', 60, 1));
+    const problem = compile(cluster, goal);
+    const { candidate, random } = firstPlan(problem);
+    const before = candidate.worth;
+    const { best } = trade(candidate, random);
+    const steps = candidate.steps();
+    expect(checkPlan(problem, buildGraph(problem, steps))).toEqual([]);
+    expect(costOf(steps)).toBeLessThan(0.95 * before);
+    // The offers leave out what does not depend on them: the suspends, and starting or resuming away from the image.
+    const changes = steps.filter(({ kind }) => kind !== 'migrate');
+    const given = changes.reduce(
+      (sum, step) => sum + (step.kind === 'suspend' ? step.end : candidate.space.awayPrice[step.vm]),
+      0,
+    );
+    expect(costOf(steps) / (given + best.seconds)).toBeCloseTo(1, 1);
   });
 
   test('is used where VMs make way for others, and not where all have room', async () => {

@@ -55,7 +55,6 @@ export class Balancer {
     const { space, assignment } = this.candidate;
     this.secondsPerPoint = space.typicalSeconds / Math.min(MOST_MIGRATION_POINTS, MIGRATION_POINTS / this.hostCount);
     if (!atNoCost) space.perPenalty = this.secondsPerPoint;
-    assignment.roomWeight = 0;
     if (assignment.stakes) assignment.stakes.isPressed = false;
     this.candidate.faultWeight = PROHIBITIVE;
   }

@@ -23,6 +23,14 @@ const COLD_DECAY = 0.0005;
 /** The bounds of a weight, as multiples of the weight that it starts with. */
 const MIN_WEIGHT = 0.8;
 const MAX_WEIGHT = 1e6;
+/**
+ * Where room is dear, a plan may melt into more overloads than can be mended. So the least weight rises, up to a limit,
+ * while there are more than a few and this share for each action. That share falls to nothing as the search cools.
+ */
+const FEW_OVERLOADS = 2;
+const OVERLOAD_SHARE = 0.04;
+const FLOOR_STEP = 1.1;
+const HIGHEST_FLOOR = 8;
 /** A plan of up to so many actions is kept at every gain. */
 const FEW_ACTIONS = 200;
 
@@ -39,6 +47,7 @@ export class Annealer {
   private triesToSweep = 0;
   private triesToSave = 0;
   private unsaved = false;
+  private floor = MIN_WEIGHT;
 
   constructor(candidate: Candidate, random: Random) {
     this.candidate = candidate;
@@ -56,7 +65,6 @@ export class Annealer {
     const { assignment, legs } = candidate;
     const quenched = Math.min(1, (1 - cooled) / QUENCH);
     const temperature = candidate.space.typicalSeconds * HOT * (COLD / HOT) ** cooled * quenched;
-    assignment.roomWeight = quenched;
     if (assignment.stakes) assignment.stakes.isPressed = candidate.hasGlobalFaults;
     const faults = assignment.overloadedPlaces.items.length + assignment.unmetTerms.items.length;
     const focus = Math.min(0.5, (3 * (faults + 1)) / (legs.active.items.length + 1));
@@ -68,6 +76,9 @@ export class Annealer {
         mover.part.share * (legs.active.items.length + faults),
         roundTries / FEWEST_SWEEPS / TRIES_PER_ACTION,
       );
+      const tolerated = FEW_OVERLOADS + OVERLOAD_SHARE * (1 - cooled) * legs.active.items.length;
+      const floor = this.floor * FLOOR_STEP ** (assignment.invalidPlaces.items.length > tolerated ? 1 : -1);
+      this.floor = Math.min(HIGHEST_FLOOR, Math.max(MIN_WEIGHT, floor));
       this.reweigh(GROWTH, 1 - HOT_DECAY * (COLD_DECAY / HOT_DECAY) ** cooled, busy);
     }
   }
@@ -117,7 +128,7 @@ export class Annealer {
     const { assignment, space } = candidate;
     const { load, loadWeight, baseWeight, invalidPlaces, invalidTerms } = assignment;
     const adapt = (weight: number, faulty: boolean): number =>
-      faulty ? Math.min(MAX_WEIGHT * baseWeight, weight * growth) : Math.max(MIN_WEIGHT * baseWeight, weight * decay);
+      faulty ? Math.min(MAX_WEIGHT * baseWeight, weight * growth) : Math.max(this.floor * baseWeight, weight * decay);
     for (let place = 0, at = 0; place < space.placeCount; place++) {
       const invalid = invalidPlaces.has(place);
       for (let dimension = 0; dimension < space.width; dimension++, at++) {

@@ -17,12 +17,6 @@ const OVERLOAD_STEP = 0.15;
 /** In typical migrations: what a fault weighs at first, and what a best-effort search pays to mend one. */
 const FAULT_WEIGHT = 2;
 const MENDING_WORTH = 40;
-/** In a crowded cluster of so many hosts, room for a typical VM, and for up to a few, is worth a part of a migration. */
-const MANY_HOSTS = 100;
-const MOST_ROOM = 3;
-const ROOM_WORTH = 0.15;
-/** Until there is a first plan, room only breaks ties. */
-const TIE_BREAK = 0.01;
 
 const NO_TERMS: readonly Term[] = [];
 
@@ -73,8 +67,6 @@ export class Assignment {
   /** What a best-effort search pays for each unit of a fault that it may leave. Zero in a full search. */
   readonly mendingWorth: number;
   delta = 0;
-  /** From 1 to 0, how much usable room counts. It guides the search, and is no part of a plan's worth. */
-  roomWeight = TIE_BREAK;
   /** Whether a tentative change has made some rule's fault worse. */
   breaksRule = false;
   /** The VMs changed since the last commit, in order, with what they had before. A VM may recur. */
@@ -87,7 +79,6 @@ export class Assignment {
   readonly invalidTerms: IndexSet;
   readonly overloadedPlaces: IndexSet;
   readonly unmetTerms: IndexSet;
-  private readonly roomWorth: number;
   private readonly termsByVm: (Term[] | undefined)[];
   /** How much of `load` is of VMs that come from elsewhere. */
   private readonly landed: Float64Array;
@@ -97,7 +88,6 @@ export class Assignment {
     this.space = space;
     this.mendingWorth = bestEffort ? MENDING_WORTH * space.typicalSeconds : 0;
     this.baseWeight = FAULT_WEIGHT * (space.typicalSeconds + this.mendingWorth);
-    this.roomWorth = space.isCrowded && space.hostCount >= MANY_HOSTS ? ROOM_WORTH * space.typicalSeconds : 0;
     this.to = new Int32Array(vmCount).fill(NOWHERE);
     this.via = this.to.slice();
     this.hosts = this.to.slice();
@@ -203,10 +193,7 @@ export class Assignment {
     this.delta += this.space.price(vm, to, via) - this.space.price(vm, from, this.via[vm]);
     if (from !== to && from >= 0) this.delta += this.overloadChange(vm, from, -1);
     if (from !== to && to >= 0) this.delta += this.overloadChange(vm, to, 1);
-    const weighsRoom = this.roomWorth > 0 && from !== to;
-    if (weighsRoom) this.delta += this.roomValue(from) + this.roomValue(to);
     this.write(vm, to, via, rank);
-    if (weighsRoom) this.delta -= this.roomValue(from) + this.roomValue(to);
     if (this.stakes) this.delta += this.stakes.revalue();
   }
 
@@ -240,17 +227,6 @@ export class Assignment {
     this.delta = 0;
     this.stakes?.clear();
     this.breaksRule = false;
-  }
-
-  /** Room is of use only as far as a place has it in every dimension, so the search is drawn to strand little. */
-  private roomValue(place: number): number {
-    if (place < 0) return 0;
-    const { width, endCapacity, perTypicalVm } = this.space;
-    let room = MOST_ROOM;
-    for (let dimension = 0, at = place * width; dimension < width; dimension++, at++) {
-      room = Math.min(room, (endCapacity[at] - this.load[at]) * perTypicalVm[dimension]);
-    }
-    return room > 0 ? this.roomWeight * this.roomWorth * room : 0;
   }
 
   private undoLast(): void {

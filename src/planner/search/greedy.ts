@@ -36,6 +36,7 @@ class GreedyPlacer {
   private readonly enough: number;
   /** What each place would hold if nothing left it. */
   private readonly busyLoad: Float64Array;
+  private readonly load: Float64Array;
   private readonly allPlaces: readonly number[];
 
   constructor({ space, assignment, legs }: Candidate, random: Random) {
@@ -48,6 +49,7 @@ class GreedyPlacer {
     this.tightness = (space.isCrowded ? 1 : -1) * 1e-3;
     this.enough = assignment.terms.some(({ soft }) => soft) ? ENOUGH_WITH_PENALTIES : ENOUGH_CHOICES;
     this.busyLoad = space.restingLoad.slice();
+    this.load = new Float64Array(space.width);
     this.allPlaces = range(space.placeCount);
   }
 
@@ -206,9 +208,23 @@ class GreedyPlacer {
     const boot = space.bootSeconds[place] * (legs.into[place].length > 0 ? 1 : 2);
     const onLinks = space.problem.network.linkMbps.length > 0 && space.action[vm] === 'migrate';
     const queue = onLinks ? legs.into[place].length * space.typicalSeconds * LINK_WAIT : this.slotWait(vm, place);
-    if (legs.fits(2 * vm, place, this.busyLoad, place * space.width)) return boot + queue;
-    const soonest = legs.outOf[place].reduce((least, leg) => Math.min(least, legs.seconds[leg]), Infinity);
-    return boot + queue + (soonest < Infinity ? soonest : space.typicalSeconds);
+    return boot + queue + this.roomWait(vm, place);
+  }
+
+  /** When enough of the place's departures would have ended, if each began at once. */
+  private roomWait(vm: number, place: number): number {
+    const { space, legs, load } = this;
+    for (let dimension = 0; dimension < space.width; dimension++)
+      load[dimension] = this.busyLoad[place * space.width + dimension];
+    let time = 0;
+    while (!legs.fits(2 * vm, place, load, 0)) {
+      let next = Infinity;
+      for (const leg of legs.outOf[place]) if (legs.seconds[leg] > time) next = Math.min(next, legs.seconds[leg]);
+      if (next === Infinity) return time + space.typicalSeconds;
+      time = next;
+      for (const leg of legs.outOf[place]) if (legs.seconds[leg] === time) legs.leave(leg, load, 0);
+    }
+    return time;
   }
 
   private spareShare(vm: number, place: number): number {

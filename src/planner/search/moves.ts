@@ -2,6 +2,7 @@ import { NOWHERE } from '../../core/problem.ts';
 import type { Random } from '../../core/random.ts';
 import type { Assignment } from './assignment.ts';
 import type { Candidate } from './candidate.ts';
+import { HostsBySize } from './hosts-by-size.ts';
 import { Isolation } from './terms/isolation.ts';
 import { vmOfLeg, type Legs } from './timing/legs.ts';
 import { wholeOf, type Part } from './parallel/parts.ts';
@@ -12,10 +13,15 @@ const MAX_CHAIN = 5;
 /** How many of a host's VMs are weighed for eviction, and how many hosts are sampled for a VM. */
 const MAX_EVICTEES = 24;
 const MAX_SAMPLES = 8;
+/** How many hosts are looked at for a pivot that would break a cycle of waits. */
+const MAX_PIVOTS = 2000;
 /** Shares of the tries: those that move a bystander, those that call a migration off, and evictions within the chain. */
 const BYSTANDER_SHARE = 0.15;
 const HOME_SHARE = 0.5;
 const RELATED_SHARE = 0.82;
+/** For a VM that must stay with others, the tries that move them all, and of those the ones to the origin of one of them. */
+const PARTY_SHARE = 0.5;
+const PARTY_HOME_SHARE = 0.8;
 /** The share of an eviction's overload that counts, since the next link of the chain may yet relieve it. */
 const OVERLOAD_DISCOUNT = 0.45;
 /** A chain is given up once it is this many typical migrations too dear. */
@@ -36,6 +42,7 @@ export class Mover {
   private readonly space: Space;
   private readonly legs: Legs;
   private readonly random: Random;
+  private readonly hosts: HostsBySize;
   /** The places that the chain has touched. */
   private readonly related: number[] = [];
   private readonly lastChain: number[] = [];
@@ -46,6 +53,7 @@ export class Mover {
     this.space = candidate.space;
     this.legs = candidate.legs;
     this.random = random;
+    this.hosts = new HostsBySize(candidate.space);
     this.part = wholeOf(candidate.assignment);
   }
 
@@ -53,6 +61,7 @@ export class Mover {
   attempt(allowance: number, focus: number): boolean {
     const { random, assignment } = this;
     const faulty = assignment.overloadedPlaces.items.length + assignment.unmetTerms.items.length > 0;
+    while (this.related.length > 0) this.related.pop();
     let vm = -1;
     for (
       let draws = 1 / this.part.share;
@@ -66,13 +75,16 @@ export class Mover {
     const acts = this.legs.active.has(2 * vm);
     if (acts && kind < (this.candidate.exact ? 0.2 : 0.02)) return this.rerank(vm, allowance);
     if (kind > 0.98) return this.changePivot(vm, allowance);
-    if (kind > 0.9) {
+    if (kind > 1 - PARTY_SHARE) {
       const party = assignment.termsOf(vm).find((term) => term instanceof Strays);
-      if (party) return this.moveParty(party, this.anyPlace(vm), allowance);
+      // Moving a party between groups of hosts is dearer to try, and seldom pays.
+      if (party && (!party.primitive.groups || kind > 0.9)) return this.moveParty(party, vm, allowance);
     }
     const home = this.space.problem.origin[vm];
     const to = acts && home >= 0 && random.next() < HOME_SHARE ? home : this.promisingPlace(vm);
-    return to >= 0 && to !== assignment.to[vm] && this.mayEnd(vm, to) && this.chain(vm, to, allowance);
+    if (to < 0 || to === assignment.to[vm] || !this.mayEnd(vm, to)) return false;
+    this.shift(vm, to);
+    return this.chain(to, allowance);
   }
 
   /** A VM may always give up migrating. If it has to leave, a term charges for that. */
@@ -128,7 +140,7 @@ export class Mover {
   private anyPlace(vm: number): number {
     const { space, random } = this;
     if (space.action[vm] === 'suspend') return random.below(space.placeCount);
-    const candidates = space.domains.candidates(vm);
+    const candidates = this.hosts.of(vm);
     for (let draws = candidates.length > 0 ? 3 / this.part.share : 0; draws > 0; draws--) {
       const place = random.pick(candidates);
       if (this.part.hasPlace[place]) return place;
@@ -161,13 +173,12 @@ export class Mover {
     assignment.set(vm, to);
   }
 
-  private chain(vm: number, to: number, allowance: number): boolean {
-    const { assignment, candidate, related, random } = this;
-    while (related.length > 0) related.pop();
-    this.shift(vm, to);
-    for (let crowded = to; ;) {
+  /** Follows a change that may have crowded a place with evictions, and settles them all. */
+  private chain(crowded: number, allowance: number): boolean {
+    const { assignment, candidate, random } = this;
+    for (const longest = assignment.changed.length - 1 + MAX_CHAIN; ;) {
       const clashes = this.clashOf(assignment.changed.at(-1)!);
-      const mayGoOn = assignment.changed.length < MAX_CHAIN && (clashes || assignment.isOverloaded(crowded));
+      const mayGoOn = assignment.changed.length < longest && (clashes || assignment.isOverloaded(crowded));
       const margin = allowance - assignment.delta;
       if (margin >= 0 && (!mayGoOn || random.next() < 0.5)) return this.conclude(allowance);
       if (!mayGoOn) {
@@ -268,11 +279,24 @@ export class Mover {
     return this.candidate.settle(allowance);
   }
 
+  /** While there are faults, a cycle of waits may be all that is in the way, and the one spare host is worth looking for. */
+  private pivotFor(vm: number): number {
+    const { assignment, space, random } = this;
+    const hosts = assignment.changed.length > 0 && !this.candidate.valid ? this.hosts.of(vm) : [];
+    const first = random.below(hosts.length);
+    for (let offset = 0; offset < Math.min(hosts.length, MAX_PIVOTS); offset++) {
+      const host = hosts[(first + offset) % hosts.length];
+      if (assignment.overloadChange(vm, host, 1) === 0 && host !== assignment.to[vm] && space.mayPass(vm, host))
+        return host;
+    }
+    return this.promisingPlace(vm);
+  }
+
   /** Gives a VM a pivot, another one, or none. One that stays may step aside and come back. */
   private changePivot(vm: number, allowance: number): boolean {
     const { assignment, space, random } = this;
     const drops = assignment.via[vm] >= 0 && random.next() < 0.5;
-    const via = drops ? NOWHERE : this.promisingPlace(vm);
+    const via = drops ? NOWHERE : this.pivotFor(vm);
     const to = assignment.to[vm];
     const mayDetour = (term: Term): boolean =>
       !(term instanceof Strays || (term instanceof Clashes && !this.candidate.exact)) || !term.primitive.continuous;
@@ -292,9 +316,12 @@ export class Mover {
     return false;
   }
 
-  /** Moves VMs that must stay together into the group of `host`, all at once. */
-  private moveParty(party: Strays, host: number, allowance: number): boolean {
+  /** Moves VMs that must stay together into another group of hosts, all at once. Often one of them comes from there. */
+  private moveParty(party: Strays, leader: number, allowance: number): boolean {
     const { assignment, random, space } = this;
+    const home = space.problem.origin[random.pick(party.vms)];
+    const isAway = home >= 0 && home !== assignment.to[leader];
+    const host = isAway && random.next() < PARTY_HOME_SHARE ? home : this.anyPlace(leader);
     if (host < 0 || host >= space.hostCount) return false;
     const group = party.neighbours(host);
     for (const vm of party.vms) {
@@ -304,13 +331,11 @@ export class Mover {
       for (let offset = Math.min(group.length, MAX_EVICTEES); offset > 0; offset--) {
         const place = group[(first + offset) % group.length];
         if (!this.part.hasPlace[place] || !space.mayEnd(vm, place)) continue;
-        const change = assignment.probe(vm, place);
+        const change = group.length > 1 ? assignment.probe(vm, place) : 0;
         if (change < least) [best, least] = [place, change];
       }
-      if (best >= 0) assignment.set(vm, best);
+      if (best >= 0) this.shift(vm, best);
     }
-    if (assignment.delta - this.candidate.hiddenSavings() <= allowance) return this.candidate.settle(allowance);
-    assignment.undo();
-    return false;
+    return assignment.changed.length > 0 && this.chain(assignment.to[assignment.changed.at(-1)!], allowance);
   }
 }

@@ -1,48 +1,8 @@
 import { largest } from '../../../core/collections.ts';
-import type { Random } from '../../../core/random.ts';
 import type { Space } from '../space.ts';
 import type { Goods } from './goods.ts';
+import { END, NOW, SOON, STAGES, type Offer, type Trader } from './traders.ts';
 
-/** What one host offers to do: the VMs that it sends away, and the goods that it takes in. */
-export interface Offer {
-  readonly departures: readonly number[];
-  readonly arrivals: readonly number[];
-  /** Its part of the plan's cost: the durations of its departures, and the waits that it causes. */
-  readonly seconds: number;
-  /** The same for offers that differ only in the exact sizes that they take. */
-  readonly shape: number;
-}
-
-/** A host's room is three amounts in each dimension: at once, when its prompt departures have left, and in the end. */
-export const NOW = 0;
-export const SOON = 1;
-export const END = 2;
-export const STAGES = 3;
-
-export interface Trader {
-  readonly host: number;
-  /** The VMs that it may send away or keep. */
-  readonly vms: readonly number[];
-  /** False if nothing may come. Its departures then stay as they are. */
-  readonly isOpen: boolean;
-  /** With no trade, at `stage * width + dimension`. */
-  readonly room: Float64Array;
-  offer: Offer;
-  /** Good offers that it has thought of, each of a different shape. */
-  readonly known: Offer[];
-}
-
-/** A try makes up to so many random changes, and then up to so many more to make them fit. */
-const MOST_CHANGES = 4;
-const MOST_MENDS = 4;
-/** To make room, the best of up to so many VMs is sent away. */
-const MOST_DRAWS = 10;
-/** Shares of the tries that end by taking one more good and, of the others, by enlarging an arrival to fill the room. */
-const EXTRA_SHARE = 0.3;
-const ENLARGING_SHARE = 0.7;
-/** An arrival is changed for a size that is up to this many places away. An unsold good is looked for among so many. */
-const NEAR = 4;
-const UNSOLD_REACH = 32;
 /** More slots than this on a host are as good as no limit. */
 const MOST_SLOTS = 16;
 const MOST_ARRIVALS = 64;
@@ -52,32 +12,26 @@ export class Draft {
   /** Its seconds if nothing waits, plus the prices of what it sends, less those of what it takes. */
   leastPrice = 0;
   private durations = 0;
-  private trader!: Trader;
+  trader!: Trader;
   private readonly departures: Int32Array;
   private readonly arrivals = new Int32Array(MOST_ARRIVALS);
   /** When each prompt departure ends. */
   private readonly ends: Int32Array;
   /** When each of the host's migration slots is free, earliest first. It is empty if they are too many to matter. */
   private readonly lanes: Int32Array;
-  private leaving = 0;
-  private arriving = 0;
+  leaving = 0;
+  arriving = 0;
   private arrivingAtOnce = 0;
-  private readonly room: Float64Array;
+  readonly room: Float64Array;
   private readonly free: Float64Array;
   private readonly width: number;
   private readonly space: Space;
   private readonly goods: Goods;
-  private readonly prices: Float64Array;
-  private readonly excess: Int32Array;
-  private readonly random: Random;
   private readonly migrateSeconds: ArrayLike<number>;
 
-  constructor(space: Space, goods: Goods, prices: Float64Array, excess: Int32Array, random: Random) {
+  constructor(space: Space, goods: Goods) {
     this.space = space;
     this.goods = goods;
-    this.prices = prices;
-    this.excess = excess;
-    this.random = random;
     this.width = space.width;
     this.migrateSeconds = space.problem.seconds.migrate;
     this.room = new Float64Array(STAGES * space.width);
@@ -95,31 +49,17 @@ export class Draft {
     for (let at = 0; at < arrivals.length; at++) this.take(arrivals[at]);
   }
 
-  /** Makes a few random changes, and then more until everything fits. False if it does not. */
-  vary(): boolean {
-    const { random } = this;
-    for (let changes = 1 + random.below(MOST_CHANGES); changes > 0; changes--) this.change();
-    for (let mends = 0; ; mends++) {
-      const short = this.shortage();
-      if (short < 0) break;
-      if (mends === MOST_MENDS) return false;
-      this.mend(short);
-    }
-    if (random.next() < EXTRA_SHARE) this.fill(random.below(this.goods.count));
-    else if (this.arriving > 0 && random.next() < ENLARGING_SHARE) this.fill(this.refuse(random.below(this.arriving)));
-    return true;
-  }
-
   /**
-   * How long its migrations wait in all. Prompt ones get the slots first. The other arrivals come smallest first, each when
-   * enough prompt departures have left, and the other departures go last.
+   * How long its actions wait in all. Prompt ones get the slots first. The other arrivals come smallest first, each when
+   * enough room has been freed, and the other departures go last.
    */
   waits(): number {
     const { departures, arrivals, leaving, arriving, free, width, migrateSeconds, ends } = this;
-    const { amounts, seconds } = this.goods;
-    const { landing } = this.space;
+    const { amounts, seconds, migrates } = this.goods;
+    const { landing, leaving: held } = this.space;
+    const { releases } = this.trader;
     for (let lane = 0; lane < this.lanes.length; lane++) this.lanes[lane] = 0;
-    let [total, time, next] = [0, 0, 0];
+    let [total, time, next, released] = [0, 0, 0, 0];
     for (let at = 0; at < leaving; at++) {
       if ((departures[at] & 1) === 0) continue;
       const start = this.book(0, migrateSeconds[departures[at] >> 1]);
@@ -130,15 +70,19 @@ export class Draft {
     for (let dimension = 0; dimension < width; dimension++) free[dimension] = this.room[NOW * width + dimension];
     for (let at = 0; at < arriving; at++) {
       if (arrivals[at] & 1) continue;
+      const size = arrivals[at] >> 1;
       for (let dimension = 0; dimension < width; dimension++) {
-        free[dimension] -= amounts[(arrivals[at] >> 1) * width + dimension];
-        for (; free[dimension] < 0 && next < leaving; next++) {
-          if ((departures[next] & 1) === 0) continue;
-          time = ends[next];
-          for (let each = 0; each < width; each++) free[each] += landing[(departures[next] >> 1) * width + each];
+        free[dimension] -= amounts[size * width + dimension];
+        while (free[dimension] < 0) {
+          while (next < leaving && (departures[next] & 1) === 0) next++;
+          const isRelease = released < releases.length && (next === leaving || releases[released].end < ends[next]);
+          if (!isRelease && next === leaving) break;
+          time = isRelease ? releases[released].end : ends[next];
+          const vm = isRelease ? releases[released++].vm : departures[next++] >> 1;
+          for (let each = 0; each < width; each++) free[each] += (isRelease ? held : landing)[vm * width + each];
         }
       }
-      total += this.book(time, seconds[arrivals[at] >> 1]);
+      total += migrates[size] ? this.book(time, seconds[size]) : time;
     }
     for (let at = 0; at < leaving; at++) {
       if ((departures[at] & 1) === 0) total += this.book(0, migrateSeconds[departures[at] >> 1]);
@@ -166,7 +110,7 @@ export class Draft {
 
   /** Adds its goods to the excess of supply over demand, or takes them off, and returns the change in the sum of squares. */
   supply(sign: number): number {
-    const { excess } = this;
+    const { excess } = this.goods;
     let change = 0;
     for (let at = 0; at < this.leaving; at++)
       change += 2 * sign * (excess[this.goods.of(this.departures[at])] += sign) - 1;
@@ -181,58 +125,7 @@ export class Draft {
     return { departures, arrivals, seconds: this.durations + waits, shape: this.shape };
   }
 
-  private change(): void {
-    const { random, leaving, arriving, goods } = this;
-    const { vms } = this.trader;
-    const kind = random.next();
-    if (kind < 0.125) {
-      if (vms.length > 0) this.sendOrFlip(random.pick(vms), random.below(2));
-    } else if (kind < 0.375) {
-      if (leaving > 0) this.keep(random.below(leaving));
-    } else if (kind < 0.625) this.take(this.anyGood());
-    else if (arriving > 0) {
-      const good = this.refuse(random.below(arriving));
-      if (kind < 0.75) return;
-      const other = kind < 0.8 ? good ^ 1 : good + 2 * (random.below(2 * NEAR + 1) - NEAR);
-      if (other >= 0 && other < goods.count) this.take(other);
-    }
-  }
-
-  /** Refuses an arrival, shrinks one, or sends a VM away. `short` is where in `room` something is lacking. */
-  private mend(short: number): void {
-    const { random, arriving, width, room } = this;
-    const kind = random.next();
-    if (arriving > 0 && (short < SOON * width || kind < 0.25)) this.refuse(random.below(arriving));
-    else if (short < END * width) this.relieve(short, 1);
-    else if (arriving === 0 || kind > 0.625) this.relieve(short, Number(random.next() < 0.25));
-    else {
-      // The next smaller size that cures the shortage takes an arrival's place.
-      let good = this.refuse(random.below(arriving));
-      if (room[short] <= 0) return;
-      const { amounts } = this.goods;
-      while (good >= 0 && amounts[(good >> 1) * width + short - END * width] > room[short]) good -= 2;
-      if (good >= 0) this.take(good);
-    }
-  }
-
-  /** A random good or, if there is one close by, a good that too few hosts take. */
-  private anyGood(): number {
-    const { excess } = this;
-    const first = this.random.below(excess.length);
-    for (let good = first; good < Math.min(excess.length, first + UNSOLD_REACH); good++)
-      if (excess[good] > 0) return good;
-    return first;
-  }
-
-  /** Takes a good if it fits, or the best paid of the next larger ones that do. */
-  private fill(good: number): void {
-    const { prices } = this;
-    let best = -1;
-    for (; good < prices.length && this.fits(good); good += 2) if (best < 0 || prices[good] > prices[best]) best = good;
-    if (best >= 0) this.take(best);
-  }
-
-  private fits(good: number): boolean {
+  fits(good: number): boolean {
     const { room, width } = this;
     for (let dimension = 0; dimension < width; dimension++) {
       const amount = this.goods.amounts[(good >> 1) * width + dimension];
@@ -242,22 +135,8 @@ export class Draft {
     return true;
   }
 
-  /** Sends away the best value of a few VMs, for what is lacking. */
-  private relieve(short: number, prompt: number): void {
-    const { random, width } = this;
-    const { vms } = this.trader;
-    let [best, most] = [-1, 0];
-    for (let draws = vms.length > 0 ? 1 + random.below(MOST_DRAWS) : 0; draws > 0; draws--) {
-      const vm = random.pick(vms);
-      const relief = Math.min(-this.room[short], this.space.landing[vm * width + (short % width)]);
-      const value = relief / Math.max(1e-6, this.migrateSeconds[vm] + this.prices[this.goods.of(2 * vm + prompt)]);
-      if (value > most) [best, most] = [vm, value];
-    }
-    if (best >= 0) this.sendOrFlip(best, prompt);
-  }
-
   /** Where in `room` something is lacking, or -1. */
-  private shortage(): number {
+  shortage(): number {
     const { room } = this;
     // A host that starts overloaded lacks room only for what arrives.
     const stage = this.arrivingAtOnce > 0 ? NOW : this.arriving > 0 ? SOON : END;
@@ -266,7 +145,7 @@ export class Draft {
   }
 
   /** A VM that is leaving already changes from prompt to not, or back. */
-  private sendOrFlip(vm: number, prompt: number): void {
+  sendOrFlip(vm: number, prompt: number): void {
     let at = this.leaving - 1;
     while (at >= 0 && this.departures[at] >> 1 !== vm) at--;
     this.send(at < 0 ? 2 * vm + prompt : this.keep(at) ^ 1);
@@ -284,7 +163,7 @@ export class Draft {
     this.countDeparture(departure, 1);
   }
 
-  private keep(at: number): number {
+  keep(at: number): number {
     const { departures } = this;
     const departure = departures[at];
     for (this.leaving--; at < this.leaving; at++) departures[at] = departures[at + 1];
@@ -292,16 +171,17 @@ export class Draft {
     return departure;
   }
 
-  private take(good: number): void {
+  take(good: number): void {
     const { arrivals } = this;
     if (this.arriving === MOST_ARRIVALS) return;
+    if (!this.goods.migrates[good >> 1]) good &= ~1;
     let at = this.arriving++;
     for (; at > 0 && arrivals[at - 1] > good; at--) arrivals[at] = arrivals[at - 1];
     arrivals[at] = good;
     this.countArrival(good, 1);
   }
 
-  private refuse(at: number): number {
+  refuse(at: number): number {
     const { arrivals } = this;
     const good = arrivals[at];
     for (this.arriving--; at < this.arriving; at++) arrivals[at] = arrivals[at + 1];
@@ -313,7 +193,7 @@ export class Draft {
     const { room, width } = this;
     const vm = departure >> 1;
     this.durations += sign * this.migrateSeconds[vm];
-    this.leastPrice += sign * (this.migrateSeconds[vm] + this.prices[this.goods.of(departure)]);
+    this.leastPrice += sign * (this.migrateSeconds[vm] + this.goods.prices[this.goods.of(departure)]);
     for (let dimension = 0; dimension < width; dimension++) {
       const amount = sign * this.space.landing[vm * width + dimension];
       room[SOON * width + dimension] += (departure & 1) * amount;
@@ -324,12 +204,24 @@ export class Draft {
   private countArrival(good: number, sign: number): void {
     const { room, width } = this;
     this.arrivingAtOnce += sign * (good & 1);
-    this.leastPrice -= sign * this.prices[good];
+    const saving = this.trader.images.length > 0 ? this.savingAtHome(good, sign) : 0;
+    this.durations -= sign * saving;
+    this.leastPrice -= sign * (saving + this.goods.prices[good]);
     for (let dimension = 0; dimension < width; dimension++) {
       const amount = sign * this.goods.amounts[(good >> 1) * width + dimension];
       room[NOW * width + dimension] -= (good & 1) * amount;
       room[SOON * width + dimension] -= amount;
       room[END * width + dimension] -= amount;
     }
+  }
+
+  /** What the arrival that was just taken or refused saves, if it can be a VM whose image is on this host. */
+  private savingAtHome(good: number, sign: number): number {
+    const { homePrice, awayPrice } = this.space;
+    let others = sign > 0 ? -1 : 0;
+    for (let at = 0; at < this.arriving; at++) if (this.arrivals[at] === good) others++;
+    for (const vm of this.trader.images)
+      if (this.goods.of(2 * vm) === good && others-- === 0) return awayPrice[vm] - homePrice[vm];
+    return 0;
   }
 }

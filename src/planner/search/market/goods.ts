@@ -1,4 +1,4 @@
-import { largest, range } from '../../../core/collections.ts';
+import { largest, range, sumOf } from '../../../core/collections.ts';
 import type { Assignment } from '../assignment.ts';
 import type { Space } from '../space.ts';
 import { Unplaced } from '../terms/terms.ts';
@@ -11,14 +11,11 @@ const FINEST = 0.005;
 const COARSENING = 1.4;
 const NEGLIGIBLE = 0.25;
 
-/** Whether the market may move a VM: it keeps running, and no rule tells one open host from another. */
+/** Whether the market may place a VM: it is to run, and no rule tells one open host from another. */
 export function isTradable(assignment: Assignment, vm: number): boolean {
-  const { keepsRunning, domains } = assignment.space;
-  return (
-    keepsRunning[vm] === 1 &&
-    !domains.isRestricted(vm) &&
-    assignment.termsOf(vm).every((term) => term instanceof Unplaced)
-  );
+  const { isChooser, action, domains } = assignment.space;
+  const isFree = isChooser[vm] === 1 && action[vm] !== 'suspend' && !domains.isRestricted(vm);
+  return isFree && assignment.termsOf(vm).every((term) => term instanceof Unplaced);
 }
 
 /** Each value's place among the distinct values, from the least. */
@@ -39,11 +36,11 @@ function bandsOf({ landing, width, perTypicalVm }: Space, vms: readonly number[]
   return ranksOf(vms.map((vm) => Math.floor(Math.log1p(landing[vm * width + dimension] * perAmount) / tolerance)));
 }
 
+/** VMs that migrate never share a size with newcomers, which start or resume. */
 function sizesOf(space: Space, vms: readonly number[], roundings: readonly Rounding[]): number[] {
-  return roundings.reduce(
-    (sizes, rounding) => ranksOf(bandsOf(space, vms, rounding).map((band, at) => sizes[at] * vms.length + band)),
-    vms.map(() => 0),
-  );
+  const [first, ...others] = roundings.map((rounding) => bandsOf(space, vms, rounding));
+  const keys = [vms.map((vm) => space.keepsRunning[vm]), ...others];
+  return keys.reduce((sizes, key) => ranksOf(key.map((band, at) => sizes[at] * (vms.length + 1) + band)), first);
 }
 
 /** Rounds the most varied dimension ever more coarsely, until the sizes are few enough. That dimension comes last. */
@@ -57,7 +54,7 @@ function roundingsFor(space: Space, vms: readonly number[]): Rounding[] {
 }
 
 /**
- * What the market trades: a migration of a VM of some size. Good `2 * size + 1` is prompt, which means that it finds room
+ * What the market trades: the arrival of a VM of some size. Good `2 * size + 1` is prompt, which means that it finds room
  * at once, so that its source can count on the room that it frees. Good `2 * size` may have to wait.
  */
 export class Goods {
@@ -67,6 +64,12 @@ export class Goods {
   /** The most that a VM of each size needs, at `size * width + dimension`, and the longest that it takes to migrate. */
   readonly amounts: Float64Array;
   readonly seconds: Int32Array;
+  /** Set for the sizes of VMs that migrate. The others need no slot, and are never prompt, since they free no room. */
+  readonly migrates: Uint8Array;
+  readonly prices: Float64Array;
+  /** For each good, how many more are on offer than are taken. */
+  readonly excess: Int32Array;
+  readonly newcomers: readonly number[];
 
   constructor(assignment: Assignment) {
     const { space } = assignment;
@@ -79,13 +82,23 @@ export class Goods {
     this.sizeOf = new Int32Array(vmCount).fill(-1);
     this.amounts = new Float64Array((this.count / 2) * width);
     this.seconds = new Int32Array(this.count / 2);
+    this.migrates = new Uint8Array(this.count / 2);
     vms.forEach((vm, index) => {
       const size = (this.sizeOf[vm] = sizes[index]);
+      this.migrates[size] = space.keepsRunning[vm];
       this.seconds[size] = Math.max(this.seconds[size], problem.seconds.migrate[vm]);
       for (let dimension = 0, at = size * width; dimension < width; dimension++, at++) {
         this.amounts[at] = Math.max(this.amounts[at], landing[vm * width + dimension]);
       }
     });
+    // At first, placing a typical VM is guessed to take one more migration.
+    this.prices = Float64Array.from(range(this.count), (good) => {
+      const typicalVms = sumOf(range(width), (at) => this.amounts[(good >> 1) * width + at] * space.perTypicalVm[at]);
+      return (space.typicalSeconds * typicalVms) / width;
+    });
+    this.excess = new Int32Array(this.count);
+    this.newcomers = vms.filter((vm) => !space.keepsRunning[vm]);
+    for (const vm of this.newcomers) this.excess[this.of(2 * vm)]++;
   }
 
   /** The good that a departure puts on the market. A departure is `2 * vm`, plus one if it is prompt. */

@@ -4,8 +4,10 @@ import type { Random } from '../../../core/random.ts';
 import type { Candidate, Route } from '../candidate.ts';
 import type { Space } from '../space.ts';
 import { vmOfLeg } from '../timing/legs.ts';
-import { Draft, END, NOW, SOON, STAGES, type Offer, type Trader } from './draft.ts';
+import { Draft } from './draft.ts';
 import { Goods, isTradable } from './goods.ts';
+import { tradersOf, type Offer, type Trader } from './traders.ts';
+import { Variations } from './variations.ts';
 
 /** Temperatures, in typical migrations. */
 const HOT = 0.028;
@@ -28,22 +30,26 @@ const MOST_KNOWN = 24;
 const WORTH_KNOWING = 0.2;
 /** The share of the tries that start from a remembered offer. Half of those leave it as it is. */
 const RECALL_SHARE = 0.4;
+/** Prompt migrations rank before all others, and among themselves still by duration. */
+const PROMPT_RANK = 1 / 1024;
 
-/** The market is for plans of so many actions or more, when this share of them only make way, and this share can be traded. */
-const FEWEST_ACTIONS = 20;
-const MAKING_WAY = 0.1;
+/** The market needs so many arrivals. This share of them must be open to trade, and that share must be pressed for room. */
+const FEWEST_ARRIVALS = 20;
 const TRADABLE = 0.7;
+const PRESSED = 0.1;
 
 /** Whether a valid candidate's cost lies in finding room, which is all that a market knows of. */
-export function suitsMarket({ space, assignment, legs }: Candidate): boolean {
+export function suitsMarket({ space, assignment, legs, timing }: Candidate): boolean {
   const { width, endLoad, endCapacity, problem, domains } = space;
-  if (problem.objective !== 'cost' || assignment.mendingWorth > 0) return false;
-  const traded = legs.active.items.filter((leg) => isTradable(assignment, vmOfLeg(leg)));
+  if (problem.objective !== 'cost' || assignment.mendingWorth > 0 || width === 0) return false;
+  const arrivals = legs.active.items.filter((leg) => assignment.hosts[vmOfLeg(leg)] >= 0);
+  const traded = arrivals.filter((leg) => isTradable(assignment, vmOfLeg(leg)));
   const wasSound = (host: number): boolean =>
     domains.isOpen(host) && range(width).every((at) => endLoad[host * width + at] <= endCapacity[host * width + at]);
-  const makingWay = traded.filter((leg) => wasSound(legs.from[leg]));
-  const actions = legs.active.items.length;
-  return actions >= FEWEST_ACTIONS && traded.length >= TRADABLE * actions && makingWay.length >= MAKING_WAY * actions;
+  // A migration from a sound host only makes way for another VM.
+  const pressed = traded.filter((leg) => (legs.migrates(leg) ? wasSound(legs.from[leg]) : timing.start[leg] > 0));
+  const { length } = arrivals;
+  return length >= FEWEST_ARRIVALS && traded.length >= TRADABLE * length && pressed.length >= PRESSED * length;
 }
 
 /**
@@ -58,56 +64,36 @@ export class Market {
   private readonly space: Space;
   private readonly random: Random;
   private readonly goods: Goods;
-  private readonly prices: Float64Array;
-  /** For each good, how many more are sent than are taken. */
-  private readonly excess: Int32Array;
   private readonly draft: Draft;
+  private readonly variations: Variations;
   private readonly traders: readonly Trader[];
   private readonly openTraders: readonly Trader[];
   /** The routes of the VMs that are not traded. */
   private readonly fixed: readonly Route[];
   private turn = 0;
 
-  /** The candidate must be valid. Each host starts with the departures that it has there. */
+  /** The candidate must be valid. */
   constructor(candidate: Candidate, random: Random) {
     const { space, assignment } = candidate;
-    const { width, perTypicalVm, problem } = space;
     this.space = space;
     this.random = random;
     this.goods = new Goods(assignment);
-    this.prices = Float64Array.from(range(this.goods.count), (good) => {
-      const amounts = range(width).map((at) => this.goods.amounts[(good >> 1) * width + at] * perTypicalVm[at]);
-      return (space.typicalSeconds * amounts.reduce((sum, each) => sum + each, 0)) / width;
-    });
-    this.excess = new Int32Array(this.goods.count);
-    this.draft = new Draft(space, this.goods, this.prices, this.excess, random);
-    this.fixed = candidate.routes().filter(({ vm }) => !isTradable(assignment, vm));
-    const [busyLoad, endLoad] = [space.restingLoad.slice(), space.endLoad.slice()];
-    for (const { vm, to } of this.fixed) {
-      candidate.legs.land(2 * vm, busyLoad, to * width);
-      candidate.legs.land(2 * vm, endLoad, to * width);
-      if (space.keepsRunning[vm]) candidate.legs.land(2 * vm, endLoad, problem.origin[vm] * width, -1);
-    }
-    this.traders = range(space.hostCount).map((host) => {
-      const room = new Float64Array(STAGES * width);
-      for (let dimension = 0, at = host * width; dimension < width; dimension++, at++) {
-        room[NOW * width + dimension] = room[SOON * width + dimension] = space.duringCapacity[at] - busyLoad[at];
-        room[END * width + dimension] = space.endCapacity[at] - endLoad[at];
-      }
-      const vms = space.natives[host].filter((vm) => this.goods.sizeOf[vm] >= 0);
-      const departures = vms.filter((vm) => assignment.to[vm] !== host).map((vm) => 2 * vm);
-      const isOpen = space.domains.isOpen(host) && space.bootSeconds[host] === 0;
-      const trader = { host, vms, isOpen, room, offer: { departures, arrivals: [], seconds: 0, shape: 0 }, known: [] };
+    this.draft = new Draft(space, this.goods);
+    this.variations = new Variations(space, this.goods, this.draft, random);
+    this.fixed = candidate.routes().filter(({ vm }) => this.goods.sizeOf[vm] < 0);
+    this.traders = tradersOf(candidate, this.goods, this.fixed);
+    for (const trader of this.traders) {
       this.draft.begin(trader, trader.offer);
       this.draft.supply(1);
-      return { ...trader, offer: this.draft.offer(this.draft.waits()) };
-    });
+      trader.offer = this.draft.offer(this.draft.waits());
+    }
     this.openTraders = this.traders.filter(({ isOpen }) => isOpen);
   }
 
   /** Makes about so many tries at a point of the cooling schedule, from 0 (hot) to 1 (cold), that has `roundTries` in all. */
   trade(tries: number, cooled: number, roundTries: number): void {
-    const { openTraders, prices, excess } = this;
+    const { openTraders } = this;
+    const { prices, excess } = this.goods;
     const { typicalSeconds } = this.space;
     const temperature = typicalSeconds * HOT * (COLD / HOT) ** cooled;
     const haste = Math.sqrt((USUAL_SWEEPS * TRIES_PER_HOST * openTraders.length) / roundTries);
@@ -129,26 +115,32 @@ export class Market {
       this.best = { seconds, offers: this.traders.map(({ offer }) => offer) };
   }
 
-  /** Gives each departure to a host that has asked for its good or, failing that, for the next that would do. */
+  /** Gives each VM to a host that has asked for its good or, failing that, for the next that would do. */
   routes(): Route[] {
-    const { goods, random } = this;
+    const { goods, random, traders } = this;
     const { migrate } = this.space.problem.seconds;
+    const offers = this.best?.offers ?? traders.map(({ offer }) => offer);
+    const routes = new Map(this.fixed.map((route) => [route.vm, route]));
+    const send = (vm: number, to: number, good: number): unknown =>
+      routes.set(vm, { vm, to, via: NOWHERE, rank: migrate[vm] * (good & 1 ? PROMPT_RANK : 1), start: 0 });
     const takers = range(goods.count).map((): number[] => []);
-    const offers = this.best?.offers ?? this.traders.map(({ offer }) => offer);
-    for (const host of random.shuffled(offers.keys()))
-      for (const good of offers[host].arrivals) takers[good].push(host);
-    const routes = [...this.fixed];
-    const send = (departure: number, good: number): boolean => {
-      const [vm, to] = [departure >> 1, takers[good].pop()];
-      if (to !== undefined) routes.push({ vm, to, via: NOWHERE, rank: migrate[vm] / (good & 1 ? 1024 : 1), start: 0 });
-      return to !== undefined;
-    };
-    const unsold = offers.flatMap(({ departures }) => departures).filter((each) => !send(each, goods.of(each)));
-    for (const departure of unsold) {
-      let good = goods.of(departure) & ~1;
-      while (good < goods.count && !send(departure, good)) good++;
+    for (const host of random.shuffled(offers.keys())) {
+      for (const good of offers[host].arrivals) {
+        const atHome = traders[host].images.find((vm) => goods.of(2 * vm) === good && !routes.has(vm));
+        if (atHome === undefined) takers[good].push(host);
+        else send(atHome, host, good);
+      }
     }
-    return routes;
+    const supply = [...offers.flatMap(({ departures }) => departures), ...goods.newcomers.map((vm) => 2 * vm)];
+    const sell = (vm: number, good: number): boolean => {
+      if (!routes.has(vm) && takers[good].length > 0) send(vm, takers[good].pop()!, good);
+      return routes.has(vm);
+    };
+    for (const departure of supply.filter((each) => !sell(each >> 1, goods.of(each)))) {
+      let good = goods.of(departure) & ~1;
+      while (good < goods.count && !sell(departure >> 1, good)) good++;
+    }
+    return [...routes.values()];
   }
 
   private reconsider(trader: Trader, temperature: number, weight: number): void {
@@ -162,7 +154,8 @@ export class Market {
     for (let tries = 0; tries < TRIES_PER_HOST; tries++) {
       const kind = known.length > 0 ? random.next() / RECALL_SHARE : 1;
       draft.begin(trader, kind < 1 ? random.pick(known) : trader.offer);
-      if ((kind > 0.5 && !draft.vary()) || draft.leastPrice > price + worthKnowing + Math.max(0, strain)) continue;
+      if ((kind > 0.5 && !this.variations.vary()) || draft.leastPrice > price + worthKnowing + Math.max(0, strain))
+        continue;
       const waits = draft.waits();
       const newPrice = draft.leastPrice + waits;
       if (kind > 0.5 && newPrice < price + worthKnowing) this.learn(known, newPrice, waits);
@@ -193,7 +186,8 @@ export class Market {
   }
 
   private priceOf({ departures, arrivals, seconds }: Offer): number {
-    const { prices, goods } = this;
+    const { goods } = this;
+    const { prices } = goods;
     let price = seconds;
     for (let at = 0; at < departures.length; at++) price += prices[goods.of(departures[at])];
     for (let at = 0; at < arrivals.length; at++) price -= prices[arrivals[at]];
