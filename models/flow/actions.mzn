@@ -65,9 +65,13 @@ constraint forall(stream in Stream, period in Period)(
 % On a host that VMs have a reason to leave, they must not be their own arrivals.
 set of Host: Troubled;
 
-constraint forall(host in Troubled, arrival in arrivals_on[host] where arrival_way[arrival] = Migration)(
-  let { Stream: stream = arrival_stream[arrival] } in
-  arrived(arrival) <= sum(other in stream_departures[stream] diff departures_from[host])(left(other)));
+constraint forall(stream in Stream where Troubled != {})(
+  let {
+    var 0..max([0] ++ [arrival_most[arrival] | arrival in stream_arrivals[stream, Migration]]): migrations;
+    constraint migrations = sum(departure in stream_departures[stream])(left(departure));
+  } in
+  forall(host in Troubled, arrival in stream_arrivals[stream, Migration] intersect arrivals_on[host])(
+    arrived(arrival) + sum(departure in stream_departures[stream] intersect departures_from[host])(left(departure)) <= migrations));
 
 % Every VM that is to start or resume does so.
 array[Stream] of int: stream_starts;
