@@ -11,11 +11,12 @@ const AT_FAULT_WEIGHT = 0.15;
 const BYSTANDER_WEIGHT = 0.02;
 /** Amounts that differ by less than this share of a host's mean spare room are not told apart. */
 const GRAIN = 1 / 64;
-/** One more size must round away this share of all the spare room less. */
 const NEGLIGIBLE = 0.01;
 
 export interface SizeLimits {
   readonly most: number;
+  /** One more size must round away this share of all the spare room less. */
+  readonly negligible?: number;
   /** Whether to tell VMs apart by how long they take to migrate, too. */
   readonly bySeconds?: boolean;
   /** The VMs that are expected to act, which it matters most to tell apart. */
@@ -43,7 +44,7 @@ export function sortBySize(
   problem: Problem,
   dimensions: readonly Dimension[],
   groups: readonly (readonly number[])[],
-  { most, bySeconds, expected = likelyActors(problem) }: SizeLimits,
+  { most, negligible = NEGLIGIBLE, bySeconds, expected = likelyActors(problem) }: SizeLimits,
 ): number[][] {
   const hosts = [...problem.cluster.hosts.keys()].filter((host) => domainsOf(problem).mayHoldVms(host));
   const all = groups.flat();
@@ -61,5 +62,5 @@ export function sortBySize(
       weight: weights[vm],
     })),
   );
-  return roundDown(measured, most, NEGLIGIBLE * hosts.length).map((members) => members.map(({ vm }) => vm));
+  return roundDown(measured, most, negligible * hosts.length).map((members) => members.map(({ vm }) => vm));
 }

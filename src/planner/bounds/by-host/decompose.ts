@@ -6,7 +6,7 @@ import { mayResumeLocally, quickestChangeSeconds } from '../earliest.ts';
 import { obligationsOf } from '../obligations.ts';
 import { unavoidableBoots } from '../power.ts';
 import { leastWait, slotsOf } from '../queues.ts';
-import { leastOf, sortBySize } from '../sizes.ts';
+import { leastOf, sortBySize, type SizeLimits } from '../sizes.ts';
 import { spreadDimensions } from '../spreads.ts';
 import type { Alternative, Amounts, Arrival, Decomposition, Departure, HostPart, Size } from './types.ts';
 
@@ -38,7 +38,7 @@ export function gatheringsOf(problem: Problem): (readonly number[])[] {
 }
 
 /** Splits a problem into one part for each host. Whatever a part leaves out, such as most rules on arrivals, makes it easier. */
-export function decompose(problem: Problem): Decomposition {
+export function decompose(problem: Problem, limits: SizeLimits = { most: MOST_SIZES }): Decomposition {
   const { cluster, origin, wanted, seconds } = problem;
   const domains = domainsOf(problem);
   const { stateChanges, evacuees, faults } = obligationsOf(problem);
@@ -79,12 +79,12 @@ export function decompose(problem: Problem): Decomposition {
   const travellers = range(origin.length).filter((vm) => wanted[vm] === 'running' && !gatheringOf.has(vm));
   const byWait = [travellers.filter(queues), travellers.filter((vm) => !queues(vm))];
   const sizeOf = new Int32Array(origin.length).fill(-1);
-  const sizes = sortBySize(problem, dimensions, byWait, { most: MOST_SIZES }).map((vms, size): Size => {
+  const sizes = sortBySize(problem, dimensions, byWait, limits).map((vms, size): Size => {
     for (const vm of vms) sizeOf[vm] = size;
     return {
       amounts: dimensions.map(({ landing }) => leastOf(vms, (vm) => landing[vm])),
       waitsForRoom: !queues(vms[0]),
-      count: vms.length,
+      vms,
       newcomers: vms.filter((vm) => changesState(problem, vm) && !prefersHome(vm)).length,
       seconds: sumOf(vms, (vm) => seconds.migrate[vm]) / vms.length,
     };

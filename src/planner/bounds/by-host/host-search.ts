@@ -130,7 +130,7 @@ export class HostSearch {
     const addArrivals = (first: number, price: number): void => {
       addDepartures(firstDeparture, price);
       for (let at = first; at < firstDeparture && nodes < MOST_NODES; at++) {
-        if (taken[at] === sizes[choices[at].size!].count || !isPromising(at, forcedWait, at)) continue;
+        if (taken[at] === sizes[choices[at].size!].vms.length || !isPromising(at, forcedWait, at)) continue;
         take(at, 1);
         if (canFit(firstDeparture)) addArrivals(at, price + choices[at].price);
         take(at, -1);

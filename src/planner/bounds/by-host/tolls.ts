@@ -1,6 +1,7 @@
 import { range, sumOf } from '../../../core/collections.ts';
 import type { Problem } from '../../../core/problem.ts';
 import { Random } from '../../../core/random.ts';
+import { obligationsOf } from '../obligations.ts';
 import { decompose } from './decompose.ts';
 import { Rents, type Bids } from './gatherings.ts';
 import { HostSearch, type Outcome } from './host-search.ts';
@@ -11,8 +12,15 @@ import { measuresFor } from './valuations.ts';
 const NODES_PER_STEP = 15_000;
 const STEPS_PER_ROUND = 30;
 const MOST_ROUNDS = 7;
+/** A round that raises the bound by less than this share is the last. */
+const LEAST_GAIN = 0.0005;
+/** One that ends below this share of the best bound is tried again with a shorter stride. */
+const OVERSHOT = 0.97;
 /** How far a toll moves in one step, as a share of its VMs' migration time. It shrinks after a round in which the tolls settle. */
-const [FIRST_STRIDE, LAST_STRIDE, SHRINKAGE] = [0.3, 0.005, 0.3];
+const [FIRST_STRIDE, LAST_STRIDE, SHRINKAGE] = [0.3, 0.0005, 0.3];
+/** The second, finer sizes, and their first stride. */
+const FINE_STRIDE = 0.03;
+const FINE_SIZES = { most: 48, negligible: 0.0005 };
 /** Up to this many hosts are never sampled. */
 const FEW_HOSTS = 16;
 
@@ -28,9 +36,10 @@ class Hosts {
   readonly rents: Rents;
   private readonly searches: ({ part: HostPart; list: HostSearch[] } | undefined)[];
   private measures: readonly Amounts[] | undefined;
-  nodes = 0;
+  nodes: number;
 
-  constructor(whole: Decomposition) {
+  constructor(whole: Decomposition, nodes = 0) {
+    this.nodes = nodes;
     this.whole = whole;
     this.rents = new Rents(whole);
     this.searches = range(whole.hostCount).map(() => undefined);
@@ -72,17 +81,20 @@ class Hosts {
   }
 }
 
+/** The tolls that gave the best bound, for each VM. */
+type Tolls = (vm: number) => number;
+
 /**
- * Yields ever better lower bounds on a plan's cost, and its work after each host so that the thread can be shared.
- * It begins with no tolls, then raises those of the sizes that more VMs leave with than arrive, by stochastic subgradient ascent.
+ * Raises the tolls of the sizes that more VMs leave with than arrive, by stochastic subgradient ascent. It gives the best
+ * tolls, or nothing if they balance exactly.
  */
-export function* boundsByHost(problem: Problem): Generator<BoundProgress, void> {
-  const hosts = new Hosts(decompose(problem));
+function* ascend(hosts: Hosts, firstStride: number, first: Tolls): Generator<BoundProgress, Tolls | undefined> {
   const { sizes, hostCount } = hosts.whole;
   const order = new Random(0).shuffled(range(hostCount));
-  let [next, best] = [0, 0];
+  const tolls = Float64Array.from(sizes, ({ vms }) => first(vms[0]));
+  let [next, latest, best, bestTolls] = [0, 0, 0, tolls.slice()];
   /** Solves the next hosts, all of them at most, and returns the surplus of each size for each host solved. */
-  function* sample(tolls: Float64Array, nodes: number): Generator<BoundProgress, Float64Array> {
+  function* sample(nodes: number): Generator<BoundProgress, Float64Array> {
     const surplus = new Float64Array(sizes.length);
     const bids: Bids[] = [];
     for (
@@ -93,22 +105,21 @@ export function* boundsByHost(problem: Problem): Generator<BoundProgress, void> 
       yield { work: hosts.nodes };
     }
     if (bids.length === hostCount) {
-      best = Math.max(best, hosts.bound(bids, tolls));
+      latest = hosts.bound(bids, tolls);
+      if (latest > best) [best, bestTolls] = [latest, tolls.slice()];
       yield { work: hosts.nodes, bound: best };
     }
     return surplus.map((count, size) => count / bids.length + sizes[size].newcomers / hostCount);
   }
 
-  const tolls = new Float64Array(sizes.length);
-  if ((yield* sample(tolls, Infinity)).every((surplus) => surplus === 0)) return;
+  if ((yield* sample(Infinity)).every((surplus) => surplus === 0)) return undefined;
   const spread = new Float64Array(sizes.length);
-  let steps = 0;
-  for (let round = 0, stride = FIRST_STRIDE; round < MOST_ROUNDS && stride >= LAST_STRIDE; round++) {
+  for (let [round, steps, stride] = [0, 0, firstStride]; round < MOST_ROUNDS && stride >= LAST_STRIDE; round++) {
     const before = best;
     const mean = new Float64Array(sizes.length);
     for (let step = 0; step < STEPS_PER_ROUND; step++) {
-      const surplus = yield* sample(tolls, NODES_PER_STEP);
-      if (hostCount <= FEW_HOSTS && surplus.every((count) => count === 0)) return;
+      const surplus = yield* sample(NODES_PER_STEP);
+      if (hostCount <= FEW_HOSTS && surplus.every((count) => count === 0)) return undefined;
       const weight = Math.max(0.1, 1 / ++steps);
       sizes.forEach(({ seconds }, size) => {
         spread[size] += weight * (surplus[size] ** 2 - spread[size]);
@@ -124,7 +135,25 @@ export function* boundsByHost(problem: Problem): Generator<BoundProgress, void> 
       tolls.set(mean);
       stride *= SHRINKAGE;
     }
-    yield* sample(tolls, Infinity);
-    if (best === before) return;
+    yield* sample(Infinity);
+    if (best > (1 + LEAST_GAIN) * before) continue;
+    // Tolls that have overshot make every arrival tempting, and the hosts' searches then give up.
+    if (latest > OVERSHOT * best) break;
+    tolls.set(bestTolls);
+    if (isClimbing) stride *= SHRINKAGE;
   }
+  return (vm) => bestTolls[sizes.findIndex(({ vms }) => vms.includes(vm))];
+}
+
+/**
+ * Yields ever better lower bounds on a plan's cost, and its work after each host so that the thread can be shared.
+ * Tolls settle quickly for a few sizes. Those are then cut finer, which rounds less away, and begin with the same tolls.
+ */
+export function* boundsByHost(problem: Problem): Generator<BoundProgress, void> {
+  const coarse = new Hosts(decompose(problem));
+  const tolls = yield* ascend(coarse, FIRST_STRIDE, () => 0);
+  // Exact amounts matter where an overload is cured by the VMs that need the most of what is lacking.
+  if (!tolls || !obligationsOf(problem).faults.some(({ host }) => host !== undefined)) return;
+  const fine = new Hosts(decompose(problem, FINE_SIZES), coarse.nodes);
+  if (fine.whole.sizes.length > coarse.whole.sizes.length) yield* ascend(fine, FINE_STRIDE, tolls);
 }

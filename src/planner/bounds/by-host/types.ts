@@ -14,7 +14,7 @@ export interface Size {
   readonly amounts: Amounts;
   /** A migration's wait is counted once: for room at its destination if this is true, or else for a slot at its source. */
   readonly waitsForRoom: boolean;
-  readonly count: number;
+  readonly vms: readonly number[];
   /** How many of them come from no host, and so arrive without having departed. */
   readonly newcomers: number;
   /** Their mean migration time, which gives the scale of their toll. */
