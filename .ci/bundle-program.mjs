@@ -22,7 +22,9 @@ const external = Object.keys(dependencies).filter((name) => !BUNDLED.includes(na
 
 /** Each is one chunk, with all that it imports and that no earlier one has. */
 const GROUPS = {
-  problem: /\/src\/(core\/.*|formats\/problem-file|rules\/input\/validate|planner\/(options|budget))\.ts$/,
+  // All that comes before `plan` can begin to read its file.
+  options: /\/src\/cli\/(terminal|commands\/(plan\/plan|live\/options))\.ts$/,
+  problem: /\/src\/(core\/.*|formats\/problem-file|rules\/input\/validate|formats\/btrplace\/write-plan)\.ts$/,
   planner: /\/src\/planner\/plan\.ts$/,
   files: /\/src\/formats\/cluster-file\/read\.ts$/,
   models: /\/src\/planner\/minizinc\/run-models\.ts$/,
