@@ -1,7 +1,7 @@
 import { type Breach, breachesOf } from '../core/breaches.ts';
 import { append, sumOf } from '../core/collections.ts';
 import type { ActionGraph, BentRule } from '../core/plan.ts';
-import { type Bendable, isSoftRule, type Preference } from '../core/primitives.ts';
+import { type Bendable, isSoftRule, ofKind, type Preference } from '../core/primitives.ts';
 import type { Problem } from '../core/problem.ts';
 import { describeNames } from './describe.ts';
 import { Replay } from './replay.ts';
@@ -21,7 +21,7 @@ function describeBreach(replay: Replay, primitive: Preference | Bendable, { vms,
 
 /** The soft rules that do not hold once a plan is done. With no plan, those that do not hold now. */
 export function bentRules(problem: Problem, { actions }: Pick<ActionGraph, 'actions'> = { actions: [] }): BentRule[] {
-  const soft = problem.primitives.filter(isSoftRule);
+  const soft = ofKind(problem, 'soft').filter(isSoftRule);
   if (soft.length === 0) return [];
   const replay = new Replay(
     problem,

@@ -1,3 +1,4 @@
+import { append, memoize } from './collections.ts';
 import type { ActionKind } from './plan.ts';
 
 /**
@@ -200,4 +201,24 @@ export function isSoft(primitive: Primitive): primitive is Preference | Bendable
 export interface Traffic extends Named {
   readonly kind: 'traffic';
   readonly pairs: readonly { readonly a: number; readonly b: number; readonly penalty: number }[];
+}
+
+type Group = Primitive['kind'] | 'soft';
+type InGroup<G extends Group> = G extends 'soft' ? Preference | Bendable | Traffic : Extract<Primitive, { kind: G }>;
+
+const groupsOf = memoize((primitives: readonly Primitive[]) => {
+  const groups = new Map<Group, Primitive[]>();
+  for (let at = 0; at < primitives.length; at++) {
+    append(groups, primitives[at].kind, primitives[at]);
+    if (isSoft(primitives[at])) append(groups, 'soft', primitives[at]);
+  }
+  return groups;
+});
+
+/** The primitives of one kind, or the soft ones, in order. It spares each stage a pass over thousands of other kinds. */
+export function ofKind<G extends Group>(
+  { primitives }: { readonly primitives: readonly Primitive[] },
+  kind: G,
+): readonly InGroup<G>[] {
+  return (groupsOf(primitives).get(kind) ?? []) as InGroup<G>[];
 }

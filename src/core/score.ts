@@ -2,6 +2,7 @@ import { breachesOf } from './breaches.ts';
 import { sumOf } from './collections.ts';
 import { balancedHosts, balanceScore, SCORE_PER_POINT } from './balance.ts';
 import { costOf, makespanOf } from './plan.ts';
+import { ofKind } from './primitives.ts';
 import { NOWHERE, type Problem, type Step } from './problem.ts';
 import { pathBetween } from './timing.ts';
 
@@ -17,7 +18,7 @@ export function finalHosts(problem: Problem, steps: readonly Step[]): Int32Array
 /** What the soft primitives charge for an end state, given as `finalHosts` gives it. */
 export function penaltyOf(problem: Problem, hosts: Int32Array): number {
   let total = 0;
-  for (const primitive of problem.primitives) {
+  for (const primitive of ofKind(problem, 'soft')) {
     if (primitive.kind === 'preference' || primitive.kind === 'bendable') {
       total += primitive.penalty * sumOf(breachesOf(primitive, hosts), ({ count }) => count);
     } else if (primitive.kind === 'traffic') {

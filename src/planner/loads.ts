@@ -1,5 +1,5 @@
 import { getOrCreate, memoize, range } from '../core/collections.ts';
-import type { Limit, Weights } from '../core/primitives.ts';
+import { type Limit, ofKind, type Weights } from '../core/primitives.ts';
 import { NOWHERE, type Problem } from '../core/problem.ts';
 
 /** One thing that places hold a bounded amount of: a resource, what a per-host limit weighs, or images. */
@@ -81,8 +81,8 @@ export const dimensionsOf = memoize((problem: Problem): readonly Dimension[] => 
       if (!resource.endOnly) dimension.duringCapacity[host] = resource.capacity[host];
     }
   }
-  for (const limit of problem.primitives) {
-    if (limit.kind !== 'limit' || !isPerHost(limit)) continue;
+  for (const limit of ofKind(problem, 'limit')) {
+    if (!isPerHost(limit)) continue;
     const { weights, rule, max, continuous } = limit;
     const host = limit.hosts[0];
     const dimension = getOrCreate(dimensions, weights, () => createDimension(problem, rule, weights));

@@ -1,7 +1,7 @@
 import { describeNames } from '../check/describe.ts';
 import { breachesOf } from '../core/breaches.ts';
 import { append, sumOf } from '../core/collections.ts';
-import { isSoftRule } from '../core/primitives.ts';
+import { isSoftRule, ofKind } from '../core/primitives.ts';
 import type { Problem, Step } from '../core/problem.ts';
 import { finalHosts } from '../core/score.ts';
 import { balanceReasons } from './balance/reasons.ts';
@@ -10,7 +10,7 @@ import { domainsOf } from './domains.ts';
 
 /** For each VM that takes part in a breach, a soft rule that the plan leaves less bent than it was. */
 function mendedRules(problem: Problem, steps: readonly Step[]): Map<number, string> {
-  const rules = problem.primitives.filter(isSoftRule);
+  const rules = ofKind(problem, 'soft').filter(isSoftRule);
   if (rules.length === 0) return new Map();
   const ends = [finalHosts(problem, []), finalHosts(problem, steps)];
   return new Map(
@@ -48,13 +48,12 @@ export function reasonsFor(problem: Problem, steps: readonly Step[]): string[] {
     append(into, step.to, step);
   }
   const wishes = new Map<number, string>();
-  for (const each of problem.primitives) {
+  for (const each of ofKind(problem, 'soft')) {
     if (each.kind === 'preference' && !each.isRule) for (const vm of each.vms) wishes.set(vm, each.rule);
     else if (each.kind === 'traffic') for (const { a, b } of each.pairs) wishes.set(a, each.rule).set(b, each.rule);
   }
   const mends = mendedRules(problem, steps);
-  const ruleOfKind = (kind: 'failover' | 'poweredLimit'): string | undefined =>
-    problem.primitives.find((each) => each.kind === kind)?.rule;
+  const ruleOfKind = (kind: 'failover' | 'poweredLimit'): string | undefined => ofKind(problem, kind).at(0)?.rule;
   const guests = (host: number, besides = -1): string =>
     describeNames([
       ...new Set((into.get(host) ?? []).filter(({ vm }) => vm !== besides).map(({ vm }) => vms[vm].name)),

@@ -1,6 +1,6 @@
 import { getOrCreate, memoize } from '../../core/collections.ts';
 import { transition } from '../../core/life-cycle.ts';
-import { isOrdered } from '../../core/primitives.ts';
+import { isOrdered, ofKind } from '../../core/primitives.ts';
 import type { Problem } from '../../core/problem.ts';
 import { domainsOf } from '../domains.ts';
 import { changesState } from '../loads.ts';
@@ -48,8 +48,7 @@ export const earliestStartsOf = memoize((problem: Problem): ReadonlyMap<number, 
     later.awaited++;
   };
   const actionOf = new Map<number, Event>();
-  for (const order of problem.primitives) {
-    if (order.kind !== 'order') continue;
+  for (const order of ofKind(problem, 'order')) {
     let opens = create(0);
     for (const stage of order.stages) {
       const closes = create(0);

@@ -1,4 +1,5 @@
 import { append, largest, sumOf } from '../../core/collections.ts';
+import { ofKind } from '../../core/primitives.ts';
 import type { Problem } from '../../core/problem.ts';
 import { earliestEnd, earliestStartsOf } from './earliest.ts';
 import { movePrice, obligationsOf, type Fault } from './obligations.ts';
@@ -35,8 +36,7 @@ function quickestCureSeconds(problem: Problem, { vms, cure }: Fault): number {
 
 /** For each limit on powered hosts, the cheapest way to keep it. */
 function shutdownsForLimits(problem: Problem): (readonly Pick<Shutdown, 'price'>[])[] {
-  return problem.primitives
-    .filter((each) => each.kind === 'poweredLimit')
+  return ofKind(problem, 'poweredLimit')
     .map((limit) => cheapestShutdowns(problem, limit))
     .map(({ needed, chosen }) => (chosen.length < needed ? [{ price: Infinity }] : chosen));
 }

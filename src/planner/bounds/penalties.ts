@@ -1,4 +1,5 @@
 import { sumOf } from '../../core/collections.ts';
+import { ofKind } from '../../core/primitives.ts';
 import type { Problem } from '../../core/problem.ts';
 import { pathBetween } from '../../core/timing.ts';
 import { domainsOf } from '../domains.ts';
@@ -18,7 +19,7 @@ export function leastPenalty(problem: Problem, wholePriceOf: (vm: number) => num
   const { evacuees } = obligationsOf(problem);
   const mayStay = (vm: number): boolean => wanted[vm] === 'running' && !changesState(problem, vm) && !evacuees.has(vm);
   const charges: { readonly penalty: number; readonly vms: readonly number[] }[] = [];
-  for (const each of problem.primitives) {
+  for (const each of ofKind(problem, 'soft')) {
     if (each.kind === 'preference') {
       const listed = new Set(each.hosts);
       const suits = (vm: number, host: number): boolean =>

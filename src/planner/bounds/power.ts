@@ -1,7 +1,7 @@
 /** What powering hosts on and off adds to a plan. */
 import { largest, memoize, range, sumOf } from '../../core/collections.ts';
 import { wattsPerWork } from '../../core/power.ts';
-import type { PoweredLimit } from '../../core/primitives.ts';
+import { ofKind, type PoweredLimit } from '../../core/primitives.ts';
 import type { Problem } from '../../core/problem.ts';
 import { domainsOf } from '../domains.ts';
 import { changesState, nativesOf } from '../loads.ts';
@@ -94,22 +94,24 @@ export function cheapestShutdowns(
 /** For each resource, what the VMs that are to run need of it, leaving out those on unreachable hosts. */
 const demandOf = memoize((problem: Problem): readonly number[] => {
   const { wanted, origin, cluster } = problem;
-  const running = range(origin.length).filter(
-    (vm) => wanted[vm] === 'running' && cluster.hosts[origin[vm]]?.state !== 'unreachable',
-  );
-  return problem.resources.map(({ next }) => sumOf(running, (vm) => next[vm]));
+  const demands = problem.resources.map(() => 0);
+  for (let vm = 0; vm < origin.length; vm++) {
+    if (wanted[vm] !== 'running' || (origin[vm] >= 0 && cluster.hosts[origin[vm]]?.state === 'unreachable')) continue;
+    for (let index = 0; index < demands.length; index++) demands[index] += problem.resources[index].next[vm];
+  }
+  return demands;
 });
 
 /** The durations of the boots that rules ask for, and of those without which there is too little room, N+1 included. */
 export function unavoidableBoots(problem: Problem): number[] {
-  const { cluster, seconds, resources, primitives } = problem;
+  const { cluster, seconds, resources } = problem;
   if (!cluster.hosts.some(({ state }) => state === 'offline')) return [];
   const domains = domainsOf(problem);
   const isOffline = isIn(problem, 'offline');
   const isSpare = (host: number): boolean => isOffline(host) && !domains.wantedOn.has(host);
   const usable = range(cluster.hosts.length).filter((host) => domains.mayHoldVms(host));
   const [spares, present] = [usable.filter(isSpare), usable.filter((host) => !isSpare(host))];
-  const guarded = new Set(primitives.flatMap((each) => (each.kind === 'failover' ? each.hosts : [])));
+  const guarded = new Set(ofKind(problem, 'failover').flatMap(({ hosts }) => hosts));
   const counts = resources.map(({ capacity }, index) => {
     const size = (host: number): number => Math.max(0, capacity[host]);
     const reserve = largest(present.filter((host) => guarded.has(host)).map(size));

@@ -1,5 +1,6 @@
 /** What the limits on simultaneous migrations add to a plan. */
 import { append, largest, memoize, sumOf } from '../../core/collections.ts';
+import { ofKind } from '../../core/primitives.ts';
 import type { Problem } from '../../core/problem.ts';
 import { obligationsOf, one } from './obligations.ts';
 import { domainsOf } from '../domains.ts';
@@ -9,7 +10,7 @@ const MOST_SPLITS = 2000;
 
 /** How many migrations a host may take part in at once. It may be Infinity. */
 export const slotsOf = memoize((problem: Problem): number => {
-  const limits = problem.primitives.filter((each) => each.kind === 'migrationLimit').filter(({ vms }) => vms === 'all');
+  const limits = ofKind(problem, 'migrationLimit').filter(({ vms }) => vms === 'all');
   return limits.reduce((slots, { max }) => Math.min(slots, Math.max(1, max)), Infinity);
 });
 
@@ -103,7 +104,7 @@ export interface Queue {
 
 /** The queues that unavoidable migrations form. No migration is in two queues of one list, so their waits add up. */
 export function unavoidableQueues(problem: Problem): Queue[][] {
-  const limits = problem.primitives.filter((each) => each.kind === 'migrationLimit');
+  const limits = ofKind(problem, 'migrationLimit');
   if (limits.length === 0) return [];
   const { migrate } = problem.seconds;
   const { evacuees, faults } = obligationsOf(problem);

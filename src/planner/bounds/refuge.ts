@@ -1,4 +1,5 @@
 import { memoize, range, sumOf } from '../../core/collections.ts';
+import { ofKind } from '../../core/primitives.ts';
 import type { Problem } from '../../core/problem.ts';
 import { domainsOf } from '../domains.ts';
 import { changesState, nativesOf } from '../loads.ts';
@@ -9,7 +10,7 @@ import { movePrice, obligationsOf } from './obligations.ts';
 export function guardsEveryHost(problem: Problem): string | undefined {
   const { hosts } = problem.cluster;
   if (hosts.some(({ state }) => state === 'unreachable')) return undefined;
-  return problem.primitives.find((each) => each.kind === 'failover' && each.hosts.length === hosts.length)?.rule;
+  return ofKind(problem, 'failover').find((each) => each.hosts.length === hosts.length)?.rule;
 }
 
 /** Under N+1, some other host must end with room for the largest VM. This is the least price of clearing one. */

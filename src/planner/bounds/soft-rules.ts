@@ -1,7 +1,7 @@
 /** The least that bendable primitives cost: each breach is paid for, or escaped by a migration. */
 import { breachesOf, campsOf, guestsOfPools, pairsAmong, unitsOver } from '../../core/breaches.ts';
 import { memoize, range, sumOf } from '../../core/collections.ts';
-import type { Bendable, Ceilings, Disjoint, Partition } from '../../core/primitives.ts';
+import { type Bendable, type Ceilings, type Disjoint, ofKind, type Partition } from '../../core/primitives.ts';
 import { NOWHERE, type Problem } from '../../core/problem.ts';
 import { domainsOf } from '../domains.ts';
 import { changesState } from '../loads.ts';
@@ -98,7 +98,7 @@ function strainsIn(problem: Problem, primitive: Bendable, resting: Int32Array): 
 }
 
 const strainsOf = memoize((problem: Problem): readonly Strain[] => {
-  const bendables = problem.primitives.filter((each) => each.kind === 'bendable');
+  const bendables = ofKind(problem, 'bendable');
   if (bendables.length === 0) return [];
   const { evacuees } = obligationsOf(problem);
   const resting = problem.origin.map((host, vm) =>

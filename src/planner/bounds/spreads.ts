@@ -1,10 +1,10 @@
+import { ofKind } from '../../core/primitives.ts';
 import type { Problem } from '../../core/problem.ts';
 import { createDimension, type Dimension } from '../loads.ts';
 
 /** Each `spread` over hosts with at least `leastVms`, as a dimension: its VMs weigh one, and a host has room for one. */
 export function spreadDimensions(problem: Problem, leastVms: number, most = Infinity): Dimension[] {
-  return problem.primitives
-    .filter((each) => each.kind === 'disjoint')
+  return ofKind(problem, 'disjoint')
     .filter(({ groups, sets }) => !groups && sets.length >= leastVms && sets.every((set) => set.length === 1))
     .slice(0, most)
     .map(({ rule, sets, continuous }) => {

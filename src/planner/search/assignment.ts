@@ -1,5 +1,6 @@
 import { maxMovesOf } from '../../core/balance.ts';
 import { appendAt } from '../../core/collections.ts';
+import { ofKind } from '../../core/primitives.ts';
 import { NOWHERE } from '../../core/problem.ts';
 import { obligationsOf } from '../bounds/obligations.ts';
 import { settledGroup } from '../domains.ts';
@@ -95,9 +96,9 @@ export class Assignment {
     this.load = space.endLoad.slice();
     this.landed = new Float64Array(this.load.length);
     this.loadWeight = new Float64Array(this.load.length).fill(this.baseWeight);
-    const isolates = problem.primitives
-      .map((each) => (each.kind === 'bendable' ? each.wish : each))
-      .some((each) => each.kind === 'disjoint' && each.againstOthers);
+    const isolates = [...ofKind(problem, 'disjoint'), ...ofKind(problem, 'bendable').map(({ wish }) => wish)].some(
+      (each) => each.kind === 'disjoint' && each.againstOthers,
+    );
     this.occupancy = isolates ? new Occupancy(space.hostCount) : undefined;
     this.terms = [...termsOf(space, this.occupancy), ...softRuleTerms(space, this.occupancy, this.mendingWorth)];
     this.stakes = this.terms.some(({ isRule }) => isRule) ? new Stakes(this) : undefined;

@@ -1,5 +1,5 @@
 import { range, sumOf } from '../../core/collections.ts';
-import type { HostPower, PoweredLimit } from '../../core/primitives.ts';
+import { type HostPower, ofKind, type PoweredLimit } from '../../core/primitives.ts';
 import type { Problem } from '../../core/problem.ts';
 import { cheapestShutdowns } from '../bounds/power.ts';
 import { domainsOf } from '../domains.ts';
@@ -38,11 +38,11 @@ function withinLimit(problem: Problem, limit: PoweredLimit, bySize: boolean): Pr
  * hosts, these are stricter problems that make it, the most promising first. A plan for one is a plan for `problem`.
  */
 export function powerChoices(problem: Problem): Problem[] {
-  const limits = problem.primitives.filter((each) => each.kind === 'poweredLimit');
+  const limits = ofKind(problem, 'poweredLimit');
   const limited = (limits.length > 0 ? [false, true] : [false]).map((bySize) =>
     limits.reduce((narrowed, limit) => withinLimit(narrowed, limit, bySize), problem),
   );
-  const failover = problem.primitives.find((each) => each.kind === 'failover');
+  const failover = ofKind(problem, 'failover').at(0);
   if (!failover) return limited;
   const { hosts } = problem.cluster;
   const [first] = limited;

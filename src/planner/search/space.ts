@@ -1,7 +1,7 @@
 import { range, sumOf } from '../../core/collections.ts';
 import { transition } from '../../core/life-cycle.ts';
 import type { VmActionKind } from '../../core/plan.ts';
-import type { MigrationLimit, Primitive } from '../../core/primitives.ts';
+import { type MigrationLimit, ofKind, type Primitive } from '../../core/primitives.ts';
 import type { Problem } from '../../core/problem.ts';
 import { migrationSeconds, stepSeconds } from '../../core/timing.ts';
 import { domainsOf, type Domains } from '../domains.ts';
@@ -15,6 +15,12 @@ const QUEUE_WEIGHT = 1;
 /** The share of some capacity above which a cluster is crowded. */
 const CROWDED = 0.7;
 
+function total(amounts: Float64Array): number {
+  let sum = 0;
+  for (let at = 0; at < amounts.length; at++) sum += amounts[at];
+  return sum;
+}
+
 function isCrowded(problem: Problem): boolean {
   const { hosts } = problem.cluster;
   const usable = range(hosts.length).filter(
@@ -22,7 +28,7 @@ function isCrowded(problem: Problem): boolean {
   );
   return dimensionsOf(problem).some(({ landing, endCapacity }) => {
     const capacity = sumOf(usable, (host) => (endCapacity[host] < Infinity ? endCapacity[host] : 0));
-    return capacity > 0 && landing.reduce((sum, amount) => sum + amount, 0) > CROWDED * capacity;
+    return capacity > 0 && total(landing) > CROWDED * capacity;
   });
 }
 
@@ -123,7 +129,7 @@ export class Space {
     this.perMigration = objective === 'migrations' ? this.typicalSeconds : 0;
     this.perSecond = objective === 'migrations' ? TIE_BREAK : 1;
     this.perPenalty = objective === 'cost' ? 1 : objective === 'migrations' ? this.typicalSeconds : 1 / TIE_BREAK;
-    this.slotsPerHost = problem.primitives
+    this.slotsPerHost = ofKind(problem, 'migrationLimit')
       .filter(isSlotLimit)
       .reduce((least, { max }) => Math.min(least, max), Infinity);
     this.bootSeconds = new Int32Array(this.placeCount);

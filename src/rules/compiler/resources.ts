@@ -55,26 +55,28 @@ function emptyResource({ hosts, vms }: Cluster, name: string): Resource {
 
 function namedResources(cluster: Cluster): Resource[] {
   const byName = new Map<string, Resource>();
+  const fractional = new Set<Resource>();
   const add = (name: string): Resource => {
     if (byName.size === LIMITS.resources)
       throw new Fault([], `a cluster has at most ${LIMITS.resources} named resources`);
     return byName.set(name, emptyResource(cluster, name)).get(name)!;
   };
-  const fill = (items: readonly { readonly resources?: Resources }[], column: 'capacity' | 'now'): void => {
+  const fill = (items: readonly { readonly resources?: Resources }[], ofHosts: boolean): void => {
     for (let index = 0; index < items.length; index++) {
       const { resources } = items[index];
       for (const name in resources) {
         const resource = byName.get(name) ?? add(name);
-        resource[column][index] = resources[name];
+        const amount = ((ofHosts ? resource.capacity : resource.now)[index] = resources[name]);
+        if (!Number.isInteger(amount)) fractional.add(resource);
       }
     }
   };
-  fill(cluster.hosts, 'capacity');
-  fill(cluster.vms, 'now');
+  fill(cluster.hosts, true);
+  fill(cluster.vms, false);
   const toMilli = (amount: number): number => Math.round(amount * MILLI);
   return [...byName.values()].map((resource) => {
     const { capacity, now } = resource;
-    if (capacity.every(Number.isInteger) && now.every(Number.isInteger)) return resource;
+    if (!fractional.has(resource)) return resource;
     return { ...resource, scale: MILLI, capacity: capacity.map(toMilli), now: now.map(toMilli) };
   });
 }

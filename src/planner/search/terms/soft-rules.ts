@@ -1,6 +1,6 @@
 import { unitsOver } from '../../../core/breaches.ts';
 import { largest, range } from '../../../core/collections.ts';
-import { type Bendable, type Ceilings, isSoftRule, type Preference } from '../../../core/primitives.ts';
+import { type Bendable, type Ceilings, isSoftRule, ofKind, type Preference } from '../../../core/primitives.ts';
 import type { Space } from '../space.ts';
 import { Isolation, type Occupancy } from './isolation.ts';
 import { Clashes, Misplacement, Strays, Term } from './terms.ts';
@@ -56,7 +56,7 @@ function countersOf(primitive: Preference | Bendable, occupancy: Occupancy | und
 
 /** The terms that count the breaches of soft rules, each with its price. */
 export function softRuleTerms(space: Space, occupancy: Occupancy | undefined, mendingWorth: number): Term[] {
-  const rules = space.problem.primitives.filter(isSoftRule);
+  const rules = ofKind(space.problem, 'soft').filter(isSoftRule);
   const dearest = largest(rules.map(({ penalty }) => penalty)) * space.perPenalty;
   const scale = mendingWorth > 0 ? Math.min(1, (BEST_EFFORT_SHARE * mendingWorth) / dearest) : 1;
   return rules.flatMap((primitive) =>

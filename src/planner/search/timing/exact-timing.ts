@@ -1,3 +1,4 @@
+import { ofKind } from '../../../core/primitives.ts';
 import type { Problem } from '../../../core/problem.ts';
 import { isPerHost } from '../../loads.ts';
 import type { Legs } from './legs.ts';
@@ -6,15 +7,14 @@ import { isSlotLimit } from '../space.ts';
 import type { Timing } from './timing.ts';
 
 /** Whether a problem has waits that `HostTiming` leaves out. */
-export function needsExactTiming({ primitives, network, imageCapacity }: Problem): boolean {
-  const isGlobal = primitives.some(
-    (each) =>
-      (each.kind === 'migrationLimit' && !isSlotLimit(each)) ||
-      ['order', 'synchronised', 'timeWindow'].includes(each.kind) ||
-      (each.kind === 'poweredLimit' && each.continuous) ||
-      (each.kind === 'limit' && each.continuous && !isPerHost(each)) ||
-      (each.kind === 'disjoint' && each.continuous && each.groups !== undefined),
-  );
+export function needsExactTiming(problem: Problem): boolean {
+  const { network, imageCapacity } = problem;
+  const isGlobal =
+    !ofKind(problem, 'migrationLimit').every(isSlotLimit) ||
+    (['order', 'synchronised', 'timeWindow'] as const).some((kind) => ofKind(problem, kind).length > 0) ||
+    ofKind(problem, 'poweredLimit').some(({ continuous }) => continuous) ||
+    ofKind(problem, 'limit').some((each) => each.continuous && !isPerHost(each)) ||
+    ofKind(problem, 'disjoint').some(({ continuous, groups }) => continuous && groups !== undefined);
   return isGlobal || network.linkMbps.length > 0 || imageCapacity.some(Number.isFinite);
 }
 

@@ -1,5 +1,5 @@
 import { append, getOrCreate, sumOf } from '../../../core/collections.ts';
-import { isOrdered, type Limit, type MigrationLimit, type Order } from '../../../core/primitives.ts';
+import { isOrdered, type Limit, type MigrationLimit, ofKind, type Order } from '../../../core/primitives.ts';
 import { migrationMbps, pathBetween } from '../../../core/timing.ts';
 import { jobOfVm } from '../../dependencies.ts';
 import { groupOf } from '../../domains.ts';
@@ -211,20 +211,18 @@ function rivalGate(legs: Legs, { phase, atPlace }: Playback): Gate {
 }
 
 export function gatesOf(legs: Legs, playback: Playback): Gate[] {
-  const { primitives, network } = legs.space.problem;
+  const { problem } = legs.space;
+  const { network } = problem;
   const { phase, atPlace } = playback;
   const gates: Gate[] = [
     { blocks: (leg) => (isSecondLeg(leg) && phase[leg - 1] !== ENDED ? atPlace[legs.from[leg]] : undefined) },
   ];
-  const orders = primitives.filter((each) => each.kind === 'order');
+  const orders = ofKind(problem, 'order');
   if (orders.length > 0) gates.push(orderGate(legs, playback, orders));
-  for (const primitive of primitives) {
-    if (primitive.kind === 'migrationLimit') gates.push(migrationGate(legs, playback, primitive));
-    else if (primitive.kind === 'limit' && primitive.continuous && !isPerHost(primitive)) {
-      gates.push(groupLimitGate(legs, playback, primitive));
-    }
-  }
+  for (const limit of ofKind(problem, 'migrationLimit')) gates.push(migrationGate(legs, playback, limit));
+  for (const limit of ofKind(problem, 'limit'))
+    if (limit.continuous && !isPerHost(limit)) gates.push(groupLimitGate(legs, playback, limit));
   if (network.linkMbps.length > 0) gates.push(linkGate(legs, playback));
-  if (primitives.some((each) => each.kind === 'disjoint' && each.continuous)) gates.push(rivalGate(legs, playback));
+  if (ofKind(problem, 'disjoint').some(({ continuous }) => continuous)) gates.push(rivalGate(legs, playback));
   return gates;
 }

@@ -1,3 +1,4 @@
+import { ofKind } from '../../../core/primitives.ts';
 import { NOWHERE } from '../../../core/problem.ts';
 import type { Assignment } from '../assignment.ts';
 import { discard, IndexSet } from '../index-set.ts';
@@ -51,8 +52,7 @@ export class Legs {
       if (term instanceof Clashes && term.primitive.continuous) for (const vm of term.vms) this.hasRivals[vm] = 1;
     }
     space.action.forEach((action, vm) => action === 'stop' && this.follow(vm));
-    for (const primitive of space.problem.primitives) {
-      if (primitive.kind !== 'timeWindow') continue;
+    for (const primitive of ofKind(space.problem, 'timeWindow')) {
       for (const vm of primitive.vms) {
         const known = this.windows.get(vm);
         this.windows.set(vm, {

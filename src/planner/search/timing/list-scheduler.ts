@@ -1,5 +1,5 @@
 import type { HostState } from '../../../core/cluster.ts';
-import type { Synchronised } from '../../../core/primitives.ts';
+import { ofKind, type Synchronised } from '../../../core/primitives.ts';
 import type { Step } from '../../../core/problem.ts';
 import { jobOfVm } from '../../dependencies.ts';
 import { ENDED, gatesOf, PENDING, UNDER_WAY, type Gate, type Playback, type Waiting } from './gates.ts';
@@ -34,7 +34,8 @@ export class ListScheduler implements Playback {
   private readonly onlineAt = new Map<number, number>();
 
   constructor(legs: Legs) {
-    const { primitives, cluster } = legs.space.problem;
+    const { problem } = legs.space;
+    const { cluster } = problem;
     this.legs = legs;
     this.start = new Int32Array(legs.seconds.length);
     this.phase = new Uint8Array(legs.seconds.length).fill(ENDED);
@@ -43,16 +44,14 @@ export class ListScheduler implements Playback {
     this.atPlace = legs.into.map(() => []);
     this.gates = gatesOf(legs, this);
     this.load = new Float64Array(legs.startLoad.length);
-    for (const each of primitives)
-      if (each.kind === 'synchronised') for (const vm of each.vms) this.syncOf.set(vm, each);
+    for (const each of ofKind(problem, 'synchronised')) for (const vm of each.vms) this.syncOf.set(vm, each);
     const switchable = (wanted: ReadonlyMap<number, string>, state: HostState): number[] =>
       [...wanted.keys()].filter(
         (host) => cluster.hosts[host].state === state && cluster.hosts[host].powerControl !== false,
       );
     this.opening = switchable(legs.space.domains.wantedOn, 'offline');
     this.closing = switchable(legs.space.domains.wantedOff, 'online');
-    this.poweredLimits = primitives
-      .filter((each) => each.kind === 'poweredLimit')
+    this.poweredLimits = ofKind(problem, 'poweredLimit')
       .filter(({ continuous }) => continuous)
       .map(({ hosts, max }) => ({
         hosts: new Set(hosts),
