@@ -158,6 +158,16 @@ it.each([0, 2])('parses equal partitions once, to what JSON.parse gives (indente
   expect(parsed.constraints[3].parts).toBe(parsed.constraints[0].parts);
 });
 
+it.each([5000, 3_999_999, 4_000_000, 2 ** 31 - 1])('knows a VM by the number %i, and only once', async (id) => {
+  const withReady = (readyVMs) => ({
+    model: { mapping: { onlineNodes: { 0: {} }, readyVMs } },
+    constraints: [{ id: 'running', vm: id }],
+  });
+  expect((await parse(withReady([0, id, 7]))).problem.wanted).toEqual(['waiting', 'running', 'waiting']);
+  await expect(parse(withReady([id, 0, id]))).rejects.toThrow(`vm ${id} is in the mapping twice`);
+  await expect(parse(withReady([id - 1]))).rejects.toThrow(`unknown vm ${id}`);
+});
+
 const { model, constraints } = growing();
 const [modelJson, constraintsJson] = [model, constraints].map((part) => JSON.stringify(part));
 
