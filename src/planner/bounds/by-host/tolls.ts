@@ -14,12 +14,11 @@ const STEPS_PER_ROUND = 30;
 const MOST_ROUNDS = 7;
 /** A round that raises the bound by less than this share is the last. */
 const LEAST_GAIN = 0.0005;
-/** One that ends below this share of the best bound is tried again with a shorter stride. */
-const OVERSHOT = 0.97;
-/** How far a toll moves in one step, as a share of its VMs' migration time. It shrinks after a round in which the tolls settle. */
-const [FIRST_STRIDE, LAST_STRIDE, SHRINKAGE] = [0.3, 0.0005, 0.3];
-/** The second, finer sizes, and their first stride. */
-const FINE_STRIDE = 0.03;
+/**
+ * How far a toll moves in one step, as a share of its VMs' migration time. It shrinks after a round in which the tolls settle.
+ * Beside overloads, a toll that overshoots makes every arrival tempting, and the hosts' searches then give up.
+ */
+const STRIDE = { first: 0.3, besideOverloads: 0.1, ofFineSizes: 0.03, last: 0.0005, shrinkage: 0.3 };
 const FINE_SIZES = { most: 48, negligible: 0.0005 };
 /** Up to this many hosts are never sampled. */
 const FEW_HOSTS = 16;
@@ -92,7 +91,7 @@ function* ascend(hosts: Hosts, firstStride: number, first: Tolls): Generator<Bou
   const { sizes, hostCount } = hosts.whole;
   const order = new Random(0).shuffled(range(hostCount));
   const tolls = Float64Array.from(sizes, ({ vms }) => first(vms[0]));
-  let [next, latest, best, bestTolls] = [0, 0, 0, tolls.slice()];
+  let [next, best, bestTolls] = [0, 0, tolls.slice()];
   /** Solves the next hosts, all of them at most, and returns the surplus of each size for each host solved. */
   function* sample(nodes: number): Generator<BoundProgress, Float64Array> {
     const surplus = new Float64Array(sizes.length);
@@ -105,8 +104,8 @@ function* ascend(hosts: Hosts, firstStride: number, first: Tolls): Generator<Bou
       yield { work: hosts.nodes };
     }
     if (bids.length === hostCount) {
-      latest = hosts.bound(bids, tolls);
-      if (latest > best) [best, bestTolls] = [latest, tolls.slice()];
+      const bound = hosts.bound(bids, tolls);
+      if (bound > best) [best, bestTolls] = [bound, tolls.slice()];
       yield { work: hosts.nodes, bound: best };
     }
     return surplus.map((count, size) => count / bids.length + sizes[size].newcomers / hostCount);
@@ -114,7 +113,7 @@ function* ascend(hosts: Hosts, firstStride: number, first: Tolls): Generator<Bou
 
   if ((yield* sample(Infinity)).every((surplus) => surplus === 0)) return undefined;
   const spread = new Float64Array(sizes.length);
-  for (let [round, steps, stride] = [0, 0, firstStride]; round < MOST_ROUNDS && stride >= LAST_STRIDE; round++) {
+  for (let [round, steps, stride] = [0, 0, firstStride]; round < MOST_ROUNDS && stride >= STRIDE.last; round++) {
     const before = best;
     const mean = new Float64Array(sizes.length);
     for (let step = 0; step < STEPS_PER_ROUND; step++) {
@@ -133,14 +132,10 @@ function* ascend(hosts: Hosts, firstStride: number, first: Tolls): Generator<Bou
     );
     if (!isClimbing) {
       tolls.set(mean);
-      stride *= SHRINKAGE;
+      stride *= STRIDE.shrinkage;
     }
     yield* sample(Infinity);
-    if (best > (1 + LEAST_GAIN) * before) continue;
-    // Tolls that have overshot make every arrival tempting, and the hosts' searches then give up.
-    if (latest > OVERSHOT * best) break;
-    tolls.set(bestTolls);
-    if (isClimbing) stride *= SHRINKAGE;
+    if (best <= (1 + LEAST_GAIN) * before) break;
   }
   return (vm) => bestTolls[sizes.findIndex(({ vms }) => vms.includes(vm))];
 }
@@ -150,10 +145,11 @@ function* ascend(hosts: Hosts, firstStride: number, first: Tolls): Generator<Bou
  * Tolls settle quickly for a few sizes. Those are then cut finer, which rounds less away, and begin with the same tolls.
  */
 export function* boundsByHost(problem: Problem): Generator<BoundProgress, void> {
+  const hasOverloads = obligationsOf(problem).faults.some(({ host }) => host !== undefined);
   const coarse = new Hosts(decompose(problem));
-  const tolls = yield* ascend(coarse, FIRST_STRIDE, () => 0);
+  const tolls = yield* ascend(coarse, hasOverloads ? STRIDE.besideOverloads : STRIDE.first, () => 0);
   // Exact amounts matter where an overload is cured by the VMs that need the most of what is lacking.
-  if (!tolls || !obligationsOf(problem).faults.some(({ host }) => host !== undefined)) return;
+  if (!tolls || !hasOverloads) return;
   const fine = new Hosts(decompose(problem, FINE_SIZES), coarse.nodes);
-  if (fine.whole.sizes.length > coarse.whole.sizes.length) yield* ascend(fine, FINE_STRIDE, tolls);
+  if (fine.whole.sizes.length > coarse.whole.sizes.length) yield* ascend(fine, STRIDE.ofFineSizes, tolls);
 }
