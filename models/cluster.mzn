@@ -1,4 +1,4 @@
-% The cluster and the goal, as both models see them.
+% The cluster and the goal, as the schedule and placement models see them.
 %
 % A model may be given only part of a cluster. Whatever the VMs outside it hold has then been taken off the room
 % that the data gives.

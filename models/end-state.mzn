@@ -1,4 +1,4 @@
-% What must hold once the plan is done. Both models keep to it, and every constraint here is linear.
+% What must hold once the plan is done. The schedule and placement models keep to it. Every constraint here is linear.
 
 include "cluster.mzn";
 include "end-state/capacity.mzn";

@@ -23,6 +23,12 @@ export function appendAt<V>(lists: (V[] | undefined)[], index: number, value: V)
   else list.push(value);
 }
 
+export function groupBy<T>(items: readonly T[], keyOf: (item: T) => string): T[][] {
+  const groups = new Map<string, T[]>();
+  for (const item of items) append(groups, keyOf(item), item);
+  return [...groups.values()];
+}
+
 /** Computes once for each object, and keeps the result no longer than the object. */
 export function memoize<K extends object, V>(compute: (key: K) => V): (key: K) => V {
   const results = new WeakMap<K, V>();

@@ -1,5 +1,5 @@
 /** Sorts things into a few classes, each of which counts as its least values, so that what is rounded away is small. */
-import { getOrCreate, sumOf } from '../../core/collections.ts';
+import { groupBy, sumOf } from '../../core/collections.ts';
 
 export interface Weighted {
   /** On one scale, so that their sum means something. */
@@ -8,8 +8,7 @@ export interface Weighted {
 }
 
 interface Point<T> extends Weighted {
-  readonly items: T[];
-  weight: number;
+  readonly items: readonly T[];
 }
 
 interface Split<T> {
@@ -48,13 +47,11 @@ function bestSplit<T>(points: readonly Point<T>[]): Split<T> {
 }
 
 function merged<T extends Weighted>(items: readonly T[]): Point<T>[] {
-  const points = new Map<string, Point<T>>();
-  for (const item of items) {
-    const point = getOrCreate(points, item.values.join(), () => ({ values: item.values, weight: 0, items: [] }));
-    point.weight += item.weight;
-    point.items.push(item);
-  }
-  return [...points.values()];
+  return groupBy(items, ({ values }) => values.join()).map((alike) => ({
+    values: alike[0].values,
+    weight: sumOf(alike, ({ weight }) => weight),
+    items: alike,
+  }));
 }
 
 /** Cuts `groups` further, until there are `most` classes or no cut gains more than `negligible`. */

@@ -1,4 +1,4 @@
-/** The two models with a whole problem's data, as files that a plain `minizinc` solves. */
+/** The schedule and placement models with a whole problem's data, as files that a plain `minizinc` solves. */
 import { InputError } from '../../core/input-error.ts';
 import type { Plan } from '../../core/plan.ts';
 import { placeName, type Problem } from '../../core/problem.ts';
@@ -76,5 +76,6 @@ export function exportedModels(asked: Problem, plan?: Plan): Record<string, stri
     );
   const dataFile = (data: Data): string =>
     legendOf(whole) + toDzn(hasStuckChange(whole.problem) ? { ...data, score_limit: -1 } : data);
-  return { ...modelFiles(), 'schedule.dzn': dataFile(schedule), 'placement.dzn': dataFile(placement) };
+  const files = Object.entries(modelFiles()).filter(([path]) => !path.startsWith('flow'));
+  return { ...Object.fromEntries(files), 'schedule.dzn': dataFile(schedule), 'placement.dzn': dataFile(placement) };
 }

@@ -84,26 +84,33 @@ function isCoreWanted({ incumbent: { best }, options, budget }: Session): boolea
   return options.besideSearch === true && !budget.work && best !== undefined && maySplit(best.steps.length);
 }
 
+/** The placement model's own idea of a good plan, which may be far from the best one so far. */
+async function placeAfresh(session: Session): Promise<void> {
+  if (session.size <= PROOF_FIRST || isCoreWanted(session)) return;
+  if (session.options.workers > 1 || !(await placeOnAnyHost(session)))
+    await placeShortlist(session, 0, SHARE.shortlist);
+}
+
 async function lead(session: Session): Promise<void> {
   const { incumbent, size, options } = session;
   if (size <= TINY) return solveTiny(session);
-  // Beside a search that has found no plan, the difficulty is in the details that flows leave out.
-  const hasFlowed = suitsFlow(session) && (incumbent.best || !options.besideSearch) && (await solveFlows(session));
-  if (!incumbent.best) await findPlan(session);
-  else if (
-    size > PROOF_FIRST &&
-    !hasFlowed &&
-    !isCoreWanted(session) &&
-    !(options.workers === 1 && (await placeOnAnyHost(session)))
-  )
-    await placeShortlist(session, 0, SHARE.shortlist);
+  const flow = async (): Promise<boolean> => suitsFlow(session) && solveFlows(session);
+  if (incumbent.best) {
+    if (!(await flow())) await placeAfresh(session);
+  } else {
+    // A flow may give no plan, so it goes first only while other cores look for one.
+    if (options.workers > 1) await flow();
+    if (!incumbent.best) await findPlan(session);
+    if (options.workers === 1 && incumbent.best) await flow();
+  }
   if (size > PROOF_FIRST && !options.besideSearch) await improve(session, 'while it pays');
   await prove(session);
 }
 
 /**
- * Offers the incumbent plans and bounds from the two models, until it is settled or the budget ends. Beside a local
- * search that can use their cores, it returns once they have stopped paying. It needs no plan to start from, and takes up those that others offer.
+ * Offers the incumbent plans and bounds from the models, until it is settled or the budget ends. Beside a local search that
+ * can use their cores, it returns once it has tried for a bound. It needs no plan to start from, and takes up those that
+ * others offer.
  */
 export async function runModels(incumbent: Incumbent, budget: Budget, options: ModelOptions): Promise<void> {
   const session = new Session(incumbent, budget, options, () => incumbent.settled);

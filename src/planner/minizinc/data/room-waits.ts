@@ -1,9 +1,9 @@
 // The data of models/placement/room-waits.mzn.
-import { append, sumOf } from '../../../core/collections.ts';
+import { append, groupBy, sumOf } from '../../../core/collections.ts';
 import { quickestChangeSeconds } from '../../bounds/earliest.ts';
 import { obligationsOf } from '../../bounds/obligations.ts';
 import { changesState, nativesOf } from '../../loads.ts';
-import { groupBy, type PricedCandidate } from '../subproblem/kinds.ts';
+import type { PricedCandidate } from '../subproblem/kinds.ts';
 import { measuresOf, poolsOf, type Pool } from '../subproblem/pools.ts';
 import { runs } from '../subproblem/scope.ts';
 import type { Subproblem } from '../subproblem/subproblem.ts';

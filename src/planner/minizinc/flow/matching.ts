@@ -1,5 +1,4 @@
 /** A flow says how many VMs leave and arrive. This chooses which they are, and which goes where. */
-import { sumOf } from '../../../core/collections.ts';
 import { NOWHERE, type Step } from '../../../core/problem.ts';
 import { obligationsOf } from '../../bounds/obligations.ts';
 import { Assignment } from '../../search/assignment.ts';
@@ -9,8 +8,9 @@ import { runs } from '../subproblem/scope.ts';
 import type { Event, Flow } from './decode.ts';
 import type { Arrival, Departure, Network } from './network.ts';
 
-/** What a fault weighs against a second of cost. */
+/** What a fault weighs against a second of cost, and a migration in the place of a start or a resume, or the reverse. */
 const FAULT_WEIGHT = 1e6;
+const WRONG_WAY_WEIGHT = 1e3;
 /** A VM leaves the flow's hosts only to mend this much of a fault. */
 const LEAST_FAULT = 0.1;
 const MOST_SWEEPS = 10;
@@ -52,93 +52,105 @@ function travellersOf({ problem, streams }: Network, flow: Flow, stream: number)
   ];
 }
 
-/** The actions that lead straight to the flow's end state, or to one near it, at the flow's times. They may not be a valid plan. */
-export function stepsOf(network: Network, flow: Flow): Step[] {
-  const { problem, streams, gatherings } = network;
-  const { origin } = problem;
-  const assignment = new Assignment(new Space(problem), false);
-  const { space } = assignment;
-  assignment.loadWeight.fill(FAULT_WEIGHT);
-  for (const term of assignment.terms) term.weight = FAULT_WEIGHT;
-  const homeOf = new Map(gatherings.flatMap((vms, index) => vms.map((vm) => [vm, flow.homes[index]])));
-  const byStream = streams.map(({ until }, stream) => (until < Infinity ? [] : travellersOf(network, flow, stream)));
-  for (const { vm, arrival } of byStream.flat()) assignment.set(vm, arrival.host);
-  assignment.commit();
+/** Pairs the travellers off with the arrivals so that no rule is broken and no host is overloaded, as far as it can. */
+class Matching {
+  readonly byStream: readonly Traveller[][];
+  private readonly assignment: Assignment;
+  private readonly homeOf: ReadonlyMap<number, number>;
+  private readonly idlestFirst: readonly number[];
 
-  /** What the assignment does not count. */
-  const misfit = (vm: number, { departure }: Traveller, { host, start, migrates }: Event<Arrival>): number => {
-    const isWrong = homeOf.has(vm) ? homeOf.get(vm) !== host : departure && host === origin[vm];
-    const faults = 2 * Number(isWrong || !space.mayEnd(vm, host)) + Number(migrates !== !!departure) / 1e3;
-    return FAULT_WEIGHT * faults + Math.abs(start - (departure?.start ?? start));
-  };
-  const isKept = (change: number): boolean => {
-    const gains = assignment.delta + change < -1e-3;
-    if (gains) assignment.commit();
-    else assignment.undo();
-    return gains;
-  };
-  const swap = (a: Traveller, b: Traveller): boolean => {
-    assignment.set(a.vm, b.arrival.host);
-    assignment.set(b.vm, a.arrival.host);
-    const before = misfit(a.vm, a, a.arrival) + misfit(b.vm, b, b.arrival);
-    if (!isKept(misfit(a.vm, a, b.arrival) + misfit(b.vm, b, a.arrival) - before)) return false;
-    [a.arrival, b.arrival] = [b.arrival, a.arrival];
-    return true;
-  };
-  const replace = (traveller: Traveller, twin: number): boolean => {
-    const { vm, arrival } = traveller;
-    if (assignment.to[twin] !== origin[twin]) return false;
-    assignment.set(vm, origin[vm]);
-    assignment.set(twin, arrival.host);
-    if (!isKept(misfit(twin, traveller, arrival) - misfit(vm, traveller, arrival))) return false;
-    traveller.vm = twin;
-    return true;
-  };
-  // A stream hides how much its larger VMs need, and the rules that hold between them and others.
-  const busy = [...flow.leaving, ...flow.arriving];
-  const idleFirst = [...problem.cluster.hosts.keys()]
-    .map((host) => ({ host, events: busy.filter((each) => each.host === host).length }))
-    .sort((a, b) => a.events - b.events);
-  const divert = (traveller: Traveller): boolean =>
-    idleFirst.some(({ host }) => {
-      const { vm, arrival } = traveller;
-      const other = { ...arrival, host };
-      assignment.set(vm, host);
-      const change = misfit(vm, traveller, other) - misfit(vm, traveller, arrival);
-      if (!isKept(change + LEAST_FAULT * FAULT_WEIGHT)) return false;
-      traveller.arrival = other;
-      return true;
-    });
-  for (let [sweep, changes] = [0, 1]; sweep < MOST_SWEEPS && changes > 0; sweep++) {
-    changes = sumOf(byStream, (travellers) =>
-      sumOf(
-        travellers,
-        (one) =>
-          sumOf(travellers, (other) => Number(one.arrival !== other.arrival && swap(one, other))) +
-          sumOf(one.departure?.group.vms ?? [], (twin) => Number(replace(one, twin))),
-      ),
-    );
-    if (changes === 0 && !assignment.valid) changes = sumOf(byStream.flat(), (one) => Number(divert(one)));
+  constructor(network: Network, flow: Flow) {
+    const { problem, streams, gatherings } = network;
+    const assignment = (this.assignment = new Assignment(new Space(problem), false));
+    assignment.loadWeight.fill(FAULT_WEIGHT);
+    for (const term of assignment.terms) term.weight = FAULT_WEIGHT;
+    this.homeOf = new Map(gatherings.flatMap((vms, index) => vms.map((vm) => [vm, flow.homes[index]])));
+    this.byStream = streams.map(({ until }, stream) => (until < Infinity ? [] : travellersOf(network, flow, stream)));
+    for (const { vm, arrival } of this.byStream.flat()) assignment.set(vm, arrival.host);
+    assignment.commit();
+    const events = new Int32Array(problem.cluster.hosts.length);
+    for (const { host } of [...flow.leaving, ...flow.arriving]) events[host]++;
+    this.idlestFirst = [...events.keys()].sort((a, b) => events[a] - events[b]);
   }
 
-  const endings = obligationsOf(problem).stateChanges.filter((vm) => problem.wanted[vm] !== 'running');
+  /** Makes every change that gains, once. False if there was none. */
+  sweep(): boolean {
+    let changes = 0;
+    for (const travellers of this.byStream) {
+      for (const one of travellers) {
+        for (const other of travellers) if (one !== other && this.swap(one, other)) changes++;
+        for (const twin of one.departure?.group.vms ?? []) if (this.replace(one, twin)) changes++;
+      }
+    }
+    if (changes > 0 || this.assignment.valid) return changes > 0;
+    // A stream hides how much its larger VMs need, and the rules that hold between them and others.
+    for (const one of this.byStream.flat()) if (this.idlestFirst.some((host) => this.divert(one, host))) changes++;
+    return changes > 0;
+  }
+
+  private swap(one: Traveller, other: Traveller): boolean {
+    return this.tryOut([
+      [one, { arrival: other.arrival }],
+      [other, { arrival: one.arrival }],
+    ]);
+  }
+
+  private replace(traveller: Traveller, twin: number): boolean {
+    const { assignment } = this;
+    const { host } = traveller.departure!;
+    if (assignment.to[twin] !== host) return false;
+    assignment.set(traveller.vm, host);
+    return this.tryOut([[traveller, { vm: twin }]]);
+  }
+
+  private divert(traveller: Traveller, host: number): boolean {
+    return this.tryOut([[traveller, { arrival: { ...traveller.arrival, host } }]], LEAST_FAULT * FAULT_WEIGHT);
+  }
+
+  private tryOut(changes: readonly (readonly [Traveller, Partial<Traveller>])[], leastGain = 1e-3): boolean {
+    const { assignment } = this;
+    let gain = 0;
+    for (const [traveller, change] of changes) {
+      const changed = { ...traveller, ...change };
+      assignment.set(changed.vm, changed.arrival.host);
+      gain += this.misfit(traveller) - this.misfit(changed);
+    }
+    if (gain - assignment.delta < leastGain) {
+      assignment.undo();
+      return false;
+    }
+    assignment.commit();
+    for (const [traveller, change] of changes) Object.assign(traveller, change);
+    return true;
+  }
+
+  /** How far a traveller strays from the flow, which the assignment does not count. */
+  private misfit({ vm, departure, arrival: { host, start, migrates } }: Traveller): number {
+    const isAstray = this.homeOf.has(vm) ? this.homeOf.get(vm) !== host : host === departure?.host;
+    return (
+      (isAstray || !this.assignment.space.mayEnd(vm, host) ? 2 * FAULT_WEIGHT : 0) +
+      (migrates === (departure !== undefined) ? 0 : WRONG_WAY_WEIGHT) +
+      Math.abs(start - (departure?.start ?? start))
+    );
+  }
+}
+
+/** The actions that lead straight to the flow's end state, or to one near it, at the flow's times. They may not be a valid plan. */
+export function stepsOf(network: Network, flow: Flow): Step[] {
+  const { problem } = network;
+  const { origin, wanted } = problem;
+  const matching = new Matching(network, flow);
+  for (let sweeps = 0; sweeps < MOST_SWEEPS && matching.sweep();) sweeps++;
+  const step = (vm: number, start: number, to: number): Step => {
+    const kind = changeOf(problem, vm) ?? 'migrate';
+    return stepAt(problem, start, kind, vm, origin[vm], kind === 'stop' ? NOWHERE : to);
+  };
+  const endings = obligationsOf(problem).stateChanges.filter((vm) => wanted[vm] !== 'running');
+  const travellers = matching.byStream.flat().filter(({ departure, arrival }) => arrival.host !== departure?.host);
   return [
-    ...endings.map((vm) => {
-      const kind = changeOf(problem, vm)!;
-      return stepAt(problem, 0, kind, vm, origin[vm], kind === 'stop' ? NOWHERE : origin[vm]);
-    }),
-    ...byStream
-      .flat()
-      .filter(({ vm, departure, arrival }) => !departure || arrival.host !== origin[vm])
-      .map(({ vm, departure, arrival: { host, start } }) =>
-        stepAt(
-          problem,
-          Math.max(start, departure?.start ?? 0),
-          changeOf(problem, vm) ?? 'migrate',
-          vm,
-          origin[vm],
-          host,
-        ),
-      ),
+    ...endings.map((vm) => step(vm, 0, origin[vm])),
+    ...travellers.map(({ vm, departure, arrival }) =>
+      step(vm, Math.max(arrival.start, departure?.start ?? 0), arrival.host),
+    ),
   ];
 }

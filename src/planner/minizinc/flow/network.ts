@@ -1,5 +1,5 @@
 /** The ways in which VMs can leave and reach each host, as models/flow/actions.mzn counts them. */
-import { append, largest, range } from '../../../core/collections.ts';
+import { append, groupBy, largest, range } from '../../../core/collections.ts';
 import type { Problem } from '../../../core/problem.ts';
 import { gatheringsOf } from '../../bounds/by-host/decompose.ts';
 import { mayResumeLocally } from '../../bounds/earliest.ts';
@@ -7,7 +7,6 @@ import { obligationsOf } from '../../bounds/obligations.ts';
 import { leastOf } from '../../bounds/sizes.ts';
 import { domainsOf } from '../../domains.ts';
 import { nativesOf } from '../../loads.ts';
-import { groupBy } from '../subproblem/kinds.ts';
 import { runs } from '../subproblem/scope.ts';
 import { measuresOf, untilOf, type Stream } from './streams.ts';
 

@@ -1,4 +1,4 @@
-import { append, getOrCreate, memoize, sumOf } from '../../../core/collections.ts';
+import { append, getOrCreate, groupBy, memoize, sumOf } from '../../../core/collections.ts';
 import { migrationSeconds, stepSeconds } from '../../../core/timing.ts';
 import { domainsOf } from '../../domains.ts';
 import { changesState } from '../../loads.ts';
@@ -41,12 +41,6 @@ function namedVms(subproblem: Subproblem): Set<number> {
     ...subproblem.wishes('sameGroup').flatMap(({ vms }) => vms),
     ...subproblem.ofKind('traffic').flatMap(({ pairs }) => pairs.flatMap(({ a, b }) => [a, b])),
   ]);
-}
-
-export function groupBy<T>(items: readonly T[], keyOf: (item: T) => string): T[][] {
-  const groups = new Map<string, T[]>();
-  for (const item of items) append(groups, keyOf(item), item);
-  return [...groups.values()];
 }
 
 /** A remote image can be dearer than a local one and a migration. */
