@@ -263,6 +263,13 @@ describe('the market', () => {
     expect(suitsMarket(firstPlan((await tight(60)).problem).candidate)).toBe(true);
   });
 
+  test('trades the VMs of a spread rule only if it already holds for them', () => {
+    const vms = [vm('x', 1, 'a'), vm('y', 1, 'a'), vm('z', 1, 'b')];
+    const hosts = ['a', 'b', 'c'].map((name) => host(name, 8));
+    const { assignment } = new Candidate(compile({ hosts, vms }, { rules: [{ spread: ['x', 'y', 'z'] }] }), false);
+    expect([...new Goods(assignment).sizeOf]).toEqual([-1, -1, 0]);
+  });
+
   test('rounds VMs that all differ up to a few sizes', () => {
     const vms = Array.from({ length: 3000 }, (_, index) =>
       vm(`v${index}`, 1, 'a', { memoryMiB: 512 + index * 7, cpu: ((index * 37) % 101) / 101 }),

@@ -1,21 +1,30 @@
 import { largest, range, sumOf } from '../../../core/collections.ts';
 import type { Assignment } from '../assignment.ts';
 import type { Space } from '../space.ts';
-import { Unplaced } from '../terms/terms.ts';
+import { Clashes, Unplaced, type Term } from '../terms/terms.ts';
 
 /** With more sizes than this, each is traded too seldom for its price to settle. */
 const MOST_SIZES = 160;
 /** Sizes are chosen on about so many VMs, from this tolerance up. Amounts below this share of a typical VM's differ little. */
 const SAMPLE = 2000;
 const FINEST = 0.005;
+const MOST_RIVALS = 10;
 const COARSENING = 1.4;
 const NEGLIGIBLE = 0.25;
 
+/** A few VMs that are on different hosts already, and must stay so, seldom meet by chance. Annealing parts those that do. */
+function isKeptApart(term: Term, vm: number, origin: Int32Array): boolean {
+  if (!(term instanceof Clashes) || term.primitive.groups || term.vms.length > MOST_RIVALS) return false;
+  return origin[vm] < 0 || term.vms.every((other) => other === vm || origin[other] !== origin[vm]);
+}
+
 /** Whether the market may place a VM: it is to run, and no rule tells one open host from another. */
 export function isTradable(assignment: Assignment, vm: number): boolean {
-  const { isChooser, action, domains } = assignment.space;
+  const { isChooser, action, domains, problem } = assignment.space;
   const isFree = isChooser[vm] === 1 && action[vm] !== 'suspend' && !domains.isRestricted(vm);
-  return isFree && assignment.termsOf(vm).every((term) => term instanceof Unplaced);
+  return (
+    isFree && assignment.termsOf(vm).every((term) => term instanceof Unplaced || isKeptApart(term, vm, problem.origin))
+  );
 }
 
 /** Each value's place among the distinct values, from the least. */
