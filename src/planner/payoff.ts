@@ -11,8 +11,8 @@ const FIRST_SPELL_MS = 1000;
 const LONGEST_FIRST_SPELL_MS = 2200;
 /** A spell that is twice as long as the last is expected to gain this share of what the last one's second half did. */
 const NEXT_GAIN = 0.4;
-/** If the first spell kept nothing before its second half, its gain says little. The next is then expected to save this share. */
-const USUAL_GAIN = 0.01;
+/** Nobody would wait twice as long again for less than this share of the score. */
+const LEAST_GAIN = 0.01;
 /** A gap below this share of the score is not worth even the first spell, if the delay would cost more. */
 const NEGLIGIBLE_GAP = 0.005;
 /** The models may go this long without a better plan. With few VMs their proof is near, and they get longer. */
@@ -50,9 +50,10 @@ export function* improveWhileItPays(search: LocalSearch, incumbent: Incumbent, b
     }
     spellMs *= 2;
     const { score } = incumbent.best!;
-    const isBlind = atStart.foundBy === 'first-plan' && halfway === atStart.score;
-    const expected = Math.min(gap(), NEXT_GAIN * (halfway - score), isBlind ? USUAL_GAIN * score : Infinity);
-    if (expected <= delayPrice(problem, incumbent.best!, spellMs)) return;
+    // A first spell that kept nothing before its second half says little about the next.
+    if (atStart.foundBy === 'first-plan' && halfway === atStart.score) return;
+    const expected = Math.min(gap(), NEXT_GAIN * (halfway - score));
+    if (expected <= Math.max(LEAST_GAIN * score, delayPrice(problem, incumbent.best!, spellMs))) return;
   }
 }
 
