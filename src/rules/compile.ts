@@ -76,7 +76,8 @@ export function compile(
 function addMovesBeforeJoining(draft: Draft): void {
   const runs = (vm: number): boolean => draft.cluster.vms[vm].state === 'running';
   for (const { rule, vms, continuous } of draft.primitives.filter((each) => each.kind === 'sameGroup')) {
-    const running = continuous ? vms.filter(runs) : [];
+    if (!continuous || vms.every(runs)) continue;
+    const running = vms.filter(runs);
     if (running.length !== 1 || draft.wanted[running[0]] !== 'running') continue;
     const joining = vms.filter((vm) => !runs(vm) && draft.wanted[vm] === 'running');
     if (joining.length > 0) draft.add({ kind: 'order', rule, stages: [running, joining], actions: 'all' });

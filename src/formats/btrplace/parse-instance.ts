@@ -28,7 +28,8 @@ export function parseSharingPartitions({ name, bytes }: RawSource): unknown {
     const values = partitions.map(parse);
     if (!isMapping(json) || !isList(json.constraints) || values.includes(undefined)) return undefined;
     let restored = 0;
-    for (const constraint of json.constraints.filter(isMapping)) {
+    for (const constraint of json.constraints) {
+      if (!isMapping(constraint) || (constraint.parts ?? constraint.pParts) === undefined) continue;
       for (const key of PARTITION_KEYS) {
         const part = constraint[key];
         if (!isMapping(part) || !(STAND_IN in part)) continue;

@@ -103,11 +103,20 @@ export class Assignment {
     this.terms = [...termsOf(space, this.occupancy), ...softRuleTerms(space, this.occupancy, this.mendingWorth)];
     this.stakes = this.terms.some(({ isRule }) => isRule) ? new Stakes(this) : undefined;
     this.termsByVm = action.map(() => undefined);
-    for (const term of this.terms) for (const vm of term.vms) appendAt(this.termsByVm, vm, term);
+    for (let vm = 0; vm < vmCount; vm++)
+      if (problem.wanted[vm] === 'running' && problem.cluster.vms[vm].state === 'running')
+        this.to[vm] = problem.origin[vm];
+    const toTell = action.map((): Term[] | undefined => undefined);
+    for (const term of this.terms) {
+      const { vms } = term;
+      for (let at = 0; at < vms.length; at++) appendAt(this.termsByVm, vms[at], term);
+      if (!(term instanceof Clashes && term.countAtOnce(this.to))) for (const vm of vms) appendAt(toTell, vm, term);
+    }
     for (let vm = 0; vm < vmCount; vm++) {
-      if (problem.wanted[vm] !== 'running' || problem.cluster.vms[vm].state !== 'running') continue;
-      this.to[vm] = this.hosts[vm] = problem.origin[vm];
-      for (const term of this.termsOf(vm)) term.move(vm, NOWHERE, this.to[vm], this.hosts);
+      if (this.to[vm] === NOWHERE) continue;
+      this.hosts[vm] = this.to[vm];
+      const terms = toTell[vm];
+      if (terms) for (const term of terms) term.move(vm, NOWHERE, this.to[vm], this.hosts);
       this.occupy(vm, this.to[vm], 1);
     }
     this.undo();

@@ -103,6 +103,19 @@ export class Clashes extends Term {
     return group >= 0 && this.inGroup.get(group)! > (this.inGroupAndSet?.get(this.key(vm, group)) ?? 1);
   }
 
+  /** Counts a whole state at once, if the VMs are few. Otherwise it must hear of each VM's first place by `move`. */
+  countAtOnce(hosts: Int32Array): boolean {
+    if (this.inGroup) return false;
+    const { vms } = this;
+    const { groups } = this.primitive;
+    for (let at = 1; at < vms.length; at++) {
+      const group = hosts[vms[at]] < 0 ? -1 : groupOf(groups, hosts[vms[at]]);
+      for (let before = 0; before < at && group >= 0; before++)
+        if (hosts[vms[before]] >= 0 && groupOf(groups, hosts[vms[before]]) === group) this.value++;
+    }
+    return true;
+  }
+
   private rivalsAt(vm: number, host: number, hosts: Int32Array): number {
     const { vms } = this;
     const { groups } = this.primitive;
