@@ -44,8 +44,9 @@ export function sortBySize(
   problem: Problem,
   dimensions: readonly Dimension[],
   groups: readonly (readonly number[])[],
-  { most, negligible = NEGLIGIBLE, bySeconds, expected = likelyActors(problem) }: SizeLimits,
-): number[][] {
+  { most, negligible = NEGLIGIBLE, bySeconds, expected }: SizeLimits,
+): (readonly number[])[] {
+  if (most === 1) return groups.filter(({ length }) => length > 0);
   const hosts = [...problem.cluster.hosts.keys()].filter((host) => domainsOf(problem).mayHoldVms(host));
   const all = groups.flat();
   const meanOf = (amounts: ArrayLike<number>): number => sumOf(all, (vm) => amounts[vm]) / all.length;
@@ -54,7 +55,7 @@ export function sortBySize(
     return { amounts: weights!.next as ArrayLike<number>, unit: Math.max(1, spare || 0, meanOf(weights!.next) / 2) };
   });
   if (bySeconds) axes.push({ amounts: problem.seconds.migrate, unit: meanOf(problem.seconds.migrate) });
-  const weights = weightsOf(problem, expected);
+  const weights = weightsOf(problem, expected ?? likelyActors(problem));
   const measured = groups.map((vms) =>
     vms.map((vm) => ({
       vm,

@@ -4,7 +4,8 @@ import { decompose } from './decompose.ts';
 import { HostSearch, type Outcome } from './host-search.ts';
 import { measuresFor } from './valuations.ts';
 
-const decompositionOf = memoize((problem: Problem) => decompose(problem));
+// With no tolls, sizes play no part.
+const decompositionOf = memoize((problem: Problem) => decompose(problem, { most: 1 }));
 
 /** A host's cheapest departures with their waits, if room elsewhere were no object. Nothing if rules give it a choice. */
 export function cheapestCureOf(problem: Problem, host: number): Outcome | undefined {
