@@ -30,7 +30,12 @@ async function expectAdmits(problem, cost, steps, seed) {
   const network = networkFor(problem, random.pick([2, 3, 12, 12]));
   if (network.streams.length === 0) return false;
   const anyTimes = [0, ...range(random.below(8)).map(() => random.below(cost + 1) >> random.below(4))];
-  const periods = random.below(3) > 0 ? firstPeriods(network, steps, 10) : [...new Set(anyTimes)].sort((a, b) => a - b);
+  const periods =
+    random.below(3) > 0
+      ? steps.length > 0
+        ? firstPeriods(network, steps, 10)
+        : range(12)
+      : [...new Set(anyTimes)].sort((a, b) => a - b);
   const flow = await cheapestFlow(network, periods, cost + 1);
   expect(flow?.cost, `seed ${seed}`).toBeLessThanOrEqual(cost);
   const actors = stepsOf(network, flow!).map(({ vm }) => vm);
@@ -43,7 +48,7 @@ export async function expectFlowBelowOptimum(seed) {
   const optimum = exhaustive(cluster, goal, 'cost');
   if (optimum === 'impossible' || optimum.score === 0) return false;
   const strict = compile(cluster, goal, 'cost');
-  return expectAdmits(optimum.cpuExceededInPassing ? relaxCpu(strict) : strict, optimum.score, undefined, seed);
+  return expectAdmits(optimum.cpuExceededInPassing ? relaxCpu(strict) : strict, optimum.score, [], seed);
 }
 
 export async function expectFlowBelowSearch(seed) {

@@ -163,3 +163,12 @@ export const one = (): number => 1;
 export const movePrice = memoize((problem: Problem): ((vm: number) => number) =>
   problem.objective === 'migrations' ? one : (vm) => problem.seconds.migrate[vm],
 );
+
+/** The hosts that are overloaded, or that some VMs may not stay on. */
+export function crowdedHostsOf(problem: Problem): Set<number> {
+  const { evacuees, faults } = obligationsOf(problem);
+  return new Set([
+    ...faults.flatMap(({ host }) => host ?? []),
+    ...Array.from(evacuees.keys(), (vm) => problem.origin[vm]),
+  ]);
+}

@@ -94,15 +94,10 @@ async function placeAfresh(session: Session): Promise<void> {
 async function lead(session: Session): Promise<void> {
   const { incumbent, size, options } = session;
   if (size <= TINY) return solveTiny(session);
-  const flow = async (): Promise<boolean> => suitsFlow(session) && solveFlows(session);
-  if (incumbent.best) {
-    if (!(await flow())) await placeAfresh(session);
-  } else {
-    // A flow may give no plan, so it goes first only while other cores look for one.
-    if (options.workers > 1) await flow();
-    if (!incumbent.best) await findPlan(session);
-    if (options.workers === 1 && incumbent.best) await flow();
-  }
+  const hadPlan = incumbent.best !== undefined;
+  if (!hadPlan) await findPlan(session);
+  const hasFlowed = incumbent.best !== undefined && suitsFlow(session) && (await solveFlows(session));
+  if (hadPlan && !hasFlowed) await placeAfresh(session);
   if (size > PROOF_FIRST && !options.besideSearch) await improve(session, 'while it pays');
   await prove(session);
 }

@@ -3,7 +3,7 @@ import type { Problem } from '../../../core/problem.ts';
 import { domainsOf, settledGroup } from '../../domains.ts';
 import { changesState, dimensionsOf, nativesOf } from '../../loads.ts';
 import { mayResumeLocally, quickestChangeSeconds } from '../earliest.ts';
-import { obligationsOf } from '../obligations.ts';
+import { crowdedHostsOf, obligationsOf } from '../obligations.ts';
 import { unavoidableBoots } from '../power.ts';
 import { leastWait, slotsOf } from '../queues.ts';
 import { leastOf, sortBySize, type SizeLimits } from '../sizes.ts';
@@ -63,11 +63,7 @@ export function decompose(problem: Problem, limits: SizeLimits = { most: MOST_SI
   }
 
   // Where VMs must leave they queue for slots. Others leave only to make room, and then it is room that is short.
-  const crowded = new Set([
-    ...[...evacuees.keys()].map((vm) => origin[vm]),
-    ...rivalries.keys(),
-    ...faults.map(({ host }) => host),
-  ]);
+  const crowded = new Set([...crowdedHostsOf(problem), ...rivalries.keys()]);
   const isRoomAwaited = stateChanges.some((vm) => wanted[vm] === 'running');
   const queues = (vm: number): boolean =>
     keepsRunning(problem, vm) && (crowded.has(origin[vm]) || !(isRoomAwaited || gatheringOf.has(vm)));

@@ -2,7 +2,7 @@
 import { append, largest, range, sumOf } from '../../../core/collections.ts';
 import { cheapestCureOf } from '../../bounds/by-host/cure.ts';
 import { quickestChangeSeconds } from '../../bounds/earliest.ts';
-import { obligationsOf } from '../../bounds/obligations.ts';
+import { crowdedHostsOf, obligationsOf } from '../../bounds/obligations.ts';
 import { unavoidableBoots } from '../../bounds/power.ts';
 import { slotsOf } from '../../bounds/queues.ts';
 import { jobOfVm } from '../../dependencies.ts';
@@ -119,12 +119,9 @@ function flowData(network: Network, periods: readonly number[], below: number): 
   const [departures, arrivals] = [network.departures.flat(), network.arrivals.flat()];
   const numbers = new Map(departures.flatMap(({ vms }, index) => vms.map((vm) => [vm, index + 1])));
   const numberOf = (vm: number): number => numbers.get(vm)!;
-  const { stateChanges, evacuees, faults } = obligationsOf(problem);
+  const { stateChanges } = obligationsOf(problem);
   const slots = slotsOf(problem);
-  const crowded = new Set([
-    ...faults.flatMap(({ host }) => host ?? []),
-    ...[...evacuees.keys()].map((vm) => origin[vm]),
-  ]);
+  const crowded = crowdedHostsOf(problem);
   const troubled = new Set([...crowded, ...rivalries.flat(2).map((vm) => origin[vm])]);
   const lines = slots < Infinity ? [...crowded] : [];
 

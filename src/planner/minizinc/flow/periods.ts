@@ -1,9 +1,7 @@
 /** Where the flow model's periods start. It is exact if every action starts with one, and each makes it larger. */
 import { append, largest } from '../../../core/collections.ts';
 import type { Step } from '../../../core/problem.ts';
-import { obligedSeconds } from '../../bounds/earliest.ts';
 import { roundDown } from '../../bounds/rounding.ts';
-import { likelyActors } from '../../bounds/sizes.ts';
 import { nativesOf } from '../../loads.ts';
 import { runs } from '../subproblem/scope.ts';
 import type { Network } from './network.ts';
@@ -35,26 +33,19 @@ function withMoments(periods: readonly number[], moments: readonly Moment[], cou
 
 const startsOf = (steps: readonly Step[]): Moment[] => steps.map(({ start }) => ({ time: start, weight: 1 }));
 
-/** Up to `count` periods for plans that are like a `known` one, if there is one. */
-export function firstPeriods(
-  { problem, streams }: Network,
-  known: readonly Step[] | undefined,
-  count: number,
-): number[] {
-  const quickest = Math.min(...streams.map(({ seconds }) => seconds));
+/** Up to `count` periods for plans that are like a `known` one. */
+export function firstPeriods({ problem, streams }: Network, known: readonly Step[], count: number): number[] {
+  const ends = known
+    .filter(({ vm }) => vm >= 0 && runs(problem, vm))
+    .map(({ end }) => ({ time: end, weight: END_WEIGHT }));
+  const moments = [...startsOf(known), ...ends, ...streams.map(({ seconds }) => ({ time: seconds, weight: 1 }))];
   // The last period has no slots, and all the room of the end state. It should begin after the last start, but not long after.
-  const last = known ? Math.ceil(CLOSING * (largest(known.map(({ start }) => start)) + quickest)) : Infinity;
-  const ends =
-    known?.filter(({ vm }) => vm >= 0 && runs(problem, vm)).map(({ end }) => end) ??
-    likelyActors(problem)
-      .filter((vm) => runs(problem, vm))
-      .map((vm) => obligedSeconds(problem, vm) || problem.seconds.migrate[vm]);
-  const moments = [...startsOf(known ?? []), ...ends.map((time) => ({ time, weight: END_WEIGHT }))];
-  moments.push(...streams.map(({ seconds }) => ({ time: seconds, weight: known ? 1 : END_WEIGHT })));
-  const closing = moments.reduce((least, { time }) => (time >= last ? Math.min(least, time) : least), 2 * last);
+  const quickest = Math.min(...streams.map(({ seconds }) => seconds));
+  const soonest = Math.ceil(CLOSING * (largest(known.map(({ start }) => start)) + quickest));
+  const last = Math.min(2 * soonest, ...moments.map(({ time }) => time).filter((time) => time >= soonest));
   return withMoments(
     [0],
-    moments.map(({ time, weight }) => ({ time: Math.min(time, closing), weight })),
+    moments.map(({ time, weight }) => ({ time: Math.min(time, last), weight })),
     count,
   );
 }

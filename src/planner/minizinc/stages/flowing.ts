@@ -1,8 +1,9 @@
 /** The flow model, solved with ever finer periods and streams. Each solve gives a bound, and end states to give times to. */
 import { largest, sumOf } from '../../../core/collections.ts';
-import type { Problem } from '../../../core/problem.ts';
+import { costOf } from '../../../core/plan.ts';
+import type { Problem, Step } from '../../../core/problem.ts';
+import { crowdedHostsOf } from '../../bounds/obligations.ts';
 import { likelyActors } from '../../bounds/sizes.ts';
-import type { Incumbent } from '../../incumbent.ts';
 import { isSlotLimit } from '../../search/space.ts';
 import { UNLIMITED } from '../data/dzn.ts';
 import { flowInstance } from '../flow/data.ts';
@@ -16,8 +17,8 @@ import type { Session } from './session.ts';
 /** A variable counts one departure or arrival in one period. The embedded build solves the first number of them in about 3 s. */
 const VARIABLES = { first: 3000, firstPerSecond: 300, growth: 1.75, most: 20_000, toPresolve: 1500 };
 const PERIODS = { least: 3, first: 9, more: 5 };
-/** Periods that hide more than this share of the gap in the best plan's waits are unlikely to narrow it. */
-const MOST_HIDDEN = 0.8;
+/** Periods that hide more than this share of the best plan's cost give no better bound than cheaper arguments do. */
+const MOST_HIDDEN = 0.04;
 const MOST_STREAMS = 12;
 const MOST_HOSTS = 100;
 /** Larger amounts would strain a solver's tolerances. */
@@ -67,17 +68,22 @@ async function solveFlow(session: Session, network: Network, periods: readonly n
   return complete ? best : undefined;
 }
 
-function isTooCoarse({ best, lowerBound }: Incumbent, periods: readonly number[]): boolean {
-  const hidden = sumOf(best?.steps ?? [], ({ start }) => start - periods.findLast((each) => each <= start)!);
-  return best !== undefined && hidden > MOST_HIDDEN * (best.score - lowerBound);
+/** The model sees the queues of crowded hosts whatever its periods are, and other waits only as far as they reach a period. */
+function isTooCoarse(problem: Problem, steps: readonly Step[], periods: readonly number[]): boolean {
+  const crowded = crowdedHostsOf(problem);
+  const waiters = steps.filter(({ kind, from }) => kind !== 'migrate' || !crowded.has(from));
+  return (
+    sumOf(waiters, ({ start }) => start - periods.findLast((each) => each <= start)!) > MOST_HIDDEN * costOf(steps)
+  );
 }
 
-/** Goes on while each solve finishes and shows where the model was too coarse. False if the problem is too large for it. */
+/** Starts from the best plan, and goes on while each solve finishes and shows where the model was too coarse. False if the problem is too large for it. */
 export async function solveFlows(session: Session): Promise<boolean> {
   const { problem, incumbent, budget } = session;
+  const known = (): readonly Step[] => incumbent.best!.steps;
   const expected = new Set(likelyActors(problem));
   const networkNow = (): Network => {
-    for (const { vm } of incumbent.best?.steps ?? []) expected.add(vm);
+    for (const { vm } of known()) expected.add(vm);
     return networkOf(problem, sortIntoStreams(problem, expected, MOST_STREAMS));
   };
   let network = networkNow();
@@ -85,18 +91,12 @@ export async function solveFlows(session: Session): Promise<boolean> {
   const affordable = (wanted: number): number =>
     Math.min(wanted, Math.round(Math.min(VARIABLES.most, variables) / widthOf(network)));
   if (network.streams.length === 0 || affordable(PERIODS.first) < PERIODS.least - 1) return false;
-  let periods = firstPeriods(network, incumbent.best?.steps, Math.max(PERIODS.least, affordable(PERIODS.first)));
-  if (affordable(PERIODS.first) < PERIODS.first && isTooCoarse(incumbent, periods)) return false;
+  let periods = firstPeriods(network, known(), Math.max(PERIODS.least, affordable(PERIODS.first)));
+  if (affordable(PERIODS.first) < PERIODS.first && isTooCoarse(problem, known(), periods)) return false;
   for (let flow; (flow = await solveFlow(session, network, periods)) && session.goesOn();) {
     for (const { vm } of stepsOf(network, flow)) expected.add(vm);
     variables *= VARIABLES.growth;
-    const finer = finerPeriods(
-      network,
-      periods,
-      flow,
-      incumbent.best?.steps ?? [],
-      affordable(periods.length + PERIODS.more),
-    );
+    const finer = finerPeriods(network, periods, flow, known(), affordable(periods.length + PERIODS.more));
     const before = JSON.stringify([network.streams, periods]);
     [network, periods] = [networkNow(), finer];
     if (JSON.stringify([network.streams, periods]) === before) break;
