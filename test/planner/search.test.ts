@@ -15,6 +15,7 @@ import { Candidate } from '../../src/planner/search/candidate.ts';
 import { placeGreedily } from '../../src/planner/search/greedy.ts';
 import { Goods } from '../../src/planner/search/market/goods.ts';
 import { Market, suitsMarket } from '../../src/planner/search/market/market.ts';
+import { MarketShare } from '../../src/planner/search/market/market-share.ts';
 import { vmOfLeg } from '../../src/planner/search/timing/legs.ts';
 import { Team } from '../../src/planner/search/parallel/team.ts';
 import { relaxCpu } from '../../src/planner/subproblems.ts';
@@ -268,6 +269,28 @@ describe('the market', () => {
     const hosts = ['a', 'b', 'c'].map((name) => host(name, 8));
     const { assignment } = new Candidate(compile({ hosts, vms }, { rules: [{ spread: ['x', 'y', 'z'] }] }), false);
     expect([...new Goods(assignment).sizeOf]).toEqual([-1, -1, 0]);
+  });
+
+  test('keeps its rounds while they gain, and lends one to annealing when they do not', () => {
+    const share = new MarketShare(100);
+    const isItsTurn = (left = 1e7) => share.triesFor(1e5, left) > 0;
+    expect([isItsTurn(1000), isItsTurn()]).toEqual([false, true]);
+    share.traded(true, 0.9);
+    expect(isItsTurn()).toBe(true);
+    share.traded(false, 1);
+    // The last round is never lent.
+    expect([isItsTurn(), isItsTurn(1e5)]).toEqual([false, true]);
+    share.annealed(true);
+    expect(isItsTurn()).toBe(false);
+    share.annealed(false);
+    expect(isItsTurn()).toBe(true);
+  });
+
+  test('is given up after a trial that ends far from the best plan', () => {
+    const share = new MarketShare(100);
+    share.traded(false, 1.2);
+    share.annealed(false);
+    expect(share.triesFor(1e5, 1e7)).toBe(0);
   });
 
   test('rounds VMs that all differ up to a few sizes', () => {

@@ -8,6 +8,7 @@ import { needsExactTiming } from './timing/exact-timing.ts';
 import { placeGreedily } from './greedy.ts';
 import { kick } from './kicks.ts';
 import { Market, suitsMarket } from './market/market.ts';
+import { MarketShare } from './market/market-share.ts';
 import { wholeOf } from './parallel/parts.ts';
 import { mendSoftRules } from './mend-soft-rules.ts';
 import { ACTIONS_PER_PART, Team } from './parallel/team.ts';
@@ -33,12 +34,7 @@ const NEARLY_COLD = 0.8;
 /** The share of a round's budget that is kept for the faults that cooling leaves, and the slices for them on an abort. */
 const MENDING_SHARE = 0.06;
 const LAST_SLICES = 80;
-/** A round of the market needs at least this length, and its first has at most that. */
-const SHORTEST_TRADING = 200;
-const MARKET_TRIAL = 900;
-/** It is given up if that first plan is so many times as dear as the best. */
-const MARKET_TOLERANCE = 1.05;
-/** It makes so many tries in the time of one of annealing, and gets this share of its round. */
+/** The market makes so many tries in the time of one of annealing, and gets this share of its round. */
 const TRADES_PER_TRY = 4;
 const TRADING_SHARE = 0.6;
 /** Its plan is annealed from this point, with overloads so many times heavier, since it leaves no room to mend one. */
@@ -67,6 +63,7 @@ export class LocalSearch {
   private readonly random: Random;
   private readonly candidate: Candidate;
   private readonly annealer: Annealer;
+  private readonly marketShare: MarketShare;
   private readonly needsExact: boolean;
   private hint: ArrayLike<number> | undefined;
   private team: Team | undefined;
@@ -81,8 +78,6 @@ export class LocalSearch {
   /** The last plan of its own that the judge kept. Its routes hold ranks, which the steps have lost. */
   private kept: { readonly steps: readonly Step[]; readonly routes: readonly Route[] } | undefined;
   private triesAtLastGain = 0;
-  /** How the market's rounds have done against those of annealing. */
-  private market: 'untried' | 'leads' | 'trails' | 'useless' = 'untried';
 
   constructor(problem: Problem, judge: Judge, random: Random, bestEffort = false) {
     this.problem = problem;
@@ -92,6 +87,7 @@ export class LocalSearch {
     this.annealer = new Annealer(this.candidate, random);
     this.needsExact = needsExactTiming(problem);
     const { choosers, hostCount } = this.candidate.space;
+    this.marketShare = new MarketShare(hostCount);
     this.patience = PATIENCE * choosers.length * Math.max(choosers.length, hostCount);
   }
 
@@ -155,7 +151,6 @@ export class LocalSearch {
     this.patience = Math.min(this.patience, patience);
     let triesPerMs = Infinity;
     let longestTries = 0;
-    let isStuck = false;
     for (let length = FIRST_ROUND; this.mayGoOn(budget); length = Math.min(LONGEST_ROUND, length * ROUND_GROWTH)) {
       this.takeHint('local-search');
       const [begunMs, begunTries, before] = [performance.now(), this.tries, this.judge.best];
@@ -166,14 +161,11 @@ export class LocalSearch {
       // What is left after that is too little to heat up and cool again.
       const from = left < longestTries / 4 ? NEARLY_COLD : 0;
       const tries = isLast ? Math.min(budget.iterationsLeft, 2 * left) : wanted;
-      const mayTrade = from === 0 && this.mayTrade(tries);
-      // The method that found the best plan goes on. After a round in which it gains nothing, the other gets one.
-      const trades: boolean =
-        mayTrade && (this.market === 'untried' || (this.market === 'leads') !== (isStuck && !isLast));
-      const wasLeader: boolean = trades === (this.market === 'leads');
-      yield* trades ? this.trade(budget, tries) : this.round(budget, tries, from);
-      if (mayTrade && this.judge.best !== before) this.market = trades ? 'leads' : 'trails';
-      isStuck = wasLeader && this.judge.best === before;
+      const mayTrade = length > FIRST_ROUND && from === 0 && before && !this.needsExact && suitsMarket(this.candidate);
+      const trades = mayTrade ? this.marketShare.triesFor(tries, left) : 0;
+      yield* trades > 0 ? this.trade(budget, trades) : this.round(budget, tries, from);
+      if (mayTrade && trades === 0) this.marketShare.annealed(this.judge.best !== before);
+      length = Math.max(length, trades / this.actions);
       longestTries = Math.max(longestTries, this.tries - begunTries);
       triesPerMs = (this.tries - begunTries) / (performance.now() - begunMs);
       if (this.judge.best === before) yield* this.kicks(budget, KICK_EFFORT * (this.tries - begunTries));
@@ -246,15 +238,10 @@ export class LocalSearch {
     candidate.adopt(candidate.routes(), false);
   }
 
-  private mayTrade(tries: number): boolean {
-    const isWorthTrying = this.market !== 'useless' && tries >= SHORTEST_TRADING * this.actions;
-    return isWorthTrying && this.judge.best !== undefined && !this.needsExact && suitsMarket(this.candidate);
-  }
-
   /** Has the market make a plan afresh, and polishes that. */
-  private *trade(budget: Budget, mostTries: number): Search {
+  private *trade(budget: Budget, tries: number): Search {
     const { candidate, annealer } = this;
-    const tries = this.market === 'untried' ? Math.min(mostTries, MARKET_TRIAL * this.actions) : mostTries;
+    const before = this.judge.best;
     const last = this.tries + tries;
     this.adoptBest(false);
     const { worth } = candidate;
@@ -271,8 +258,7 @@ export class LocalSearch {
     if (candidate.valid) this.submit('local-search');
     annealer.resetWeights(STRICTNESS);
     yield* this.cool(budget, last - this.tries, WARM);
-    if (this.market !== 'untried') return;
-    this.market = candidate.valid && candidate.worth < MARKET_TOLERANCE * worth ? 'trails' : 'useless';
+    this.marketShare.traded(this.judge.best !== before, candidate.valid ? candidate.worth / worth : Infinity);
   }
 
   /** Has `step` make slices of tries, within `tries` and the budget, and tells it what share of either is spent. */

@@ -42,6 +42,8 @@ const PRESSED = 0.1;
 export function suitsMarket({ space, assignment, legs, timing }: Candidate): boolean {
   const { width, endLoad, endCapacity, problem, domains } = space;
   if (problem.objective !== 'cost' || assignment.mendingWorth > 0 || width === 0) return false;
+  // `lonely` and N+1 have a say in where every VM goes.
+  if (assignment.occupancy || problem.primitives.some(({ kind }) => kind === 'failover')) return false;
   const arrivals = legs.active.items.filter((leg) => assignment.hosts[vmOfLeg(leg)] >= 0);
   const traded = arrivals.filter((leg) => isTradable(assignment, vmOfLeg(leg)));
   const wasSound = (host: number): boolean =>
@@ -93,6 +95,7 @@ export class Market {
   /** Makes about so many tries at a point of the cooling schedule, from 0 (hot) to 1 (cold), that has `roundTries` in all. */
   trade(tries: number, cooled: number, roundTries: number): void {
     const { openTraders } = this;
+    if (openTraders.length === 0) return;
     const { prices, excess } = this.goods;
     const { typicalSeconds } = this.space;
     const temperature = typicalSeconds * HOT * (COLD / HOT) ** cooled;
