@@ -24,7 +24,7 @@ const COLD_DECAY = 0.0005;
 const MIN_WEIGHT = 0.8;
 const MAX_WEIGHT = 1e6;
 /**
- * Where room is dear, a plan may melt into more overloads than can be mended. So the least weight rises, up to a limit,
+ * In a crowded cluster, a plan may melt into more overloads than can be mended. So the least weight rises, up to a limit,
  * while there are more than a few and this share for each action. That share falls to nothing as the search cools.
  */
 const FEW_OVERLOADS = 2;
@@ -77,7 +77,8 @@ export class Annealer {
         roundTries / FEWEST_SWEEPS / TRIES_PER_ACTION,
       );
       const tolerated = FEW_OVERLOADS + OVERLOAD_SHARE * (1 - cooled) * legs.active.items.length;
-      const floor = this.floor * FLOOR_STEP ** (assignment.invalidPlaces.items.length > tolerated ? 1 : -1);
+      const isMelting = candidate.space.isCrowded && assignment.invalidPlaces.items.length > tolerated;
+      const floor = this.floor * FLOOR_STEP ** (isMelting ? 1 : -1);
       this.floor = Math.min(HIGHEST_FLOOR, Math.max(MIN_WEIGHT, floor));
       this.reweigh(GROWTH, 1 - HOT_DECAY * (COLD_DECAY / HOT_DECAY) ** cooled, busy);
     }
