@@ -95,6 +95,11 @@ export const dimensionsOf = memoize((problem: Problem): readonly Dimension[] => 
   return problem.imageCapacity.some(Number.isFinite) ? [...weighed, imageDimension(problem)] : weighed;
 });
 
+/** The dimensions that running VMs use up, which is all but images. */
+export const runningDimensionsOf = memoize((problem: Problem): readonly Dimension[] =>
+  dimensionsOf(problem).filter(({ weights }) => weights),
+);
+
 /** For each place, the VMs that start there: running on it, or with their image in it. */
 export const nativesOf = memoize((problem: Problem): readonly (readonly number[])[] => {
   const natives = range(problem.imageCapacity.length).map((): number[] => []);

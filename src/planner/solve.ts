@@ -42,18 +42,16 @@ async function useModels(
   const { runModels } = await import('./minizinc/run-models.ts');
   // A work budget must give one result on every machine.
   const workers = budget.work ? 1 : Math.max(1, Math.min(MOST_WORKERS, availableParallelism() - (search ? 1 : 0)));
-  const polishing: Promise<void>[] = [];
-  const polish = (steps: readonly Step[]): void =>
-    void polishing.push(share(new LocalSearch(incumbent.problem, incumbent, new Random(seed)).polish(steps, budget)));
+  const polish = (draft: readonly Step[]): Promise<void> =>
+    share(new LocalSearch(incumbent.problem, incumbent, new Random(seed)).polish(draft, budget));
   await runModels(incumbent, budget, {
     solver,
     seed,
     workers,
     besideSearch: search !== undefined,
     onPlacement: (hosts) => search?.suggest(hosts),
-    onDraft: search && polish,
+    polish: search && polish,
   });
-  await Promise.all(polishing);
 }
 
 /** One stage after another, so that the result depends on the work alone. */

@@ -1,12 +1,19 @@
 import { describe, expect, test } from 'vitest';
 import { everydayCluster } from '../../experiments/bench/everyday/families.ts';
+import { range } from '../../src/core/collections.ts';
+import { Random } from '../../src/core/random.ts';
 import { parseProblemFile } from '../../src/formats/problem-file.ts';
 import { compile, plan } from '../../src/index.ts';
+import { lowerBoundOf } from '../../src/planner/bounds/lower-bound.ts';
 import { roundDown } from '../../src/planner/bounds/rounding.ts';
 import { Budget } from '../../src/planner/budget.ts';
+import { drain, tryFirstPlan } from '../../src/planner/first-plan.ts';
+import { Incumbent } from '../../src/planner/incumbent.ts';
 import { flowInstance } from '../../src/planner/minizinc/flow/data.ts';
 import { finerPeriods } from '../../src/planner/minizinc/flow/periods.ts';
 import { solve } from '../../src/planner/minizinc/solver/solver.ts';
+import { solveFlows, suitsFlow } from '../../src/planner/minizinc/stages/flowing.ts';
+import { Session } from '../../src/planner/minizinc/stages/session.ts';
 import { host, searchOnly, vm } from '../planner/clusters.ts';
 import { seeds } from './comparisons.ts';
 import { cheapestFlow, expectFlowBelowOptimum, expectFlowBelowSearch, networkFor } from './flow-checks.ts';
@@ -67,6 +74,33 @@ describe('the flow model knows that', () => {
     const network = networkFor(compile({ hosts: [host('h0', 3), host('h1', 1)], vms }, goal as any));
     expect((await cheapestFlow(network, [0, 21, 35, 70]))!.cost).toBe(21 + 35 + 70 + 76);
   });
+});
+
+test('hundreds of evacuees are bounded by the slots of the hosts that take them', async () => {
+  const hosts = range(10).map((at) => host(`h${at}`, 256, { cpu: 256 }));
+  const vms = range(420).map((at) => vm(`v${at}`, 1, `h${at % 7}`));
+  const namesOf = (items) => items.map(({ name }) => name);
+  const rules = [
+    { drain: 'h0' },
+    { ban: { vms: namesOf(vms), hosts: namesOf(hosts.slice(1, 7)) } },
+    { maxMigrations: { perHost: 2 } },
+  ];
+  const incumbent = new Incumbent(compile({ hosts, vms }, { rules }));
+  const search = drain(
+    tryFirstPlan(incumbent.problem, incumbent, new Budget(AMPLE), new Random(0), { triesPerVm: 50 }),
+  );
+  drain(search.improve(new Budget(searchOnly(20_000))));
+  const bySources = lowerBoundOf(incumbent.problem);
+  const session = new Session(
+    incumbent,
+    new Budget(AMPLE),
+    { seed: 1, workers: 1 },
+    () => incumbent.lowerBound > 1.5 * bySources,
+  );
+  expect(suitsFlow(session)).toBe(true);
+  await session.run(() => solveFlows(session));
+  expect(incumbent.lowerBound).toBeGreaterThan(1.5 * bySources);
+  expect(incumbent.lowerBound).toBeLessThanOrEqual(incumbent.best!.score);
 });
 
 test("HiGHS's bounds are heard while it searches, and none is above its optimum", async () => {

@@ -60,6 +60,12 @@ describe('the bound knows about', () => {
   test.each([
     ['slots', { hosts: hostsOf(1, 8, 8), vms: three }, { rules: [slots] }, 28],
     [
+      'the slots of the one host that a drain leaves',
+      { hosts: hostsOf(8, 8, 8, 8), vms: ['a', 'b', 'c'].map((name, at) => vm(name, 1, `h${at}`)) },
+      { rules: [slots, { drain: ['h0', 'h1', 'h2'] }] },
+      14 + 14 + 28,
+    ],
+    [
       'serialize',
       { hosts: hostsOf(8, 8), vms: three },
       { rules: [{ drain: 'h0' }, { serialize: ['a', 'b', 'c'] }] },

@@ -3,7 +3,7 @@ import { hostsIn } from '../../core/partitions.ts';
 import type { Disjoint, SameGroup } from '../../core/primitives.ts';
 import type { Problem } from '../../core/problem.ts';
 import { domainsOf, groupOf, settledGroup } from '../domains.ts';
-import { changesState, dimensionsOf, isPerHost, nativesOf } from '../loads.ts';
+import { changesState, isPerHost, nativesOf, runningDimensionsOf } from '../loads.ts';
 import { cheapestCover, type Cover, type Excess } from './cheapest-cover.ts';
 
 /** A fault of the start that some of `vms` must migrate to mend. */
@@ -37,7 +37,7 @@ function coverFault(problem: Problem, rules: string[], vms: number[], excesses: 
 }
 
 function overloads(problem: Problem, stays: Stays, evacuees: ReadonlyMap<number, string>): Fault[] {
-  const dimensions = dimensionsOf(problem).filter(({ weights }) => weights);
+  const dimensions = runningDimensionsOf(problem);
   const isOver = new Uint8Array(problem.cluster.hosts.length);
   for (const { endLoad, endCapacity } of dimensions)
     for (let host = 0; host < isOver.length; host++) if (endLoad[host] > endCapacity[host]) isOver[host] = 1;

@@ -130,5 +130,10 @@ export function unavoidableQueues(problem: Problem): Queue[][] {
     if (isSeparate) for (const queue of queuesOf(limit)) separate.push(queue);
     else lists.push(queuesOf(limit));
   }
+  // Evacuees also queue for the slots of the hosts that may take them, which matters when those are the fewer.
+  const refuges = problem.cluster.hosts.filter((_, host) => domainsOf(problem).mayHoldVms(host)).length;
+  const slots = slotsOf(problem) * refuges;
+  if (slots > 0 && slots < evacuees.size)
+    lists.push([{ durations: Array.from(evacuees.keys(), (vm) => migrate[vm]), slots }]);
   return lists;
 }

@@ -2,7 +2,7 @@ import { memoize, sumOf } from '../../../core/collections.ts';
 import { describeNames } from '../../../check/describe.ts';
 import type { Problem } from '../../../core/problem.ts';
 import { domainsOf } from '../../domains.ts';
-import { changesState, dimensionsOf, nativesOf } from '../../loads.ts';
+import { changesState, nativesOf, runningDimensionsOf } from '../../loads.ts';
 
 /** A proof that a goal is impossible, short enough to tell in one line. */
 export interface Refutation {
@@ -29,7 +29,7 @@ export const hostName = (problem: Problem, host: number): string => problem.clus
 /** Whether a VM may end on a host, and would fit beside the VMs that could not end anywhere else. */
 export const couldEnd = memoize((problem: Problem): ((vm: number, host: number) => boolean) => {
   const domains = domainsOf(problem);
-  const dimensions = dimensionsOf(problem).filter(({ weights }) => weights);
+  const dimensions = runningDimensionsOf(problem);
   const fitsBeside = (vm: number, host: number, others: readonly number[]): boolean =>
     domains.whyNotEnd(vm, host) === undefined &&
     dimensions.every(({ landing, endCapacity }) => {

@@ -4,7 +4,7 @@ import { range, sumOf } from '../../../core/collections.ts';
 import type { Problem } from '../../../core/problem.ts';
 import { whatBindsToHost } from '../../../core/protection.ts';
 import { domainsOf } from '../../domains.ts';
-import { dimensionsOf, type Dimension } from '../../loads.ts';
+import { runningDimensionsOf, type Dimension } from '../../loads.ts';
 import { cheapestShutdowns } from '../power.ts';
 import { guardsEveryHost, refugePrice } from '../refuge.ts';
 import { firstOf, hostName, type Argument, type Refutation } from './argument.ts';
@@ -65,7 +65,7 @@ export const tooLittleRoom: Argument = (problem) => {
   const isUsable = (host: number): boolean => domainsOf(problem).mayHoldVms(host);
   const isCounted = (vm: number): boolean =>
     wanted[vm] === 'running' && cluster.hosts[origin[vm]]?.state !== 'unreachable';
-  const dimensions = dimensionsOf(problem).filter(({ weights }) => weights);
+  const dimensions = runningDimensionsOf(problem);
   const whole = {
     vms: range(origin.length).filter(isCounted),
     hosts: range(cluster.hosts.length).filter(isUsable),

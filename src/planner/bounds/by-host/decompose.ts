@@ -1,7 +1,7 @@
 import { append, range, sumOf } from '../../../core/collections.ts';
 import type { Problem } from '../../../core/problem.ts';
 import { domainsOf, settledGroup } from '../../domains.ts';
-import { changesState, dimensionsOf, nativesOf } from '../../loads.ts';
+import { changesState, nativesOf, runningDimensionsOf } from '../../loads.ts';
 import { mayResumeLocally, quickestChangeSeconds } from '../earliest.ts';
 import { crowdedHostsOf, obligationsOf } from '../obligations.ts';
 import { unavoidableBoots } from '../power.ts';
@@ -43,7 +43,7 @@ export function decompose(problem: Problem, limits: SizeLimits = { most: MOST_SI
   const domains = domainsOf(problem);
   const { stateChanges, evacuees, faults } = obligationsOf(problem);
   const dimensions = [
-    ...dimensionsOf(problem).filter(({ weights }) => weights),
+    ...runningDimensionsOf(problem),
     // A spread over most of the hosts leaves its VMs few places to go.
     ...spreadDimensions(problem, 0.8 * cluster.hosts.length, MOST_SPREADS),
   ];

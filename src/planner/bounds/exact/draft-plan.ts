@@ -98,11 +98,11 @@ export class DraftPlan {
     const secondsOf = (chosen: readonly Move[]): number[] => chosen.map(({ seconds }) => seconds);
     const cures = hosts.map((host) => this.leastCure(host));
     const leaving = hosts.map((host) => moves.filter(({ from }) => from === host));
-    const queueAt = (host: number, chosen: readonly Move[]): number =>
+    const waitAt = (host: number, chosen: readonly Move[]): number =>
       chosen.length + cures[host].length > slots ? leastWait([...secondsOf(chosen), ...cures[host]], slots) : 0;
     const seconds = sumOf(moves, (move) => move.seconds) + sumOf(cures.flat(), Number);
     if (seconds === Infinity) return Infinity;
-    const atSources = hosts.map((host) => queueAt(host, leaving[host]));
+    const atSources = hosts.map((host) => waitAt(host, leaving[host]));
     // A second migration waits for the first.
     let wait = Math.max(
       sumOf(atSources, Number),
@@ -112,13 +112,13 @@ export class DraftPlan {
       const arriving = moves.filter(({ to }) => to === host);
       if (arriving.length === 0) continue;
       const here = Math.max(
-        queueAt(host, [...leaving[host], ...arriving]),
+        waitAt(host, [...leaving[host], ...arriving]),
         atSources[host] + this.leastWaitForRoom(host),
       );
       const elsewhere = sumOf(hosts, (other) =>
         other === host || atSources[other] === 0
           ? 0
-          : queueAt(
+          : waitAt(
               other,
               leaving[other].filter(({ to }) => to !== host),
             ),

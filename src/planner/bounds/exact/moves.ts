@@ -1,6 +1,6 @@
 import { range } from '../../../core/collections.ts';
 import type { Problem } from '../../../core/problem.ts';
-import { dimensionsOf } from '../../loads.ts';
+import { runningDimensionsOf } from '../../loads.ts';
 import { spreadDimensions } from '../spreads.ts';
 
 /** A migration. `to` is UNDECIDED until its destination has been chosen. */
@@ -30,7 +30,7 @@ export interface Measure {
 /** For a problem in which no VM changes state. */
 export function measuresOf(problem: Problem): Measure[] {
   const { cluster, origin, seconds } = problem;
-  const dimensions = [...spreadDimensions(problem, 2), ...dimensionsOf(problem).filter(({ weights }) => weights)];
+  const dimensions = [...spreadDimensions(problem, 2), ...runningDimensionsOf(problem)];
   return dimensions.map(({ landing, leaving, duringCapacity, endCapacity, restingLoad, endLoad }) => {
     const yieldOf = (vm: number): number => landing[vm] / seconds.migrate[vm];
     return {

@@ -6,13 +6,13 @@ import { crowdedHostsOf, obligationsOf } from '../../bounds/obligations.ts';
 import { unavoidableBoots } from '../../bounds/power.ts';
 import { slotsOf } from '../../bounds/queues.ts';
 import { jobOfVm } from '../../dependencies.ts';
-import { changesState, nativesOf, type Dimension } from '../../loads.ts';
+import { changesState, nativesOf, runningDimensionsOf, type Dimension } from '../../loads.ts';
 import { bounded, column, indexSet, runsOf, set, table, UNLIMITED, type Data } from '../data/dzn.ts';
 import { runs, suspends } from '../subproblem/scope.ts';
 import type { Instance } from '../solver/solver.ts';
 import { decodeFlow, type Flow } from './decode.ts';
 import type { Departure, Network } from './network.ts';
-import { measuresOf, untilOf } from './streams.ts';
+import { untilOf } from './streams.ts';
 
 /** Amounts under this share of a host's spare room are not worth a constraint. */
 const TRIFLE = 0.05;
@@ -20,7 +20,7 @@ const TRIFLE = 0.05;
 const FEW_HOSTS = 0.25;
 
 function roomData({ problem, streams, departures }: Network, periods: readonly number[]): Data {
-  const measures = measuresOf(problem);
+  const measures = runningDimensionsOf(problem);
   const largestAmounts = measures.map((_, at) => largest(streams.map(({ amounts }) => amounts[at])));
   // Slots let few migrations in at a time, so with room for any one of them only the end state is likely to be short of it.
   const ample =

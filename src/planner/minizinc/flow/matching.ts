@@ -78,14 +78,24 @@ class Matching {
     let changes = 0;
     for (const travellers of this.byStream) {
       for (const one of travellers) {
+        if (!this.isAmiss(one)) continue;
         for (const other of travellers) if (one !== other && this.swap(one, other)) changes++;
-        for (const twin of one.departure?.group.vms ?? []) if (this.replace(one, twin)) changes++;
+        for (const twin of one.departure?.group.vms ?? [])
+          if (!travellers.some(({ vm }) => vm === twin) && this.replace(one, twin)) changes++;
       }
     }
     if (changes > 0 || this.assignment.valid) return changes > 0;
     // A stream hides how much its larger VMs need, and the rules that hold between them and others.
-    for (const one of this.byStream.flat()) if (this.idlestFirst.some((host) => this.divert(one, host))) changes++;
+    for (const one of this.byStream.flat())
+      if (this.isAmiss(one) && this.idlestFirst.some((host) => this.divert(one, host))) changes++;
     return changes > 0;
+  }
+
+  private isAmiss(traveller: Traveller): boolean {
+    const { assignment } = this;
+    const { vm, arrival } = traveller;
+    const isBlamed = assignment.termsOf(vm).some((term) => term.value > 0 && term.blames(vm, assignment.hosts));
+    return isBlamed || assignment.isOverloaded(arrival.host) || this.misfit(traveller) > 0;
   }
 
   private swap(one: Traveller, other: Traveller): boolean {
@@ -96,10 +106,7 @@ class Matching {
   }
 
   private replace(traveller: Traveller, twin: number): boolean {
-    const { assignment } = this;
-    const { host } = traveller.departure!;
-    if (assignment.to[twin] !== host) return false;
-    assignment.set(traveller.vm, host);
+    this.assignment.set(traveller.vm, traveller.departure!.host);
     return this.tryOut([[traveller, { vm: twin }]]);
   }
 

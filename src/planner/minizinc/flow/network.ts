@@ -6,9 +6,9 @@ import { mayResumeLocally } from '../../bounds/earliest.ts';
 import { obligationsOf } from '../../bounds/obligations.ts';
 import { leastOf } from '../../bounds/sizes.ts';
 import { domainsOf } from '../../domains.ts';
-import { nativesOf } from '../../loads.ts';
+import { nativesOf, runningDimensionsOf } from '../../loads.ts';
 import { runs } from '../subproblem/scope.ts';
-import { measuresOf, untilOf, type Stream } from './streams.ts';
+import { untilOf, type Stream } from './streams.ts';
 
 export interface Departure {
   readonly host: number;
@@ -73,7 +73,7 @@ function arrivalsOn(problem: Problem, streams: readonly Stream[]): Arrival[][] {
 export function networkOf(problem: Problem, streams: readonly Stream[]): Network {
   const { evacuees, faults } = obligationsOf(problem);
   const { migrate } = problem.seconds;
-  const measures = measuresOf(problem);
+  const measures = runningDimensionsOf(problem);
   const streamOf = new Map(streams.flatMap(({ vms }, stream) => vms.map((vm) => [vm, stream])));
   const mayMove = (vms: readonly number[]): boolean => vms.every((vm) => streamOf.has(vm) && !evacuees.has(vm));
   const gatherings = gatheringsOf(problem).filter((vms) => vms.every((vm) => streamOf.has(vm)));

@@ -2,13 +2,13 @@ import type { Problem } from '../../../core/problem.ts';
 import { quickestChangeSeconds } from '../../bounds/earliest.ts';
 import { leastOf, sortBySize } from '../../bounds/sizes.ts';
 import { domainsOf } from '../../domains.ts';
-import { dimensionsOf, type Dimension } from '../../loads.ts';
+import { runningDimensionsOf } from '../../loads.ts';
 import { activeVms } from '../subproblem/scope.ts';
 
 /** VMs that count as alike on their way: as the smallest and quickest of them. */
 export interface Stream {
   readonly vms: readonly number[];
-  /** What each takes where it arrives, in each of `measuresOf`. */
+  /** What each takes where it arrives, in each of the running dimensions. */
   readonly amounts: readonly number[];
   readonly seconds: number;
   /** When the first of them could be stopped or suspended, or Infinity if they are to run. */
@@ -16,8 +16,6 @@ export interface Stream {
   /** Whether any of them is expected to arrive somewhere. */
   readonly isExpected: boolean;
 }
-
-export const measuresOf = (problem: Problem): Dimension[] => dimensionsOf(problem).filter(({ weights }) => weights);
 
 /** When a running VM is gone at the earliest if it does not migrate. */
 export function untilOf(problem: Problem, vm: number): number {
@@ -28,7 +26,7 @@ export function untilOf(problem: Problem, vm: number): number {
 export function sortIntoStreams(problem: Problem, expected: ReadonlySet<number>, most: number): Stream[] {
   const { cluster, wanted, seconds } = problem;
   const domains = domainsOf(problem);
-  const measures = measuresOf(problem);
+  const measures = runningDimensionsOf(problem);
   const mayArrive = (vm: number): boolean =>
     cluster.vms[vm].state === 'running'
       ? !domains.pin(vm) && seconds.migrate[vm] < untilOf(problem, vm)

@@ -17,7 +17,7 @@ export interface Instance<Solution> {
   readonly model: ModelName;
   readonly data: Data;
   readonly decode: (output: unknown) => Solution;
-  /** A MIP solver may stop within this share of its bound. Such a solve proves nothing. */
+  /** A MIP solver may stop within this share of its bound. Such a solve is `complete`, but proves nothing. */
   readonly gap?: number;
   /** The data rules out objectives from this up. A MIP solver prunes better if it is told so too. */
   readonly below?: number;

@@ -1,9 +1,11 @@
 /** The flow model, solved with ever finer periods and streams. Each solve gives a bound, and end states to give times to. */
 import { largest, sumOf } from '../../../core/collections.ts';
 import { costOf } from '../../../core/plan.ts';
+import type { Primitive } from '../../../core/primitives.ts';
 import type { Problem, Step } from '../../../core/problem.ts';
 import { crowdedHostsOf } from '../../bounds/obligations.ts';
 import { likelyActors } from '../../bounds/sizes.ts';
+import { runningDimensionsOf } from '../../loads.ts';
 import { isSlotLimit } from '../../search/space.ts';
 import { UNLIMITED } from '../data/dzn.ts';
 import { flowInstance } from '../flow/data.ts';
@@ -11,7 +13,7 @@ import type { Flow } from '../flow/decode.ts';
 import { stepsOf } from '../flow/matching.ts';
 import { networkOf, type Network } from '../flow/network.ts';
 import { finerPeriods, firstPeriods } from '../flow/periods.ts';
-import { measuresOf, sortIntoStreams } from '../flow/streams.ts';
+import { sortIntoStreams } from '../flow/streams.ts';
 import type { Session } from './session.ts';
 
 /** A variable counts one departure or arrival in one period. The embedded build solves the first number of them in about 3 s. */
@@ -21,6 +23,8 @@ const PERIODS = { least: 3, first: 9, more: 5 };
 const MOST_HIDDEN = 0.04;
 const MOST_STREAMS = 12;
 const MOST_HOSTS = 100;
+/** A flow with more arrivals gives only a bound: matching them takes the main thread for too long. */
+const MOST_DRAFTED = 400;
 /** Larger amounts would strain a solver's tolerances. */
 const LARGEST_AMOUNT = 1e7;
 /** One solve may take this long, or this share of what is left. */
@@ -29,19 +33,26 @@ const SOLVE = { ms: 10_000, share: 0.5 };
 /** Whether the model knows what makes this problem's plans dear. Its bound holds for any, but would be weak. */
 export function suitsFlow({ problem, budget, options }: Session): boolean {
   const known = ['allowedHosts', 'pinned', 'limit', 'disjoint', 'sameGroup'];
+  const keepsOn = (each: Primitive): boolean =>
+    each.kind === 'hostPower' &&
+    each.online &&
+    each.hosts.every((host) => problem.cluster.hosts[host].state !== 'offline');
   const isLinearSolver = !budget.work && !/gecode|chuffed/.test(options.solver ?? '');
   return (
     isLinearSolver &&
     problem.objective === 'cost' &&
     problem.cluster.hosts.length <= MOST_HOSTS &&
     problem.network.linkMbps.length === 0 &&
-    problem.primitives.every((each) => known.includes(each.kind) || isSlotLimit(each)) &&
+    problem.primitives.every((each) => known.includes(each.kind) || isSlotLimit(each) || keepsOn(each)) &&
     isCountable(problem)
   );
 }
 
 function isCountable(problem: Problem): boolean {
-  const amounts = measuresOf(problem).flatMap(({ weights }) => [largest(weights!.now), largest(weights!.next)]);
+  const amounts = runningDimensionsOf(problem).flatMap(({ weights }) => [
+    largest(weights!.now),
+    largest(weights!.next),
+  ]);
   const longest = largest(Object.values(problem.seconds).map(largest));
   return largest(amounts) <= LARGEST_AMOUNT && longest * problem.origin.length < UNLIMITED;
 }
@@ -53,18 +64,26 @@ const widthOf = ({ departures, arrivals }: Network): number =>
 async function solveFlow(session: Session, network: Network, periods: readonly number[]): Promise<Flow | undefined> {
   const { incumbent, budget, options, bestScore: below } = session;
   const onBound = (bound: number): void => incumbent.raiseBound(Math.min(below, bound), 'flow-model');
-  const onSolution = (flow: Flow): void => {
+  let newest: Flow | undefined;
+  const useDraft = async (flow: Flow): Promise<void> => {
+    if (flow !== newest || flow.arriving.length > MOST_DRAFTED) return;
     const steps = stepsOf(network, flow);
     session.offerEndState(steps, 'flow-model');
-    if (flow.cost < session.bestScore) options.onDraft?.(steps);
+    if (flow.cost < session.bestScore) await options.polish?.(steps);
   };
-  const instance = {
-    ...flowInstance(network, periods, below),
-    skipsPresolve: widthOf(network) * periods.length > VARIABLES.toPresolve,
+  let drafting = Promise.resolve();
+  const onSolution = (flow: Flow): void => {
+    newest = flow;
+    drafting = drafting.then(() => useDraft(flow));
+    // A failure is thrown once the solver has ended.
+    drafting.catch(() => {});
   };
+  const skipsPresolve = widthOf(network) * periods.length > VARIABLES.toPresolve;
   const slice = session.slice(Math.max(SOLVE.ms, SOLVE.share * budget.remainingMs));
+  const instance = { ...flowInstance(network, periods, below), skipsPresolve };
   const { complete, best } = await session.solve(instance, slice, { onSolution, onBound });
   if (complete) onBound(best?.cost ?? below);
+  await drafting;
   return complete ? best : undefined;
 }
 
@@ -93,8 +112,8 @@ export async function solveFlows(session: Session): Promise<boolean> {
   if (network.streams.length === 0 || affordable(PERIODS.first) < PERIODS.least - 1) return false;
   let periods = firstPeriods(network, known(), Math.max(PERIODS.least, affordable(PERIODS.first)));
   if (affordable(PERIODS.first) < PERIODS.first && isTooCoarse(problem, known(), periods)) return false;
-  for (let flow; (flow = await solveFlow(session, network, periods)) && session.goesOn();) {
-    for (const { vm } of stepsOf(network, flow)) expected.add(vm);
+  for (let flow; session.goesOn() && (flow = await solveFlow(session, network, periods));) {
+    for (const { group } of flow.leaving) if (group.vms.length > 0) expected.add(group.vms[0]);
     variables *= VARIABLES.growth;
     const finer = finerPeriods(network, periods, flow, known(), affordable(periods.length + PERIODS.more));
     const before = JSON.stringify([network.streams, periods]);

@@ -20,8 +20,8 @@ export interface ModelOptions {
   readonly besideSearch?: boolean;
   /** Hears of each end state of the placement model that is the best plan's, or could lead to a first: every VM's host, or -1. */
   readonly onPlacement?: (hosts: Int32Array) => void;
-  /** Hears of the actions of each flow that is cheaper than the best plan. They may not be a valid plan. */
-  readonly onDraft?: (steps: readonly Step[]) => void;
+  /** Has the local search make what it can of some actions, which may not be a valid plan. */
+  readonly polish?: (draft: readonly Step[]) => Promise<void>;
 }
 
 export const POLL_MS = 20;

@@ -3,7 +3,7 @@ import { NOWHERE, type Problem, type Step } from '../../../core/problem.ts';
 import type { Random } from '../../../core/random.ts';
 import { finalHosts } from '../../../core/score.ts';
 import { domainsOf } from '../../domains.ts';
-import { changesState, dimensionsOf, nativesOf } from '../../loads.ts';
+import { changesState, nativesOf, runningDimensionsOf } from '../../loads.ts';
 import { runs, suspends, type Freedom } from './scope.ts';
 
 /** Hosts that are looked at when one with room is wanted. */
@@ -24,9 +24,11 @@ export class Outlook {
       append(this.stepsByVm, step.vm, step);
       for (const place of placesOf([step])) append(this.stepsByPlace, place, step);
     }
-    this.dimensions = dimensionsOf(problem)
-      .filter(({ weights }) => weights)
-      .map(({ landing, endCapacity }) => ({ needs: landing, capacity: endCapacity, free: endCapacity.slice() }));
+    this.dimensions = runningDimensionsOf(problem).map(({ landing, endCapacity }) => ({
+      needs: landing,
+      capacity: endCapacity,
+      free: endCapacity.slice(),
+    }));
     this.hosts.forEach((host, vm) => host !== NOWHERE && this.take(vm, host));
   }
 

@@ -2,7 +2,7 @@ import { append, range, sumOf } from '../../../core/collections.ts';
 import type { AllowedHosts, Failover } from '../../../core/primitives.ts';
 import { restartNeeds } from '../../../core/protection.ts';
 import { isAllowed } from '../../domains.ts';
-import { dimensionsOf, isPerHost, type Dimension } from '../../loads.ts';
+import { isPerHost, runningDimensionsOf, type Dimension } from '../../loads.ts';
 import { discard } from '../index-set.ts';
 import type { Space } from '../space.ts';
 import { Isolation, Occupancy } from './isolation.ts';
@@ -56,7 +56,7 @@ export class FailoverShortfall {
         forAll.every((rule) => isAllowed(rule, host)),
     );
     const running = range(space.vmCount).filter((vm) => problem.wanted[vm] === 'running');
-    this.dimensions = dimensionsOf(problem).filter(({ weights }) => weights);
+    this.dimensions = runningDimensionsOf(problem);
     this.held = this.dimensions.map(({ landing }) => landing);
     this.needs = this.dimensions.map(({ name, landing }) => restartNeeds(problem.cluster, name, landing));
     this.perTypicalVm = this.dimensions.map(({ landing }) => running.length / sumOf(landing, Number));
