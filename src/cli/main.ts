@@ -64,5 +64,7 @@ try {
   if (error instanceof CommandFailure) process.exitCode = error.status;
   else process.exitCode = error instanceof InputError ? EXIT.badInput : EXIT.failed;
 }
-// Once all is written and closed, this spares Node taking a large heap apart.
-process.once('beforeExit', () => process.exit());
+// Once all is written and closed, this spares Node taking a large heap apart. A plug-in that listens too may have work left.
+process.prependOnceListener('beforeExit', () => {
+  if (process.listenerCount('beforeExit') === 0) process.exit();
+});

@@ -222,6 +222,17 @@ it('gives its own version from any folder, and help for each command', async () 
   expect((await runCli(['plan', '--help'])).stdout).toContain('--best-effort');
 });
 
+it('lets a plug-in finish the work that it starts as the command ends', async () => {
+  write(
+    'flushing.mjs',
+    `import { defineRule } from 'vmshift/rule';
+    process.once('beforeExit', () => setTimeout(() => console.error('flushed'), 10));
+    export default defineRule({ name: 'flushing', fields: {}, expand: () => [] });`,
+  );
+  const file = write('flushing.yaml', `customRules: [./flushing.mjs]\n${readFileSync(DRAIN, 'utf8')}`);
+  expect(await runCli(['plan', file, ...PATIENT])).toMatchObject({ status: 0, stderr: 'flushed\n' });
+});
+
 describe('the status line', () => {
   afterEach(() => {
     vi.useRealTimers();
