@@ -49,19 +49,26 @@ const ownUrls = {
 
 /** yargs needs two libraries only to lay out help, and as they load they take 20 ms to set up Unicode's tables. */
 const YARGS_SHIM = 'lib/platform-shims/esm.mjs';
+const lazyImport = (name, library) => [
+  `import ${name} from '${library}'`,
+  `const ${name} = (...args) => { const loaded = require('${library}'); return (loaded.default ?? loaded)(...args); }`,
+];
+const SHIM_EDITS = [
+  // Its own `require` would hide the one that the bundler follows.
+  ['const require =', 'const ownRequire ='],
+  ['\n  require,', '\n  require: ownRequire,'],
+  lazyImport('cliui', 'cliui'),
+  lazyImport('stringWidth', 'string-width'),
+];
+const shim = readFileSync(`node_modules/yargs/${YARGS_SHIM}`, 'utf8');
+const staleEdit = SHIM_EDITS.find(([before]) => !shim.includes(before));
+if (staleEdit) throw new Error(`yargs/${YARGS_SHIM} no longer has "${staleEdit[0].trim()}"; update SHIM_EDITS`);
+
 const lazyLayout = {
   name: 'lazy-layout',
   transform: {
     filter: { id: `**/node_modules/yargs/${YARGS_SHIM}` },
-    handler: (code) =>
-      withUrl(code, YARGS_SHIM, 'yargs')
-        // Its own `require` would hide the one that the bundler follows.
-        .replace('const require =', 'const ownRequire =')
-        .replace(/^ {2}require,/m, 'require: ownRequire,')
-        .replaceAll(
-          /^import (\w+) from '(cliui|string-width)'/gm,
-          "const $1 = (...args) => { const loaded = require('$2'); return (loaded.default ?? loaded)(...args); }",
-        ),
+    handler: (code) => SHIM_EDITS.reduce((text, edit) => text.replace(...edit), withUrl(code, YARGS_SHIM, 'yargs')),
   },
 };
 
