@@ -172,11 +172,11 @@ export class Requests {
     const mayOverload = drain ? drain.choices.allowCpuOverload : (request.allowsCpuOverload ?? true);
     const drained = new Set<string | undefined>(drain?.hosts);
     const leaving = snapshot.cluster.vms.filter(({ state, host }) => state === 'running' && drained.has(host));
-    const size = Math.max(1, leaving.length / VMS_OF_A_SMALL_DRAIN);
+    const patienceFactor = Math.max(1, leaving.length / VMS_OF_A_SMALL_DRAIN);
     const plannerWith = (patience?: Patience): Planner => {
       const { planner, clock } = this.context;
       const isPatient = !patience || request.timeLimitMs !== undefined;
-      const timed = isPatient ? planner : impatient(planner, clock, scaled(patience, size));
+      const timed = isPatient ? planner : impatient(planner, clock, scaled(patience, patienceFactor));
       const labelled = withLabels(timed, (rule) => bans.get(rule));
       const beside = besideOperations(labelled, fixed, observation, () => []);
       return request.refine?.(beside) ?? beside;

@@ -152,6 +152,7 @@ class Model {
     optionalField(mapping, 'offlineNodes', (ids) =>
       asList(ids, (id) => (this.hostStates[this.nodes.add(id)] = 'offline')),
     );
+    host = -1;
     addVms(mapping, 'readyVMs', 'waiting');
   }
 

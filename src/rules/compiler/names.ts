@@ -1,6 +1,6 @@
 import type { Cluster, Labels } from '../../core/cluster.ts';
 import { append, getOrCreate } from '../../core/collections.ts';
-import { indexByName } from '../../core/name-index.ts';
+import { buildNameIndex } from '../../core/name-index.ts';
 import { partitionOf } from '../../core/partitions.ts';
 import type { Partition } from '../../core/primitives.ts';
 import type { HostSelection, VmSelection } from '../define.ts';
@@ -25,7 +25,7 @@ export class Directory {
     this.onIgnored = onIgnored;
     this.kind = kind;
     this.items = items;
-    this.indexes = indexByName(items);
+    this.indexes = buildNameIndex(items);
     if (this.indexes.size === items.length) return;
     const seen = new Set<string>();
     const index = items.findIndex((item, at) => seen.add(item.name).size <= at);
