@@ -2,14 +2,17 @@
  * A kick forces one change on a plan, however dear, and holds it while the search rebuilds the plan around it. Annealing alone
  * seldom gets from one long migration to many short ones, or back, since every state between them is far dearer.
  */
-import { sumOf } from '../../core/collections.ts';
+import { range, sumOf } from '../../core/collections.ts';
 import { NOWHERE } from '../../core/problem.ts';
 import type { Random } from '../../core/random.ts';
 import type { Candidate, Route } from './candidate.ts';
 
-/** The share of the kicks that call a migration off, where one may be. */
+/** The share of the kicks that undo the departures of several hosts, and how many hosts are drawn for that. */
+const RUIN_SHARE = 0.35;
+const RUINED_HOSTS = 3;
+/** Of the others, the share that call a migration off, where one may be. */
 const RECALL_SHARE = 0.4;
-/** Of the others, the share that divert a VM other than the one drawn. */
+/** Of the rest, the share that divert a VM other than the one drawn. */
 const NEIGHBOUR_SHARE = 0.7;
 
 /** A host to divert a VM to is the least overloaded of up to so many. */
@@ -58,11 +61,21 @@ function divert(candidate: Candidate, routes: readonly Route[], random: Random):
   return [vm];
 }
 
+/** Calls off every migration from a few hosts, which then compete afresh for whatever room is scarce. */
+function ruin(candidate: Candidate, routes: readonly Route[], optional: readonly Route[], random: Random): number[] {
+  const { origin } = candidate.space.problem;
+  const vms = optional.map(({ vm }) => vm);
+  const hosts = range(RUINED_HOSTS).map(() => origin[slowVm(candidate, vms, random)]);
+  candidate.adopt(routes.filter((route) => !optional.includes(route) || !hosts.includes(origin[route.vm])));
+  return [];
+}
+
 /** Returns the VMs to hold where they now are. */
 export function kick(candidate: Candidate, random: Random): number[] {
   const { space } = candidate;
   const routes = candidate.routes();
   const optional = routes.filter(({ vm }) => space.keepsRunning[vm] && space.mayEnd(vm, space.problem.origin[vm]));
+  if (optional.length > 0 && random.next() < RUIN_SHARE) return ruin(candidate, routes, optional, random);
   if (optional.length > 0 && random.next() < RECALL_SHARE) return recall(candidate, routes, optional, random);
   return routes.length > 0 ? divert(candidate, routes, random) : [];
 }

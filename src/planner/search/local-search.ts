@@ -24,9 +24,9 @@ const LONGEST_ROUND = 30_000;
 const MOST_EXACT_ACTIONS = 24;
 /** A plan of up to so many actions is kicked after a round that gains nothing, with a round of this length for each kick. */
 const MOST_ACTIONS_TO_KICK = 60;
-const KICK_ROUND = 300;
+const KICK_ROUND = 70;
 /** The kicks together get this many times the tries of that fruitless round. */
-const KICK_EFFORT = 2;
+const KICK_EFFORT = 4;
 const DRAFT_ROUND = 1000;
 const POLISH_SHARE = 0.25;
 /** The point of the cooling schedule from which a good plan is polished, not melted. */
