@@ -2,7 +2,7 @@ import { checkPlan } from '../check/check-plan.ts';
 import { costOf, type ActionGraph, type Stage } from '../core/plan.ts';
 import type { Problem, Step } from '../core/problem.ts';
 import { scoreOf } from '../core/score.ts';
-import { buildGraph } from './graph.ts';
+import { buildGraph } from './graph/graph.ts';
 
 interface Price {
   readonly score: number;

@@ -11,14 +11,14 @@ import { validateGoal } from '../rules/input/validate.ts';
 import { asChoice } from '../rules/input/values.ts';
 import { withHeadroom } from './balance/headroom.ts';
 import { Budget } from './budget.ts';
-import { withNeededEvictions } from './evictions.ts';
-import { inPlanOrder } from './graph.ts';
+import { withNeededEvictions } from './fallbacks/evictions.ts';
+import { inPlanOrder } from './graph/graph.ts';
 import type { CheckedPlan, Incumbent } from './incumbent.ts';
-import { solveNarrowly } from './narrowing.ts';
+import { solveNarrowly } from './fallbacks/narrowing.ts';
 import { ENGINES, type PlanOptions, type PlanResult } from './options.ts';
-import { reasonsFor } from './reasons.ts';
+import { reasonsFor } from './graph/reasons.ts';
 import { share, solve } from './solve.ts';
-import { relaxCpu } from './subproblems.ts';
+import { relaxCpu } from './problem/variants.ts';
 
 /** The share of the budget that may pass with no plan while there is something else to fall back on. */
 const PATIENCE = 0.6;
@@ -124,7 +124,7 @@ async function planAsItIs(
   const outcome = last.settled ? 'impossible' : 'unsolved';
   const { explain } = await import('./explain/explain.ts');
   if (!options.bestEffort) return { outcome, explanation: await explain(last.problem, outcome, budget, options) };
-  const { bestEffortPlan } = await import('./best-effort.ts');
+  const { bestEffortPlan } = await import('./fallbacks/best-effort.ts');
   const partial = await bestEffortPlan(problem, budget.portion(outcome === 'impossible' ? 0.5 : 1), options);
   const faults = checkPlan(problem, partial.graph);
   const cpuExceededInPassing = relaxed !== undefined && faults.some(({ when }) => when === 'during');

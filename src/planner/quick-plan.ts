@@ -8,7 +8,7 @@ import { refute } from './bounds/refute.ts';
 import { Budget } from './budget.ts';
 import { drain, tryFirstPlan } from './first-plan.ts';
 import { Incumbent, type CheckedPlan } from './incumbent.ts';
-import { relaxCpu } from './subproblems.ts';
+import { relaxCpu } from './problem/variants.ts';
 
 const TRIES_PER_VM = 200;
 const WORK = { iterations: 200_000, solves: 0, failsPerSolve: 0 };

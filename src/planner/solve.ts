@@ -97,6 +97,8 @@ async function together(
     if (incumbent.settled) over.abort();
   };
   const firstSearch = Promise.all([bounding(), searching()]);
+  // A failure of either ends the models too, and is thrown below.
+  firstSearch.catch(() => over.abort());
   try {
     await Promise.race([firstSearch, delay(HEAD_START_MS, undefined, { ref: false })]);
     await useModels(incumbent, search ? modelsTrial(incumbent, shared) : shared, options, search);

@@ -10,7 +10,7 @@ import { placementInstance } from '../../src/planner/minizinc/data/placement.ts'
 import { scheduleInstance } from '../../src/planner/minizinc/data/schedule.ts';
 import { patched, wholeScope } from '../../src/planner/minizinc/subproblem/scope.ts';
 import { solve } from '../../src/planner/minizinc/solver/solver.ts';
-import { relaxCpu } from '../../src/planner/subproblems.ts';
+import { relaxCpu } from '../../src/planner/problem/variants.ts';
 import { compile } from '../../src/rules/compile.ts';
 import { exhaustive } from '../support/exhaustive.ts';
 import { tinyCluster } from '../support/tiny-clusters.ts';

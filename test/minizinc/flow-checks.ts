@@ -8,7 +8,7 @@ import { networkOf } from '../../src/planner/minizinc/flow/network.ts';
 import { firstPeriods } from '../../src/planner/minizinc/flow/periods.ts';
 import { sortIntoStreams } from '../../src/planner/minizinc/flow/streams.ts';
 import { solve } from '../../src/planner/minizinc/solver/solver.ts';
-import { relaxCpu } from '../../src/planner/subproblems.ts';
+import { relaxCpu } from '../../src/planner/problem/variants.ts';
 import { compile } from '../../src/rules/compile.ts';
 import { searchedProblem } from '../planner/bound-checks.ts';
 import { exhaustive } from '../support/exhaustive.ts';

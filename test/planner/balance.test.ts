@@ -6,7 +6,7 @@ import { compile, plan } from '../../src/index.ts';
 import { arePenaltiesCountable } from '../../src/planner/minizinc/subproblem/penalties.ts';
 import { wholeScope } from '../../src/planner/minizinc/subproblem/scope.ts';
 import { Subproblem } from '../../src/planner/minizinc/subproblem/subproblem.ts';
-import { relaxCpu } from '../../src/planner/subproblems.ts';
+import { relaxCpu } from '../../src/planner/problem/variants.ts';
 import { withDefaultRules } from '../../src/rules/defaults.ts';
 import { mostEven, plainUnevenness } from '../support/most-even.ts';
 import { tinyCluster } from '../support/tiny-clusters.ts';

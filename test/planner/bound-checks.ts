@@ -15,7 +15,7 @@ import { sortIntoKinds } from '../../src/planner/minizinc/subproblem/kinds.ts';
 import { reducedScope } from '../../src/planner/minizinc/subproblem/reduction.ts';
 import { wholeScope } from '../../src/planner/minizinc/subproblem/scope.ts';
 import { Subproblem } from '../../src/planner/minizinc/subproblem/subproblem.ts';
-import { relaxCpu } from '../../src/planner/subproblems.ts';
+import { relaxCpu } from '../../src/planner/problem/variants.ts';
 import { compile } from '../../src/rules/compile.ts';
 import { luckiestPlan, oddProblem } from '../minizinc/odd-clusters.ts';
 import { exhaustive } from '../support/exhaustive.ts';

@@ -9,7 +9,7 @@ import { parseProblemFile } from '../../src/formats/problem-file.ts';
 import { compile, plan } from '../../src/index.ts';
 import { Budget } from '../../src/planner/budget.ts';
 import { drain } from '../../src/planner/first-plan.ts';
-import { buildGraph } from '../../src/planner/graph.ts';
+import { buildGraph } from '../../src/planner/graph/graph.ts';
 import { Annealer } from '../../src/planner/search/annealer.ts';
 import { Candidate } from '../../src/planner/search/candidate.ts';
 import { placeGreedily } from '../../src/planner/search/greedy.ts';
@@ -18,7 +18,7 @@ import { Market, suitsMarket } from '../../src/planner/search/market/market.ts';
 import { MarketShare } from '../../src/planner/search/market/market-share.ts';
 import { vmOfLeg } from '../../src/planner/search/timing/legs.ts';
 import { Team } from '../../src/planner/search/parallel/team.ts';
-import { relaxCpu } from '../../src/planner/subproblems.ts';
+import { relaxCpu } from '../../src/planner/problem/variants.ts';
 import { crowdedCluster, host, moves, searchOnly, vm } from './clusters.ts';
 
 const twoPerHost = { rules: [{ maxMigrations: { perHost: 2 } }] };

@@ -1,7 +1,7 @@
 import { expect } from 'vitest';
 import { Random } from '../../src/core/random.ts';
 import { planProblem } from '../../src/planner/plan.ts';
-import { relaxCpu } from '../../src/planner/subproblems.ts';
+import { relaxCpu } from '../../src/planner/problem/variants.ts';
 import { compile } from '../../src/rules/compile.ts';
 import { modelsAlone, verdictOf } from '../minizinc/models-alone.ts';
 import { bestBound } from '../planner/bound-checks.ts';

@@ -1,6 +1,6 @@
 /** What the loop settles before it asks the policy, each by whether it fits. */
 import type { Vm } from '../../core/cluster.ts';
-import { fewestEvictions } from '../../planner/evictions.ts';
+import { fewestEvictions } from '../../planner/fallbacks/evictions.ts';
 import type { PolicyJob } from '../../plugin/policy/policy.ts';
 import { fits } from './policy-context.ts';
 import type { SchedulingSnapshot } from './snapshot.ts';

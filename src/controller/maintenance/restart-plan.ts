@@ -3,7 +3,7 @@ import { checkPlan } from '../../check/check-plan.ts';
 import type { Vm, VmState } from '../../core/cluster.ts';
 import { InputError } from '../../core/input-error.ts';
 import type { Violation } from '../../core/plan.ts';
-import { fewestEvictions } from '../../planner/evictions.ts';
+import { fewestEvictions } from '../../planner/fallbacks/evictions.ts';
 import type { PlanResult } from '../../planner/options.ts';
 import type { Rule } from '../../rules/catalogue.ts';
 import { compile } from '../../rules/compile.ts';

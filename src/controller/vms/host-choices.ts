@@ -6,7 +6,7 @@ import { InputError } from '../../core/input-error.ts';
 import type { Action, Change, Violation } from '../../core/plan.ts';
 import { placeName, type Problem } from '../../core/problem.ts';
 import { formatMemory } from '../../core/units.ts';
-import { domainsOf } from '../../planner/domains.ts';
+import { domainsOf } from '../../planner/problem/domains.ts';
 import { compile } from '../../rules/compile.ts';
 import { taskOf } from '../decide/snapshot.ts';
 import type { Engine } from '../engine.ts';

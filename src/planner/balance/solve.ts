@@ -6,7 +6,7 @@ import type { Problem } from '../../core/problem.ts';
 import { Random } from '../../core/random.ts';
 import { lowerBoundOf } from '../bounds/lower-bound.ts';
 import type { Budget } from '../budget.ts';
-import { domainsOf } from '../domains.ts';
+import { domainsOf } from '../problem/domains.ts';
 import { withDemands } from '../explain/demands.ts';
 import { Incumbent } from '../incumbent.ts';
 import type { Explanation, PlanOptions, Progress } from '../options.ts';

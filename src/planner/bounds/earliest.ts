@@ -2,8 +2,8 @@ import { getOrCreate, memoize } from '../../core/collections.ts';
 import { transition } from '../../core/life-cycle.ts';
 import { isOrdered, ofKind } from '../../core/primitives.ts';
 import type { Problem } from '../../core/problem.ts';
-import { domainsOf } from '../domains.ts';
-import { changesState } from '../loads.ts';
+import { domainsOf } from '../problem/domains.ts';
+import { changesState } from '../problem/loads.ts';
 import { obligationsOf } from './obligations.ts';
 
 /** Whether a sleeping VM may resume on the host that holds its image. */

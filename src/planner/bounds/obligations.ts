@@ -2,8 +2,8 @@ import { append, memoize, sumOf } from '../../core/collections.ts';
 import { hostsIn } from '../../core/partitions.ts';
 import type { Disjoint, SameGroup } from '../../core/primitives.ts';
 import type { Problem } from '../../core/problem.ts';
-import { domainsOf, groupOf, settledGroup } from '../domains.ts';
-import { changesState, isPerHost, nativesOf, runningDimensionsOf } from '../loads.ts';
+import { domainsOf, groupOf, settledGroup } from '../problem/domains.ts';
+import { changesState, isPerHost, nativesOf, runningDimensionsOf } from '../problem/loads.ts';
 import { cheapestCover, type Cover, type Excess } from './cheapest-cover.ts';
 
 /** A fault of the start that some of `vms` must migrate to mend. */

@@ -2,8 +2,8 @@ import { sumOf } from '../../core/collections.ts';
 import { ofKind } from '../../core/primitives.ts';
 import type { Problem } from '../../core/problem.ts';
 import { pathBetween } from '../../core/timing.ts';
-import { domainsOf } from '../domains.ts';
-import { changesState } from '../loads.ts';
+import { domainsOf } from '../problem/domains.ts';
+import { changesState } from '../problem/loads.ts';
 import { obligationsOf } from './obligations.ts';
 import { leastForBendables } from './soft-rules.ts';
 

@@ -3,7 +3,7 @@ import { append, largest, memoize, sumOf } from '../../core/collections.ts';
 import { ofKind } from '../../core/primitives.ts';
 import type { Problem } from '../../core/problem.ts';
 import { obligationsOf, one } from './obligations.ts';
-import { domainsOf } from '../domains.ts';
+import { domainsOf } from '../problem/domains.ts';
 
 /** The search for the best split of one host's departures among its slots stops after this many tries. */
 const MOST_SPLITS = 2000;

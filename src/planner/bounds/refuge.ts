@@ -1,8 +1,8 @@
 import { memoize, range, sumOf } from '../../core/collections.ts';
 import { ofKind } from '../../core/primitives.ts';
 import type { Problem } from '../../core/problem.ts';
-import { domainsOf } from '../domains.ts';
-import { changesState, nativesOf } from '../loads.ts';
+import { domainsOf } from '../problem/domains.ts';
+import { changesState, nativesOf } from '../problem/loads.ts';
 import { cheapestCover } from './cheapest-cover.ts';
 import { movePrice, obligationsOf } from './obligations.ts';
 

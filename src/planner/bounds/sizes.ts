@@ -1,8 +1,8 @@
 /** Bounds count VMs by size, and take each VM for the smallest of its size. */
 import { sumOf } from '../../core/collections.ts';
 import type { Problem } from '../../core/problem.ts';
-import { domainsOf } from '../domains.ts';
-import type { Dimension } from '../loads.ts';
+import { domainsOf } from '../problem/domains.ts';
+import type { Dimension } from '../problem/loads.ts';
 import { movePrice, obligationsOf } from './obligations.ts';
 import { roundDown } from './rounding.ts';
 

@@ -3,8 +3,8 @@ import { breachesOf, campsOf, guestsOfPools, pairsAmong, unitsOver } from '../..
 import { memoize, range, sumOf } from '../../core/collections.ts';
 import { type Bendable, type Ceilings, type Disjoint, ofKind, type Partition } from '../../core/primitives.ts';
 import { NOWHERE, type Problem } from '../../core/problem.ts';
-import { domainsOf } from '../domains.ts';
-import { changesState } from '../loads.ts';
+import { domainsOf } from '../problem/domains.ts';
+import { changesState } from '../problem/loads.ts';
 import { obligationsOf } from './obligations.ts';
 
 /** Breaches that only migrations of `vms` can lessen. With k of those, `left[k]` remain at least; with more, the last. */

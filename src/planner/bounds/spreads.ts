@@ -1,6 +1,6 @@
 import { ofKind } from '../../core/primitives.ts';
 import type { Problem } from '../../core/problem.ts';
-import { createDimension, type Dimension } from '../loads.ts';
+import { createDimension, type Dimension } from '../problem/loads.ts';
 
 /** Each `spread` over hosts with at least `leastVms`, as a dimension: its VMs weigh one, and a host has room for one. */
 export function spreadDimensions(problem: Problem, leastVms: number, most = Infinity): Dimension[] {

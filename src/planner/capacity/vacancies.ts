@@ -4,7 +4,7 @@ import { Replay } from '../../check/replay.ts';
 import { append, largest, range, sumOf } from '../../core/collections.ts';
 import type { Disjoint, Partition, SameGroup } from '../../core/primitives.ts';
 import { NOWHERE, type Problem } from '../../core/problem.ts';
-import { domainsOf, groupOf } from '../domains.ts';
+import { domainsOf, groupOf } from '../problem/domains.ts';
 
 export interface Vacancy {
   count: number;

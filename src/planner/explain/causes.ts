@@ -1,8 +1,8 @@
 import { append, memoize } from '../../core/collections.ts';
 import type { Disjoint } from '../../core/primitives.ts';
 import type { Problem } from '../../core/problem.ts';
-import { domainsOf, groupOf } from '../domains.ts';
-import { changesState, dimensionsOf } from '../loads.ts';
+import { domainsOf, groupOf } from '../problem/domains.ts';
+import { changesState, dimensionsOf } from '../problem/loads.ts';
 import type { Explanation } from '../options.ts';
 
 type Cause = Explanation['causes'][number];

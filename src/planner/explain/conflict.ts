@@ -3,8 +3,8 @@ import { sumOf } from '../../core/collections.ts';
 import type { Problem } from '../../core/problem.ts';
 import { obligationsOf } from '../bounds/obligations.ts';
 import { refute } from '../bounds/refute.ts';
-import { dimensionsOf } from '../loads.ts';
-import { vmsNamedBy } from '../subproblems.ts';
+import { dimensionsOf } from '../problem/loads.ts';
+import { vmsNamedBy } from '../problem/variants.ts';
 import { demandsOf, withDemands } from './demands.ts';
 import { irreducible, type Oracle } from './oracle.ts';
 

@@ -1,7 +1,7 @@
 import { sumOf } from '../../core/collections.ts';
 import { isSoft } from '../../core/primitives.ts';
 import type { Problem } from '../../core/problem.ts';
-import { withResources, withStatesKept } from '../subproblems.ts';
+import { withResources, withStatesKept } from '../problem/variants.ts';
 
 const IMAGE_CAPACITY = 'capacity(images)';
 

@@ -1,9 +1,9 @@
 import { describeAmount } from '../../check/describe.ts';
 import { gcd, range, sumOf } from '../../core/collections.ts';
 import type { Problem, Resource } from '../../core/problem.ts';
-import { domainsOf } from '../domains.ts';
-import { dimensionsOf } from '../loads.ts';
-import { narrowed, vmsNamedBy, withoutVms, withResources } from '../subproblems.ts';
+import { domainsOf } from '../problem/domains.ts';
+import { dimensionsOf } from '../problem/loads.ts';
+import { narrowed, vmsNamedBy, withoutVms, withResources } from '../problem/variants.ts';
 import { withDemands } from './demands.ts';
 import type { Oracle } from './oracle.ts';
 

@@ -1,5 +1,5 @@
 import { NOWHERE, type Problem, type Step } from '../../core/problem.ts';
-import { inPlanOrder } from '../graph.ts';
+import { inPlanOrder } from '../graph/graph.ts';
 import { Assignment } from './assignment.ts';
 import { ExactTiming } from './timing/exact-timing.ts';
 import { FailoverShortfall } from './terms/failover-shortfall.ts';

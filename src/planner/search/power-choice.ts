@@ -2,7 +2,7 @@ import { range, sumOf } from '../../core/collections.ts';
 import { type HostPower, ofKind, type PoweredLimit } from '../../core/primitives.ts';
 import type { Problem } from '../../core/problem.ts';
 import { cheapestShutdowns } from '../bounds/power.ts';
-import { domainsOf } from '../domains.ts';
+import { domainsOf } from '../problem/domains.ts';
 
 function withPower(problem: Problem, rule: string, hosts: number[], online: boolean): Problem {
   const choice: HostPower = { kind: 'hostPower', rule, hosts, online };

@@ -4,8 +4,8 @@ import type { VmActionKind } from '../../core/plan.ts';
 import { type MigrationLimit, ofKind, type Primitive } from '../../core/primitives.ts';
 import type { Problem } from '../../core/problem.ts';
 import { migrationSeconds, stepSeconds } from '../../core/timing.ts';
-import { domainsOf, type Domains } from '../domains.ts';
-import { dimensionsOf, nativesOf, type Dimension } from '../loads.ts';
+import { domainsOf, type Domains } from '../problem/domains.ts';
+import { dimensionsOf, nativesOf, type Dimension } from '../problem/loads.ts';
 
 /** Under other objectives, cost breaks ties: a second weighs this much against a typical action's worth. */
 const TIE_BREAK = 0.05;

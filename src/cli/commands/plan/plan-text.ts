@@ -3,7 +3,7 @@ import { describeChange, describeNames } from '../../../check/describe.ts';
 import { Replay } from '../../../check/replay.ts';
 import type { ActionGraph, BentRule, Plan, Stage, Violation } from '../../../core/plan.ts';
 import { NOWHERE, type Problem, type Resource } from '../../../core/problem.ts';
-import { withEvictionsOf } from '../../../planner/evictions.ts';
+import { withEvictionsOf } from '../../../planner/fallbacks/evictions.ts';
 import type { Explanation, PlanResult } from '../../../planner/options.ts';
 import { counted, printable, table } from '../../terminal.ts';
 

@@ -4,8 +4,8 @@ import { append, getOrCreate, largest, memoize, range, sumOf } from '../../../co
 import { hostsIn } from '../../../core/partitions.ts';
 import type { Disjoint, Partition, SameGroup } from '../../../core/primitives.ts';
 import type { Problem } from '../../../core/problem.ts';
-import { domainsOf, groupOf } from '../../domains.ts';
-import { dimensionsOf } from '../../loads.ts';
+import { domainsOf, groupOf } from '../../problem/domains.ts';
+import { dimensionsOf } from '../../problem/loads.ts';
 import { guardsEveryHost } from '../refuge.ts';
 import { couldEnd, firstOf, possibleHosts, vmNames, type Argument, type Refutation } from './argument.ts';
 

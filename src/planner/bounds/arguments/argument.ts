@@ -1,8 +1,8 @@
 import { memoize, sumOf } from '../../../core/collections.ts';
 import { describeNames } from '../../../check/describe.ts';
 import type { Problem } from '../../../core/problem.ts';
-import { domainsOf } from '../../domains.ts';
-import { changesState, nativesOf, runningDimensionsOf } from '../../loads.ts';
+import { domainsOf } from '../../problem/domains.ts';
+import { changesState, nativesOf, runningDimensionsOf } from '../../problem/loads.ts';
 
 /** A proof that a goal is impossible, short enough to tell in one line. */
 export interface Refutation {

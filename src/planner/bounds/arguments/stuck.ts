@@ -1,6 +1,6 @@
 /** Arguments about one VM or one host that cannot do what it must. */
-import { domainsOf } from '../../domains.ts';
-import { changesState, nativesOf } from '../../loads.ts';
+import { domainsOf } from '../../problem/domains.ts';
+import { changesState, nativesOf } from '../../problem/loads.ts';
 import { movePrice, obligationsOf } from '../obligations.ts';
 import { firstOf, hostName, possibleHosts, vmName, vmNames, type Argument, type Refutation } from './argument.ts';
 

@@ -1,7 +1,7 @@
 import { append, range, sumOf } from '../../../core/collections.ts';
 import type { Problem } from '../../../core/problem.ts';
-import { domainsOf, settledGroup } from '../../domains.ts';
-import { changesState, nativesOf, runningDimensionsOf } from '../../loads.ts';
+import { domainsOf, settledGroup } from '../../problem/domains.ts';
+import { changesState, nativesOf, runningDimensionsOf } from '../../problem/loads.ts';
 import { mayResumeLocally, quickestChangeSeconds } from '../earliest.ts';
 import { crowdedHostsOf, obligationsOf } from '../obligations.ts';
 import { unavoidableBoots } from '../power.ts';

@@ -1,6 +1,6 @@
 import { range, sumOf } from '../../../core/collections.ts';
 import type { Problem } from '../../../core/problem.ts';
-import { domainsOf, settledGroup, type Domains } from '../../domains.ts';
+import { domainsOf, settledGroup, type Domains } from '../../problem/domains.ts';
 import { leastWait, slotsOf } from '../queues.ts';
 import { measuresOf, UNDECIDED, type Measure, type Move } from './moves.ts';
 

@@ -1,6 +1,6 @@
 import { range } from '../../../core/collections.ts';
 import type { Problem } from '../../../core/problem.ts';
-import { runningDimensionsOf } from '../../loads.ts';
+import { runningDimensionsOf } from '../../problem/loads.ts';
 import { spreadDimensions } from '../spreads.ts';
 
 /** A migration. `to` is UNDECIDED until its destination has been chosen. */

@@ -1,7 +1,7 @@
 // The data of models/end-state/balance.mzn. The subproblem is the whole problem, with each host's power settled.
 import { balancedHosts, gaugesOf, maxMovesOf, SCORE_PER_POINT, tollOf, type Gauge } from '../../../core/balance.ts';
 import { largest, range, sumOf } from '../../../core/collections.ts';
-import { domainsOf } from '../../domains.ts';
+import { domainsOf } from '../../problem/domains.ts';
 import type { Subproblem } from '../subproblem/subproblem.ts';
 import { bounded, column, indexSet, table, UNLIMITED, type Data } from './dzn.ts';
 import type { Candidate } from './end-state.ts';

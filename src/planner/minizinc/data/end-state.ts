@@ -3,7 +3,7 @@ import { append, getOrCreate, memoize, sumOf } from '../../../core/collections.t
 import type { AllowedHosts, Partition } from '../../../core/primitives.ts';
 import type { Problem } from '../../../core/problem.ts';
 import { pathBetween } from '../../../core/timing.ts';
-import { domainsOf } from '../../domains.ts';
+import { domainsOf } from '../../problem/domains.ts';
 import type { Subproblem } from '../subproblem/subproblem.ts';
 import { balanceData } from './balance.ts';
 import { bounded, column, indexSet, runsOf, set, table, UNLIMITED, type Data } from './dzn.ts';

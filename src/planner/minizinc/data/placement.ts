@@ -1,7 +1,7 @@
 // The data of models/placement.mzn, and the meaning of its solutions.
 import { append, sumOf } from '../../../core/collections.ts';
 import { NOWHERE, type Step } from '../../../core/problem.ts';
-import { nativesOf } from '../../loads.ts';
+import { nativesOf } from '../../problem/loads.ts';
 import type { Subproblem } from '../subproblem/subproblem.ts';
 import { bounded, column, indexSet, runsOf, UNLIMITED, type Data } from './dzn.ts';
 import { endStateData, isPowered, switchSeconds } from './end-state.ts';

@@ -2,7 +2,7 @@
 import { append, groupBy, sumOf } from '../../../core/collections.ts';
 import { quickestChangeSeconds } from '../../bounds/earliest.ts';
 import { obligationsOf } from '../../bounds/obligations.ts';
-import { changesState, nativesOf } from '../../loads.ts';
+import { changesState, nativesOf } from '../../problem/loads.ts';
 import type { PricedCandidate } from '../subproblem/kinds.ts';
 import { measuresOf, poolsOf, type Pool } from '../subproblem/pools.ts';
 import { runs } from '../subproblem/scope.ts';

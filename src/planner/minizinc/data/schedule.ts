@@ -4,7 +4,7 @@ import { costOf, makespanOf } from '../../../core/plan.ts';
 import { NOWHERE, type Step } from '../../../core/problem.ts';
 import { finalHosts, penaltyOf } from '../../../core/score.ts';
 import { migrationMbps, migrationSeconds, pathBetween, stepSeconds } from '../../../core/timing.ts';
-import { jobOfVm } from '../../dependencies.ts';
+import { jobOfVm } from '../../graph/dependencies.ts';
 import type { Subproblem } from '../subproblem/subproblem.ts';
 import { bounded, column, indexSet, runsOf, set, table, UNLIMITED, type Data } from './dzn.ts';
 import { endStateData, isPowered, powerOptions, segmentsOf, switchSeconds } from './end-state.ts';

@@ -4,7 +4,7 @@ import type { MigrationLimit } from '../../../core/primitives.ts';
 import type { Problem } from '../../../core/problem.ts';
 import { obligationsOf } from '../../bounds/obligations.ts';
 import { leastWait, leastWaitAndSpan, queueAt } from '../../bounds/queues.ts';
-import { changesState, nativesOf } from '../../loads.ts';
+import { changesState, nativesOf } from '../../problem/loads.ts';
 import type { Subproblem } from '../subproblem/subproblem.ts';
 import { column, indexSet, type Data } from './dzn.ts';
 import { isPowered, powerOptions } from './end-state.ts';

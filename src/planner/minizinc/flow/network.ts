@@ -5,8 +5,8 @@ import { gatheringsOf } from '../../bounds/by-host/decompose.ts';
 import { mayResumeLocally } from '../../bounds/earliest.ts';
 import { obligationsOf } from '../../bounds/obligations.ts';
 import { leastOf } from '../../bounds/sizes.ts';
-import { domainsOf } from '../../domains.ts';
-import { nativesOf, runningDimensionsOf } from '../../loads.ts';
+import { domainsOf } from '../../problem/domains.ts';
+import { nativesOf, runningDimensionsOf } from '../../problem/loads.ts';
 import { runs } from '../subproblem/scope.ts';
 import { untilOf, type Stream } from './streams.ts';
 

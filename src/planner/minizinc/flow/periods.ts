@@ -2,7 +2,7 @@
 import { append, largest } from '../../../core/collections.ts';
 import type { Step } from '../../../core/problem.ts';
 import { roundDown } from '../../bounds/rounding.ts';
-import { nativesOf } from '../../loads.ts';
+import { nativesOf } from '../../problem/loads.ts';
 import { runs } from '../subproblem/scope.ts';
 import type { Network } from './network.ts';
 import { untilOf } from './streams.ts';

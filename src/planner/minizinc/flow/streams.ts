@@ -1,8 +1,8 @@
 import type { Problem } from '../../../core/problem.ts';
 import { quickestChangeSeconds } from '../../bounds/earliest.ts';
 import { leastOf, sortBySize } from '../../bounds/sizes.ts';
-import { domainsOf } from '../../domains.ts';
-import { runningDimensionsOf } from '../../loads.ts';
+import { domainsOf } from '../../problem/domains.ts';
+import { runningDimensionsOf } from '../../problem/loads.ts';
 import { activeVms } from '../subproblem/scope.ts';
 
 /** VMs that count as alike on their way: as the smallest and quickest of them. */

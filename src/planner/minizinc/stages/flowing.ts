@@ -5,7 +5,7 @@ import type { Primitive } from '../../../core/primitives.ts';
 import type { Problem, Step } from '../../../core/problem.ts';
 import { crowdedHostsOf } from '../../bounds/obligations.ts';
 import { likelyActors } from '../../bounds/sizes.ts';
-import { runningDimensionsOf } from '../../loads.ts';
+import { runningDimensionsOf } from '../../problem/loads.ts';
 import { isSlotLimit } from '../../search/space.ts';
 import { UNLIMITED } from '../data/dzn.ts';
 import { flowInstance } from '../flow/data.ts';

@@ -1,7 +1,7 @@
 import { append, getOrCreate, groupBy, memoize, sumOf } from '../../../core/collections.ts';
 import { migrationSeconds, stepSeconds } from '../../../core/timing.ts';
-import { domainsOf } from '../../domains.ts';
-import { changesState } from '../../loads.ts';
+import { domainsOf } from '../../problem/domains.ts';
+import { changesState } from '../../problem/loads.ts';
 import type { Subproblem } from './subproblem.ts';
 import { isPowered, refugesOf, type Candidate } from '../data/end-state.ts';
 import { measuresOf } from './pools.ts';

@@ -1,8 +1,8 @@
 import { NOWHERE, type Problem, type Step } from '../../../core/problem.ts';
 import type { Random } from '../../../core/random.ts';
 import { obligationsOf } from '../../bounds/obligations.ts';
-import { jobOfVm } from '../../dependencies.ts';
-import { changesState } from '../../loads.ts';
+import { jobOfVm } from '../../graph/dependencies.ts';
+import { changesState } from '../../problem/loads.ts';
 import { cheapestToMove, hostsAmong, Outlook, placesOf, restingOn, sharedFreedom, sharedStores } from './outlook.ts';
 import { runs, type Freedom, type Scope } from './scope.ts';
 

@@ -2,8 +2,8 @@ import { append, memoize, range, sumOf } from '../../../core/collections.ts';
 import { NOWHERE, type Problem, type Step } from '../../../core/problem.ts';
 import type { Random } from '../../../core/random.ts';
 import { finalHosts } from '../../../core/score.ts';
-import { domainsOf } from '../../domains.ts';
-import { changesState, nativesOf, runningDimensionsOf } from '../../loads.ts';
+import { domainsOf } from '../../problem/domains.ts';
+import { changesState, nativesOf, runningDimensionsOf } from '../../problem/loads.ts';
 import { runs, suspends, type Freedom } from './scope.ts';
 
 /** Hosts that are looked at when one with room is wanted. */

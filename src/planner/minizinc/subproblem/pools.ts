@@ -1,7 +1,7 @@
 import { gaugesOf } from '../../../core/balance.ts';
 import { gcd, memoize, sumOf } from '../../../core/collections.ts';
 import type { Weights } from '../../../core/primitives.ts';
-import { dimensionsOf } from '../../loads.ts';
+import { dimensionsOf } from '../../problem/loads.ts';
 import type { Subproblem } from './subproblem.ts';
 import { UNLIMITED } from '../data/dzn.ts';
 import { runs } from './scope.ts';

@@ -1,9 +1,9 @@
 /** Leaves out of a problem the migrations that the bound already rules out. */
 import type { Problem, Step } from '../../../core/problem.ts';
 import { lowerBoundOf } from '../../bounds/lower-bound.ts';
-import { domainsOf } from '../../domains.ts';
-import { changesState } from '../../loads.ts';
-import { withoutVms } from '../../subproblems.ts';
+import { domainsOf } from '../../problem/domains.ts';
+import { changesState } from '../../problem/loads.ts';
+import { withoutVms } from '../../problem/variants.ts';
 import { wholeScope, type Freedom, type Scope } from './scope.ts';
 
 /**

@@ -1,7 +1,7 @@
 import { append, getOrCreate, memoize, range, sumOf } from '../../../core/collections.ts';
 import type { Problem, Step } from '../../../core/problem.ts';
-import { domainsOf } from '../../domains.ts';
-import { changesState } from '../../loads.ts';
+import { domainsOf } from '../../problem/domains.ts';
+import { changesState } from '../../problem/loads.ts';
 
 /** What a model may choose for one VM. The rules narrow it further. */
 export interface Freedom {

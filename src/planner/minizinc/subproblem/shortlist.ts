@@ -3,8 +3,8 @@ import { range } from '../../../core/collections.ts';
 import { NOWHERE, type Problem, type Step } from '../../../core/problem.ts';
 import type { Random } from '../../../core/random.ts';
 import { obligationsOf } from '../../bounds/obligations.ts';
-import { domainsOf } from '../../domains.ts';
-import { changesState } from '../../loads.ts';
+import { domainsOf } from '../../problem/domains.ts';
+import { changesState } from '../../problem/loads.ts';
 import {
   cheapestToMove,
   hostsAmong,

@@ -3,9 +3,9 @@ import { hostsIn } from '../../../core/partitions.ts';
 import type { Bendable, Disjoint, Partition, Primitive } from '../../../core/primitives.ts';
 import { NOWHERE, type Problem, type Step } from '../../../core/problem.ts';
 import { pathBetween } from '../../../core/timing.ts';
-import { jobOfVm } from '../../dependencies.ts';
-import { domainsOf, groupOf, settledGroup } from '../../domains.ts';
-import { changesState, isPerHost, nativesOf } from '../../loads.ts';
+import { jobOfVm } from '../../graph/dependencies.ts';
+import { domainsOf, groupOf, settledGroup } from '../../problem/domains.ts';
+import { changesState, isPerHost, nativesOf } from '../../problem/loads.ts';
 import { set } from '../data/dzn.ts';
 import { activeVms, hostsOn, routeOf, routeTaken, runs, type Route, type Scope } from './scope.ts';
 

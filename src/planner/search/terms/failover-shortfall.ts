@@ -1,8 +1,8 @@
 import { append, range, sumOf } from '../../../core/collections.ts';
 import type { AllowedHosts, Failover } from '../../../core/primitives.ts';
 import { restartNeeds } from '../../../core/protection.ts';
-import { isAllowed } from '../../domains.ts';
-import { isPerHost, runningDimensionsOf, type Dimension } from '../../loads.ts';
+import { isAllowed } from '../../problem/domains.ts';
+import { isPerHost, runningDimensionsOf, type Dimension } from '../../problem/loads.ts';
 import { discard } from '../index-set.ts';
 import type { Space } from '../space.ts';
 import { Isolation, Occupancy } from './isolation.ts';

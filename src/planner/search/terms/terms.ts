@@ -3,7 +3,7 @@ import { hostsIn } from '../../../core/partitions.ts';
 import type { Disjoint, Limit, Preference, SameGroup, Traffic } from '../../../core/primitives.ts';
 import type { Network, Problem } from '../../../core/problem.ts';
 import type { Random } from '../../../core/random.ts';
-import { groupOf } from '../../domains.ts';
+import { groupOf } from '../../problem/domains.ts';
 
 /** A measure of the end state, kept up to date as VMs move. A hard term is zero exactly when its rule holds. */
 export abstract class Term {

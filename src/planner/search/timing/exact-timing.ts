@@ -1,6 +1,6 @@
 import { ofKind } from '../../../core/primitives.ts';
 import type { Problem } from '../../../core/problem.ts';
-import { isPerHost } from '../../loads.ts';
+import { isPerHost } from '../../problem/loads.ts';
 import type { Legs } from './legs.ts';
 import type { ListScheduler } from './list-scheduler.ts';
 import { isSlotLimit } from '../space.ts';

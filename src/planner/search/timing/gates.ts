@@ -1,9 +1,9 @@
 import { append, getOrCreate, sumOf } from '../../../core/collections.ts';
 import { isOrdered, type Limit, type MigrationLimit, ofKind, type Order } from '../../../core/primitives.ts';
 import { migrationMbps, pathBetween } from '../../../core/timing.ts';
-import { jobOfVm } from '../../dependencies.ts';
-import { groupOf } from '../../domains.ts';
-import { changesState, isPerHost } from '../../loads.ts';
+import { jobOfVm } from '../../graph/dependencies.ts';
+import { groupOf } from '../../problem/domains.ts';
+import { changesState, isPerHost } from '../../problem/loads.ts';
 import { isSecondLeg, vmOfLeg, type Legs } from './legs.ts';
 import { Clashes } from '../terms/terms.ts';
 

@@ -1,7 +1,7 @@
 import type { HostState } from '../../../core/cluster.ts';
 import { ofKind, type Synchronised } from '../../../core/primitives.ts';
 import type { Step } from '../../../core/problem.ts';
-import { jobOfVm } from '../../dependencies.ts';
+import { jobOfVm } from '../../graph/dependencies.ts';
 import { ENDED, gatesOf, PENDING, UNDER_WAY, type Gate, type Playback, type Waiting } from './gates.ts';
 import { vmOfLeg, type Legs } from './legs.ts';
 

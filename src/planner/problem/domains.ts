@@ -1,7 +1,7 @@
-import { appendAt, memoize, range } from '../core/collections.ts';
-import { hostsIn } from '../core/partitions.ts';
-import type { AllowedHosts, Partition, Pinned, SameGroup } from '../core/primitives.ts';
-import type { Problem } from '../core/problem.ts';
+import { appendAt, memoize, range } from '../../core/collections.ts';
+import { hostsIn } from '../../core/partitions.ts';
+import type { AllowedHosts, Partition, Pinned, SameGroup } from '../../core/primitives.ts';
+import type { Problem } from '../../core/problem.ts';
 
 interface Restriction {
   readonly rule: string;

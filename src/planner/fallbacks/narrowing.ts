@@ -1,12 +1,12 @@
 /** Chooses a level for each job or group whose `within` lists several. */
-import type { Plan } from '../core/plan.ts';
-import type { Primitive } from '../core/primitives.ts';
-import type { Problem } from '../core/problem.ts';
-import type { Budget } from './budget.ts';
-import type { Incumbent } from './incumbent.ts';
-import type { PlanOptions } from './options.ts';
-import { quickVerdict } from './quick-plan.ts';
-import { solve } from './solve.ts';
+import type { Plan } from '../../core/plan.ts';
+import type { Primitive } from '../../core/primitives.ts';
+import type { Problem } from '../../core/problem.ts';
+import type { Budget } from '../budget.ts';
+import type { Incumbent } from '../incumbent.ts';
+import type { PlanOptions } from '../options.ts';
+import { quickVerdict } from '../quick-plan.ts';
+import { solve } from '../solve.ts';
 
 /** The share of the budget that may pass with no plan before levels are widened. */
 const PATIENCE = 0.3;

@@ -1,5 +1,5 @@
-import type { Primitive, Weights } from '../core/primitives.ts';
-import { NOWHERE, type Problem, type Resource } from '../core/problem.ts';
+import type { Primitive, Weights } from '../../core/primitives.ts';
+import { NOWHERE, type Problem, type Resource } from '../../core/problem.ts';
 
 /** Replaces resources, and keeps each limit weighing the very object that is its resource. */
 export function withResources(problem: Problem, change: (resource: Resource) => Resource): Problem {

@@ -1,8 +1,8 @@
 /** When a host is taken back and its VMs have nowhere to go, some of their jobs are suspended. */
-import type { Action } from '../core/plan.ts';
-import type { Problem } from '../core/problem.ts';
-import type { Budget } from './budget.ts';
-import { quickVerdict } from './quick-plan.ts';
+import type { Action } from '../../core/plan.ts';
+import type { Problem } from '../../core/problem.ts';
+import type { Budget } from '../budget.ts';
+import { quickVerdict } from '../quick-plan.ts';
 
 /** The jobs to suspend, sparing the earliest that can be spared, or nothing if not even suspending all is enough. */
 export function fewestEvictions<Job>(jobs: readonly Job[], isEnough: (suspended: Job[]) => boolean): Job[] | undefined {

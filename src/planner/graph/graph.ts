@@ -1,6 +1,6 @@
-import { getOrCreate } from '../core/collections.ts';
-import type { ActionGraph, Barrier, Change } from '../core/plan.ts';
-import { NOWHERE, placeName, type Problem, type Step } from '../core/problem.ts';
+import { getOrCreate } from '../../core/collections.ts';
+import type { ActionGraph, Barrier, Change } from '../../core/plan.ts';
+import { NOWHERE, placeName, type Problem, type Step } from '../../core/problem.ts';
 import { dependenciesOf, jobOfVm } from './dependencies.ts';
 
 export function inPlanOrder(steps: readonly Step[]): Step[] {

@@ -1,12 +1,12 @@
-import { describeNames } from '../check/describe.ts';
-import { breachesOf } from '../core/breaches.ts';
-import { append, sumOf } from '../core/collections.ts';
-import { isSoftRule, ofKind } from '../core/primitives.ts';
-import type { Problem, Step } from '../core/problem.ts';
-import { finalHosts } from '../core/score.ts';
-import { balanceReasons } from './balance/reasons.ts';
-import { obligationsOf } from './bounds/obligations.ts';
-import { domainsOf } from './domains.ts';
+import { describeNames } from '../../check/describe.ts';
+import { breachesOf } from '../../core/breaches.ts';
+import { append, sumOf } from '../../core/collections.ts';
+import { isSoftRule, ofKind } from '../../core/primitives.ts';
+import type { Problem, Step } from '../../core/problem.ts';
+import { finalHosts } from '../../core/score.ts';
+import { balanceReasons } from '../balance/reasons.ts';
+import { obligationsOf } from '../bounds/obligations.ts';
+import { domainsOf } from '../problem/domains.ts';
 
 /** For each VM that takes part in a breach, a soft rule that the plan leaves less bent than it was. */
 function mendedRules(problem: Problem, steps: readonly Step[]): Map<number, string> {

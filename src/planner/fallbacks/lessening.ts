@@ -1,10 +1,10 @@
 /** Looser problems, in which best effort can lessen a fault that it has found no way to cure. */
-import { largest, range, sumOf } from '../core/collections.ts';
-import type { Violation } from '../core/plan.ts';
-import { isSpread } from '../core/primitives.ts';
-import type { Problem, Step } from '../core/problem.ts';
-import { finalHosts } from '../core/score.ts';
-import { withResources } from './subproblems.ts';
+import { largest, range, sumOf } from '../../core/collections.ts';
+import type { Violation } from '../../core/plan.ts';
+import { isSpread } from '../../core/primitives.ts';
+import type { Problem, Step } from '../../core/problem.ts';
+import { finalHosts } from '../../core/score.ts';
+import { withResources } from '../problem/variants.ts';
 
 /** Load is passed between overloaded hosts only to lower the worst of them by this share of its load. */
 const LEAST_RELIEF = 0.1;

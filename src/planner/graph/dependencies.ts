@@ -1,4 +1,4 @@
-import { append, getOrCreate, memoize, sumOf } from '../core/collections.ts';
+import { append, getOrCreate, memoize, sumOf } from '../../core/collections.ts';
 import {
   isOrdered,
   type Disjoint,
@@ -6,11 +6,11 @@ import {
   type MigrationLimit,
   type Order,
   type PoweredLimit,
-} from '../core/primitives.ts';
-import type { Problem, Step } from '../core/problem.ts';
-import { migrationMbps, pathBetween } from '../core/timing.ts';
-import { groupOf } from './domains.ts';
-import { changesState, dimensionsOf, isPerHost } from './loads.ts';
+} from '../../core/primitives.ts';
+import type { Problem, Step } from '../../core/problem.ts';
+import { migrationMbps, pathBetween } from '../../core/timing.ts';
+import { groupOf } from '../problem/domains.ts';
+import { changesState, dimensionsOf, isPerHost } from '../problem/loads.ts';
 
 export const jobOfVm = memoize(
   (problem: Problem) => new Map(problem.jobs.flatMap((job) => job.vms.map((vm) => [vm, job] as const))),

@@ -1,6 +1,6 @@
-import { getOrCreate, memoize, range } from '../core/collections.ts';
-import { type Limit, ofKind, type Weights } from '../core/primitives.ts';
-import { NOWHERE, type Problem } from '../core/problem.ts';
+import { getOrCreate, memoize, range } from '../../core/collections.ts';
+import { type Limit, ofKind, type Weights } from '../../core/primitives.ts';
+import { NOWHERE, type Problem } from '../../core/problem.ts';
 
 /** One thing that places hold a bounded amount of: a resource, what a per-host limit weighs, or images. */
 export interface Dimension {
