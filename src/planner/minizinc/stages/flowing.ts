@@ -21,7 +21,8 @@ const VARIABLES = { first: 3000, firstPerSecond: 300, growth: 1.75, most: 20_000
 const PERIODS = { least: 3, first: 9, more: 5 };
 /** Periods that hide more than this share of the best plan's cost give no better bound than cheaper arguments do. */
 const MOST_HIDDEN = 0.04;
-const MOST_STREAMS = 12;
+/** A small cluster can afford more streams: so many for all its hosts together. */
+const STREAMS = { usual: 12, onAllHosts: 200 };
 const MOST_HOSTS = 100;
 /** A flow with more arrivals gives only a bound: matching them takes the main thread for too long. */
 const MOST_DRAFTED = 400;
@@ -103,7 +104,10 @@ export async function solveFlows(session: Session): Promise<boolean> {
   const expected = new Set(likelyActors(problem));
   const networkNow = (): Network => {
     for (const { vm } of known()) expected.add(vm);
-    return networkOf(problem, sortIntoStreams(problem, expected, MOST_STREAMS));
+    return networkOf(
+      problem,
+      sortIntoStreams(problem, expected, Math.max(STREAMS.usual, STREAMS.onAllHosts / problem.cluster.hosts.length)),
+    );
   };
   let network = networkNow();
   let variables = Math.max(VARIABLES.first, (VARIABLES.firstPerSecond * budget.remainingMs) / 1000);
