@@ -1,3 +1,4 @@
+import { setFlagsFromString } from 'node:v8';
 import { InputError } from '../../../core/input-error.ts';
 import type { Plan } from '../../../core/plan.ts';
 import { btrPlacePlanText } from '../../../formats/btrplace/write-plan.ts';
@@ -16,9 +17,18 @@ import { spentReading } from './read-within.ts';
 const CLOSING_MS = 150;
 const CLOSING_SHARE = 0.4;
 
+/**
+ * Most of the code that reads and checks a large cluster runs for a few milliseconds, and V8 would spend longer on optimising it
+ * than that saves: a tenth of the command's time. The flag is gone from the V8 of Node 22.
+ */
+function optimiseLater(): void {
+  if (process.versions.node.startsWith('20.')) setFlagsFromString('--interrupt-budget=400000');
+}
+
 /** `limitMs` is for the whole command. */
 export async function runPlan(options: PlanArguments, source: RawSource, limitMs: number): Promise<void> {
   const { 'time-limit': statedMs, 'best-effort': bestEffort, format, objective, engine, solver, seed } = options;
+  optimiseLater();
   const parsingFromMs = performance.now();
   const file = withBalanceOptions(await parseProblemBytes(source), options);
   if (format === 'btrplace' && !file.instance)
