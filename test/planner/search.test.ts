@@ -16,6 +16,7 @@ import { placeGreedily } from '../../src/planner/search/greedy.ts';
 import { Goods } from '../../src/planner/search/market/goods.ts';
 import { Market, suitsMarket } from '../../src/planner/search/market/market.ts';
 import { MarketShare } from '../../src/planner/search/market/market-share.ts';
+import { sortIntoSizes } from '../../src/planner/search/market/sizes.ts';
 import { vmOfLeg } from '../../src/planner/search/timing/legs.ts';
 import { Team } from '../../src/planner/search/parallel/team.ts';
 import { relaxCpu } from '../../src/planner/problem/variants.ts';
@@ -208,7 +209,7 @@ describe('the market', () => {
     return { cluster, goal, problem: compile(cluster, goal) };
   };
   function trade(candidate, random) {
-    const market = new Market(candidate, random);
+    const market = new Market(candidate, drain(sortIntoSizes(candidate.assignment)), random);
     for (let step = 0; step < 400 || (!market.best && step < 2000); step++) {
       market.trade(1000, Math.min(1, step / 400), 400_000);
     }
@@ -268,7 +269,7 @@ describe('the market', () => {
     const vms = [vm('x', 1, 'a'), vm('y', 1, 'a'), vm('z', 1, 'b')];
     const hosts = ['a', 'b', 'c'].map((name) => host(name, 8));
     const { assignment } = new Candidate(compile({ hosts, vms }, { rules: [{ spread: ['x', 'y', 'z'] }] }), false);
-    expect([...new Goods(assignment).sizeOf]).toEqual([-1, -1, 0]);
+    expect([...drain(sortIntoSizes(assignment))]).toEqual([-1, -1, 0]);
   });
 
   test('keeps its rounds while they gain, and lends one to annealing when they do not', () => {
@@ -293,12 +294,24 @@ describe('the market', () => {
     expect(share.triesFor(1e5, 1e7)).toBe(0);
   });
 
+  test('pauses often while it sorts VMs with many resources into sizes', () => {
+    const random = new Random(1);
+    const resources = (amount) => Object.fromEntries(Array.from({ length: 12 }, (_, at) => [`r${at}`, amount()]));
+    const vms = Array.from({ length: 500 }, (_, index) =>
+      vm(`v${index}`, 1, 'a', { resources: resources(() => random.below(20)) }),
+    );
+    const hosts = ['a', 'b'].map((name) => host(name, 999, { resources: resources(() => 9999) }));
+    const { assignment } = new Candidate(compile({ hosts, vms }, {}), false);
+    expect([...sortIntoSizes(assignment)].length).toBeGreaterThan(100);
+    expect(new Set(drain(sortIntoSizes(assignment))).size).toBeLessThanOrEqual(160);
+  });
+
   test('rounds VMs that all differ up to a few sizes', () => {
     const vms = Array.from({ length: 3000 }, (_, index) =>
       vm(`v${index}`, 1, 'a', { memoryMiB: 512 + index * 7, cpu: ((index * 37) % 101) / 101 }),
     );
     const { assignment, space } = new Candidate(compile({ hosts: [host('a', 64), host('b', 64)], vms }, {}), false);
-    const { count, sizeOf, amounts } = new Goods(assignment);
+    const { count, sizeOf, amounts } = new Goods(space, drain(sortIntoSizes(assignment)));
     expect(count).toBeGreaterThan(100);
     expect(count).toBeLessThan(400);
     const { width, landing } = space;

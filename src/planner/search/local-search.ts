@@ -9,6 +9,7 @@ import { placeGreedily } from './greedy.ts';
 import { kick } from './kicks.ts';
 import { Market, suitsMarket } from './market/market.ts';
 import { MarketShare } from './market/market-share.ts';
+import { sortIntoSizes } from './market/sizes.ts';
 import { wholeOf } from './parallel/parts.ts';
 import { mendSoftRules } from './mend-soft-rules.ts';
 import { ACTIONS_PER_PART, Team } from './parallel/team.ts';
@@ -27,6 +28,7 @@ const MOST_ACTIONS_TO_KICK = 60;
 const KICK_ROUND = 70;
 /** The kicks together get this many times the tries of that fruitless round. */
 const KICK_EFFORT = 4;
+/** A draft from elsewhere is polished with this many tries for each action. */
 const DRAFT_ROUND = 1000;
 const POLISH_SHARE = 0.25;
 /** The point of the cooling schedule from which a good plan is polished, not melted. */
@@ -67,6 +69,7 @@ export class LocalSearch {
   private readonly needsExact: boolean;
   private hint: ArrayLike<number> | undefined;
   private team: Team | undefined;
+  private sizeOf: Int32Array | undefined;
   private started = false;
   private hasMended = false;
   private mustBeExact = false;
@@ -241,11 +244,18 @@ export class LocalSearch {
   /** Has the market make a plan afresh, and polishes that. */
   private *trade(budget: Budget, tries: number): Search {
     const { candidate, annealer } = this;
+    for (const sorting = sortIntoSizes(candidate.assignment); !this.sizeOf;) {
+      const { done, value } = sorting.next();
+      if (done) this.sizeOf = value;
+      yield;
+      if (!this.mayGoOn(budget)) return;
+    }
     const before = this.judge.best;
     const last = this.tries + tries;
     this.adoptBest(false);
     const { worth } = candidate;
-    const market = new Market(candidate, this.random);
+    yield;
+    const market = new Market(candidate, this.sizeOf, this.random);
     yield* this.schedule(budget.portion(TRADING_SHARE), tries * TRADING_SHARE, (slice, cooled, roundTries) =>
       market.trade(TRADES_PER_TRY * slice, cooled, TRADES_PER_TRY * roundTries),
     );

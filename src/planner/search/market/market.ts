@@ -5,7 +5,8 @@ import type { Candidate, Route } from '../candidate.ts';
 import type { Space } from '../space.ts';
 import { vmOfLeg } from '../timing/legs.ts';
 import { Draft } from './draft.ts';
-import { Goods, isTradable } from './goods.ts';
+import { Goods } from './goods.ts';
+import { isTradable } from './sizes.ts';
 import { tradersOf, type Offer, type Trader } from './traders.ts';
 import { Variations } from './variations.ts';
 
@@ -74,12 +75,12 @@ export class Market {
   private readonly fixed: readonly Route[];
   private turn = 0;
 
-  /** The candidate must be valid. */
-  constructor(candidate: Candidate, random: Random) {
-    const { space, assignment } = candidate;
+  /** The candidate must be valid. `sizeOf` is from `sortIntoSizes`. */
+  constructor(candidate: Candidate, sizeOf: Int32Array, random: Random) {
+    const { space } = candidate;
     this.space = space;
     this.random = random;
-    this.goods = new Goods(assignment);
+    this.goods = new Goods(space, sizeOf);
     this.draft = new Draft(space, this.goods);
     this.variations = new Variations(space, this.goods, this.draft, random);
     this.fixed = candidate.routes().filter(({ vm }) => this.goods.sizeOf[vm] < 0);
@@ -118,7 +119,7 @@ export class Market {
       this.best = { seconds, offers: this.traders.map(({ offer }) => offer) };
   }
 
-  /** Gives each VM to a host that has asked for its good or, failing that, for the next that would do. */
+  /** Gives each VM to a host that has asked for its good or, failing that, for the next in order, which may be too small. */
   routes(): Route[] {
     const { goods, random, traders } = this;
     const { migrate } = this.space.problem.seconds;
