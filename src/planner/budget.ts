@@ -1,3 +1,4 @@
+import { InputError } from '../core/input-error.ts';
 import type { PlanOptions, WorkBudget } from './options.ts';
 
 export const DEFAULT_MAX_TIME_MS = 10_000;
@@ -71,4 +72,21 @@ export class Budget {
     const either = signal && this.signal ? AbortSignal.any([signal, this.signal]) : (signal ?? this.signal);
     return new Budget({ timeLimitMs: this.remainingMs * share, work, signal: either }, this);
   }
+}
+
+/** The budget that a caller's options state. It throws an InputError for a limit that is no number. */
+export function checkedBudget(limits: Limits): Budget {
+  const { timeLimitMs = 0, maxTimeMs = 0, work } = limits;
+  const numbers = {
+    timeLimitMs,
+    maxTimeMs,
+    ...(work && {
+      'work.iterations': work.iterations,
+      'work.solves': work.solves,
+      'work.failsPerSolve': work.failsPerSolve,
+    }),
+  };
+  for (const [name, value] of Object.entries<unknown>(numbers))
+    if (typeof value !== 'number' || Number.isNaN(value)) throw new InputError(`${name} must be a number`);
+  return new Budget(limits);
 }

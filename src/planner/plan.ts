@@ -10,7 +10,7 @@ import type { Goal } from '../rules/goal.ts';
 import { validateGoal } from '../rules/input/validate.ts';
 import { asChoice } from '../rules/input/values.ts';
 import { withHeadroom } from './balance/headroom.ts';
-import { Budget } from './budget.ts';
+import { type Budget, checkedBudget } from './budget.ts';
 import { withNeededEvictions } from './fallbacks/evictions.ts';
 import { inPlanOrder } from './graph/graph.ts';
 import type { CheckedPlan, Incumbent } from './incumbent.ts';
@@ -69,7 +69,7 @@ async function fullPlan(
 
 /** Finds the best plan that takes a cluster to a goal, or says why there is none. Bad input throws an InputError. */
 export async function plan(cluster: Cluster, goal: Goal, options: PlanOptions = {}): Promise<PlanResult> {
-  const budget = new Budget(options);
+  const budget = checkedBudget(options);
   const { objective, live } = options;
   // A misspelt key from a JavaScript caller must not silently weaken a rule.
   return planWithin(compile(cluster, validateGoal(goal), objective, { live }), budget, options);
@@ -80,7 +80,7 @@ export async function planProblem(problem: Problem, options: PlanOptions = {}): 
   const objective = options.objective ?? problem.objective;
   return planWithin(
     objective === problem.objective ? problem : { ...problem, objective },
-    new Budget(options),
+    checkedBudget(options),
     options,
   );
 }

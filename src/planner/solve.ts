@@ -134,9 +134,10 @@ export async function solve(problem: Problem, whole: Budget, options: PlanOption
     if (incumbent.settled || budget.overdue) return incumbent;
     const effort = { triesPerVm: FIRST_TRIES_PER_VM, whenStuck: tryToRefute };
     const search = await share(tryFirstPlan(problem, incumbent, budget, new Random(options.seed ?? 0), effort));
-    if (incumbent.settled) return incumbent;
-    if (budget.work) await inTurn(incumbent, search, budget, patience, options);
-    else await together(incumbent, search, budget, options);
+    if (!incumbent.settled && budget.work) await inTurn(incumbent, search, budget, patience, options);
+    else if (!incumbent.settled) await together(incumbent, search, budget, options);
+    if (problem.objective !== 'cost' && incumbent.settled && incumbent.best?.steps.length)
+      await share(search.breakTies(budget));
     return incumbent;
   } finally {
     clearTimeout(timer);

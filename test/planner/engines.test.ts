@@ -1,9 +1,10 @@
 // Both engines, through the public entry point, against a search of every schedule.
 import { beforeAll, describe, expect, test } from 'vitest';
-import { plan } from '../../src/index.ts';
+import { InputError, plan } from '../../src/index.ts';
 import { exhaustive } from '../support/exhaustive.ts';
 import { PHENOMENA, phenomenaOf } from '../support/phenomena.ts';
 import { tinyCluster } from '../support/tiny-clusters.ts';
+import { host, vm } from './clusters.ts';
 
 /** The first seed to show each phenomenon. */
 const SEEDS = [0, 1, 5, 7, 8, 10, 13, 14, 17, 18, 29];
@@ -36,4 +37,30 @@ describe('tiny clusters', () => {
       );
     });
   });
+});
+
+test.each(['migrations', 'makespan'] as const)(
+  'cost breaks the ties of %s, though the first plan is proved',
+  async (objective) => {
+    // Under makespan, the evacuation of `slow` sets the score whichever of the others moves.
+    const cluster = {
+      hosts: [host('n1', 64), host('n2', 128), host('n3', 64)],
+      vms: [vm('small', 1, 'n1'), vm('big', 32, 'n1'), vm('slow', 48, 'n3')],
+    };
+    for (const spread of [
+      ['small', 'big'],
+      ['big', 'small'],
+    ]) {
+      const result = await plan(cluster, { rules: [{ spread }, { drain: 'n3' }] }, { objective });
+      expect(result.plan).toMatchObject({ status: 'optimal', cost: 14 + 625 });
+    }
+  },
+);
+
+test.each([
+  [{ timeLimitMs: '5s' }, 'timeLimitMs must be a number'],
+  [{ maxTimeMs: NaN }, 'maxTimeMs must be a number'],
+  [{ work: { iterations: 1000 } }, 'work.solves must be a number'],
+])('the budget %o is refused', async (options: any, message) => {
+  await expect(plan({ hosts: [host('n1', 8)], vms: [] }, {}, options)).rejects.toThrow(new InputError(message));
 });

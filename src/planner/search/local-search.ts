@@ -1,4 +1,4 @@
-import type { Stage } from '../../core/plan.ts';
+import { makespanOf, type Stage } from '../../core/plan.ts';
 import { NOWHERE, type Problem, type Step } from '../../core/problem.ts';
 import type { Random } from '../../core/random.ts';
 import type { Budget } from '../budget.ts';
@@ -29,7 +29,9 @@ const KICK_ROUND = 70;
 /** The kicks together get this many times the tries of that fruitless round. */
 const KICK_EFFORT = 4;
 /** A draft from elsewhere is polished with this many tries for each action. */
+/** The length of the one round that polishes a draft or breaks ties, and the most tries for the latter. */
 const DRAFT_ROUND = 1000;
+const MOST_TIE_TRIES = 200_000;
 const POLISH_SHARE = 0.25;
 /** The point of the cooling schedule from which a good plan is polished, not melted. */
 const NEARLY_COLD = 0.8;
@@ -72,6 +74,7 @@ export class LocalSearch {
   private sizeOf: Int32Array | undefined;
   private started = false;
   private hasMended = false;
+  private isBreakingTies = false;
   private mustBeExact = false;
   private patience: number;
   private tries = 0;
@@ -181,6 +184,17 @@ export class LocalSearch {
     yield* this.cool(budget, DRAFT_ROUND * this.actions, NEARLY_COLD);
   }
 
+  /** Lowers the cost of a plan whose score, under another objective, is proved already. */
+  *breakTies(budget: Budget): Search {
+    const { candidate, annealer, judge, problem } = this;
+    this.isBreakingTies = true;
+    this.triesAtLastGain = this.tries;
+    if (problem.objective === 'makespan') candidate.legs.targetEnd = makespanOf(judge.best!.steps);
+    this.adoptBest(this.nextIsExact());
+    annealer.resetWeights();
+    yield* this.cool(budget, Math.min(MOST_TIE_TRIES, DRAFT_ROUND * this.actions), 0);
+  }
+
   /** Knocks the best plan out of its rut again and again, for about so many tries. */
   private *kicks(budget: Budget, tries: number): Search {
     const { candidate, annealer, random, judge } = this;
@@ -214,7 +228,13 @@ export class LocalSearch {
   private mayGoOn(budget: Budget): boolean {
     const { choosers } = this.candidate.space;
     const stalled = this.tries - this.triesAtLastGain >= this.patience && !this.hint;
-    return !stalled && choosers.length > 0 && !this.judge.settled && !budget.expired && budget.iterationsLeft > 0;
+    return (
+      !stalled &&
+      choosers.length > 0 &&
+      (this.isBreakingTies || !this.judge.settled) &&
+      !budget.expired &&
+      budget.iterationsLeft > 0
+    );
   }
 
   private spend(budget: Budget, tries: number): void {
@@ -228,7 +248,7 @@ export class LocalSearch {
     const polishes = this.needsExact && !exact;
     if (judge.best) {
       if (problem.objective === 'makespan') {
-        candidate.legs.targetEnd = judge.best.steps.reduce((latest, { end }) => Math.max(latest, end), 0) - 1;
+        candidate.legs.targetEnd = makespanOf(judge.best.steps) - 1;
       }
       this.adoptBest(exact);
     }

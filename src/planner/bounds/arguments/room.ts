@@ -37,9 +37,15 @@ function lackOfRoom(
   return firstOf([undefined, ...reserves], (reserve) => {
     const usable = reserve && new Set(hosts);
     const listed = reserve?.hosts.filter((host) => usable!.has(host)).sort((a, b) => roomOn(b) - roomOn(a) || 0) ?? [];
-    const lost = new Set(reserve?.kind === 'poweredLimit' ? listed.slice(reserve.max) : listed.slice(0, 1));
+    // A drained host stays on, and so takes one of the limit's places though it can hold nothing.
+    const idle =
+      reserve?.hosts.filter((host) => !usable!.has(host) && domainsOf(problem).wantedOn.has(host)).length ?? 0;
+    const lost = new Set(
+      reserve?.kind === 'poweredLimit' ? listed.slice(Math.max(0, reserve.max - idle)) : listed.slice(0, 1),
+    );
     const kept = lost.size > 0 ? hosts.filter((host) => !lost.has(host)) : hosts;
-    const under = reserve ? ` under ${reserve.rule}` : '';
+    const counting = reserve?.kind === 'poweredLimit' && idle > 0 ? ', which counts drained hosts too' : '';
+    const under = reserve ? ` under ${reserve.rule}${counting}` : '';
     const room = sumOf(kept, roomOn);
     if (demand > room)
       return { summary: `${subject} need ${show(demand)}, and the usable hosts have ${show(room)}${under}`, vms: [] };

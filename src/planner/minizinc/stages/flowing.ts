@@ -67,7 +67,7 @@ async function solveFlow(session: Session, network: Network, periods: readonly n
   const onBound = (bound: number): void => incumbent.raiseBound(Math.min(below, bound), 'flow-model');
   let newest: Flow | undefined;
   const useDraft = async (flow: Flow): Promise<void> => {
-    if (flow !== newest || flow.arriving.length > MOST_DRAFTED) return;
+    if (flow !== newest || flow.arriving.length > MOST_DRAFTED || !session.goesOn()) return;
     const steps = stepsOf(network, flow);
     session.offerEndState(steps, 'flow-model');
     if (flow.cost < session.bestScore) await options.polish?.(steps);
