@@ -61,7 +61,7 @@ function isCountable(problem: Problem): boolean {
 const widthOf = ({ departures, arrivals }: Network): number =>
   sumOf([...departures, ...arrivals], ({ length }) => length);
 
-/** Gives the cheapest flow, if the solver finished and that is cheaper than the best plan. */
+/** Gives a flow that is cheaper than the best plan and shows what to refine: the cheapest, or one under a known bound. */
 async function solveFlow(session: Session, network: Network, periods: readonly number[]): Promise<Flow | undefined> {
   const { incumbent, budget, options, bestScore: below } = session;
   const onBound = (bound: number): void => incumbent.raiseBound(Math.min(below, bound), 'flow-model');
@@ -73,19 +73,21 @@ async function solveFlow(session: Session, network: Network, periods: readonly n
     if (flow.cost < session.bestScore) await options.polish?.(steps);
   };
   let drafting = Promise.resolve();
+  const futile = new AbortController();
   const onSolution = (flow: Flow): void => {
     newest = flow;
+    if (flow.cost <= incumbent.lowerBound) futile.abort();
     drafting = drafting.then(() => useDraft(flow));
     // A failure is thrown once the solver has ended.
     drafting.catch(() => {});
   };
   const skipsPresolve = widthOf(network) * periods.length > VARIABLES.toPresolve;
-  const slice = session.slice(Math.max(SOLVE.ms, SOLVE.share * budget.remainingMs));
+  const slice = session.slice(Math.max(SOLVE.ms, SOLVE.share * budget.remainingMs)).portion(1, futile.signal);
   const instance = { ...flowInstance(network, periods, below), skipsPresolve };
   const { complete, best } = await session.solve(instance, slice, { onSolution, onBound });
   if (complete) onBound(best?.cost ?? below);
   await drafting;
-  return complete ? best : undefined;
+  return complete || futile.signal.aborted ? best : undefined;
 }
 
 /** The model sees the queues of crowded hosts whatever its periods are, and other waits only as far as they reach a period. */
