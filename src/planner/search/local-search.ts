@@ -163,7 +163,9 @@ export class LocalSearch {
       const wanted = length * this.actions;
       const left = Math.min(budget.iterationsLeft, budget.work ? Infinity : budget.remainingMs * triesPerMs);
       // The last round takes all that is left, since a round that is cut short while hot gains nothing.
-      const isLast = left < wanted * (length < LONGEST_ROUND ? 1 + ROUND_GROWTH ** 2 : 2);
+      // A small plan gains more from kicks between rounds than from one long round.
+      const mayGrow = length < LONGEST_ROUND && this.actions > MOST_ACTIONS_TO_KICK;
+      const isLast = left < wanted * (mayGrow ? 1 + ROUND_GROWTH ** 2 : 2);
       // What is left after that is too little to heat up and cool again.
       const from = left < longestTries / 4 ? NEARLY_COLD : 0;
       const tries = isLast ? Math.min(budget.iterationsLeft, 2 * left) : wanted;
