@@ -15,11 +15,16 @@ export function repeatablePlanner(
   { solvedPlans = Infinity, ...effort }: Scenario['planner'] = {},
   seed: number,
 ): Planner {
+  const {
+    iterations = DEFAULT_WORK.iterations,
+    solves = DEFAULT_WORK.solves,
+    failsPerSolve = DEFAULT_WORK.failsPerSolve,
+  } = effort;
   let solvedLeft = solvedPlans;
   let rescuesLeft = effort.solves === 0 ? 0 : RESCUES;
   return async (cluster, goal, options) => {
     if (options.work) return plan(cluster, goal, { seed, ...options });
-    const work = { ...DEFAULT_WORK, ...effort, ...(solvedLeft <= 0 && { solves: 0 }) };
+    const work = { iterations, failsPerSolve, solves: solvedLeft > 0 ? solves : 0 };
     const result = await plan(cluster, goal, { work, seed, ...options });
     if (result.plan?.provedBy !== 'bound') solvedLeft--;
     const startsJobs = Object.values(goal.jobs ?? {}).includes('running');

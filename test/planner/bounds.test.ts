@@ -169,7 +169,12 @@ describe('refuted with no search', () => {
     ],
     [/spread\(a, b\) and nPlusOne need 3 hosts/, hostsOf(64, 64), pair, [{ spread: ['a', 'b'] }, { nPlusOne: true }]],
     [/only 1 can be used under maxOnline/, hostsOf(8, 8), pair, [{ spread: ['a', 'b'] }, { maxOnline: 1 }]],
-    [/have 3 GiB under maxOnline.*counts drained hosts/, hostsOf(3, 3, 3), pair, [{ drain: 'h0' }, { maxOnline: 2 }]],
+    [
+      /have 3 GiB under maxOnline.*stay on but are to hold nothing/,
+      hostsOf(3, 3, 3),
+      pair,
+      [{ drain: 'h0' }, { maxOnline: 2 }],
+    ],
     [/h0, h1 must be on/, hostsOf(8, 8), pair, [{ root: ['a', 'b'] }, { maxOnline: 1 }]],
     [/the VMs of fence.* need 6 GiB/, hostsOf(4, 8), trio, [{ fence: { vms: ['a', 'b', 'c'], hosts: 'h0' } }]],
     [/need 3 of what maxVms/, hostsOf(8, 8), trio, [{ maxVms: 1 }]],

@@ -28,10 +28,9 @@ const MOST_ACTIONS_TO_KICK = 60;
 const KICK_ROUND = 70;
 /** The kicks together get this many times the tries of that fruitless round. */
 const KICK_EFFORT = 4;
-/** A draft from elsewhere is polished with this many tries for each action. */
-/** The length of the one round that polishes a draft or breaks ties, and the most tries for the latter. */
+/** The length of the one round that polishes a draft or breaks ties, and the most tries and time for the latter. */
 const DRAFT_ROUND = 1000;
-const MOST_TIE_TRIES = 200_000;
+const TIE_ROUND = { tries: 200_000, ms: 1000 };
 const POLISH_SHARE = 0.25;
 /** The point of the cooling schedule from which a good plan is polished, not melted. */
 const NEARLY_COLD = 0.8;
@@ -153,7 +152,7 @@ export class LocalSearch {
 
   /** Goes on until the best plan is settled, the budget is spent or `patience` tries have gained nothing. */
   *improve(whole: Budget, patience = Infinity): Search {
-    const budget = whole.work ? whole : whole.portion(Math.max(0, 1 - this.submitMs / whole.remainingMs) || 0);
+    const budget = this.leavingTimeToSubmit(whole);
     this.patience = Math.min(this.patience, patience);
     let triesPerMs = Infinity;
     let longestTries = 0;
@@ -164,8 +163,8 @@ export class LocalSearch {
       const left = Math.min(budget.iterationsLeft, budget.work ? Infinity : budget.remainingMs * triesPerMs);
       // The last round takes all that is left, since a round that is cut short while hot gains nothing.
       // A small plan gains more from kicks between rounds than from one long round.
-      const mayGrow = length < LONGEST_ROUND && this.actions > MOST_ACTIONS_TO_KICK;
-      const isLast = left < wanted * (mayGrow ? 1 + ROUND_GROWTH ** 2 : 2);
+      const prefersLongRounds = length < LONGEST_ROUND && this.actions > MOST_ACTIONS_TO_KICK;
+      const isLast = left < wanted * (prefersLongRounds ? 1 + ROUND_GROWTH ** 2 : 2);
       // What is left after that is too little to heat up and cool again.
       const from = left < longestTries / 4 ? NEARLY_COLD : 0;
       const tries = isLast ? Math.min(budget.iterationsLeft, 2 * left) : wanted;
@@ -187,14 +186,24 @@ export class LocalSearch {
   }
 
   /** Lowers the cost of a plan whose score, under another objective, is proved already. */
-  *breakTies(budget: Budget): Search {
+  *breakTies(whole: Budget): Search {
     const { candidate, annealer, judge, problem } = this;
     this.isBreakingTies = true;
     this.triesAtLastGain = this.tries;
+    const budget = this.leavingTimeToSubmit(whole, TIE_ROUND.ms);
+    if (!this.mayGoOn(budget)) return;
     if (problem.objective === 'makespan') candidate.legs.targetEnd = makespanOf(judge.best!.steps);
     this.adoptBest(this.nextIsExact());
     annealer.resetWeights();
-    yield* this.cool(budget, Math.min(MOST_TIE_TRIES, DRAFT_ROUND * this.actions), 0);
+    const tries = Math.min(TIE_ROUND.tries, DRAFT_ROUND * this.actions);
+    yield* this.cool(budget, tries, tries < FIRST_ROUND * this.actions ? NEARLY_COLD : 0);
+  }
+
+  private leavingTimeToSubmit(budget: Budget, mostMs = Infinity): Budget {
+    const { work, remainingMs } = budget;
+    return work
+      ? budget
+      : budget.portion(Math.max(0, Math.min(mostMs / remainingMs || 1, 1 - this.submitMs / remainingMs)) || 0);
   }
 
   /** Knocks the best plan out of its rut again and again, for about so many tries. */

@@ -44,7 +44,8 @@ function lackOfRoom(
       reserve?.kind === 'poweredLimit' ? listed.slice(Math.max(0, reserve.max - idle)) : listed.slice(0, 1),
     );
     const kept = lost.size > 0 ? hosts.filter((host) => !lost.has(host)) : hosts;
-    const counting = reserve?.kind === 'poweredLimit' && idle > 0 ? ', which counts drained hosts too' : '';
+    const counting =
+      reserve?.kind === 'poweredLimit' && idle > 0 ? ', which counts hosts that stay on but are to hold nothing' : '';
     const under = reserve ? ` under ${reserve.rule}${counting}` : '';
     const room = sumOf(kept, roomOn);
     if (demand > room)

@@ -99,7 +99,7 @@ function isTooCoarse(problem: Problem, steps: readonly Step[], periods: readonly
   );
 }
 
-/** Starts from the best plan, and goes on while each solve finishes and shows where the model was too coarse. False if the problem is too large for it. */
+/** Starts from the best plan, and goes on while each solve shows where the model was too coarse. False if the problem is too large for it. */
 export async function solveFlows(session: Session): Promise<boolean> {
   const { problem, incumbent, budget } = session;
   const known = (): readonly Step[] => incumbent.best!.steps;
