@@ -1,7 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { chmodSync, existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { afterAll, afterEach, beforeAll, expect, it } from 'vitest';
+import { afterAll, beforeAll, beforeEach, expect, it } from 'vitest';
 import { scratch, serve, until, writeConfig } from '../service/serve.ts';
 import { runCli } from '../support/cli.ts';
 import { LIBVIRT_BED, LibvirtBed } from '../support/libvirt-bed.ts';
@@ -15,10 +15,13 @@ describeWith(LIBVIRT_BED, 'grid jobs on real libvirt hosts', () => {
     mkdirSync((store = join(bed.shared, 'store')));
     chmodSync(store, 0o777);
   });
-  afterEach(async () => {
-    for (const { name } of bed.hosts) await bed.startDaemon(name);
-    await bed.clear();
-  });
+  // This runs after the test's controllers have stopped, which `afterEach` does not. They would restart what it clears.
+  beforeEach(({ onTestFinished }) =>
+    onTestFinished(async () => {
+      for (const { name } of bed.hosts) await bed.startDaemon(name);
+      await bed.clear();
+    }),
+  );
   afterAll(() => bed.stop());
 
   function configure(directory: string, hostOf: (name: string) => object, more = {}, guest = {}) {

@@ -1,6 +1,6 @@
 import { existsSync, readdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { afterAll, afterEach, beforeAll, expect, it } from 'vitest';
+import { afterAll, beforeAll, beforeEach, expect, it } from 'vitest';
 import { scratch, serve, type Served, until, writeConfig } from '../service/serve.ts';
 import { startEtcd } from '../support/etcd.ts';
 import { LIBVIRT_BED, LibvirtBed } from '../support/libvirt-bed.ts';
@@ -17,10 +17,13 @@ const NEEDS = {
 describeWith(NEEDS, 'protected VMs on real libvirt hosts', () => {
   let bed: LibvirtBed;
   beforeAll(async () => void (bed = await LibvirtBed.start()));
-  afterEach(async () => {
-    await bed.startDaemon('h1');
-    await bed.clear();
-  });
+  // This runs after the test's controllers have stopped, which `afterEach` does not. They would restart what it clears.
+  beforeEach(({ onTestFinished }) =>
+    onTestFinished(async () => {
+      await bed.startDaemon('h1');
+      await bed.clear();
+    }),
+  );
   afterAll(() => bed.stop());
   const runFile = (host: string, name: string) => join(bed.root, host, 'run/libvirt/qemu/run', name);
   const domains = async (...options: string[]) =>

@@ -1,6 +1,6 @@
 import { existsSync, readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { afterAll, afterEach, beforeAll, expect, it } from 'vitest';
+import { afterAll, beforeAll, beforeEach, expect, it } from 'vitest';
 import { runCli } from '../support/cli.ts';
 import { LIBVIRT_BED, LibvirtBed } from '../support/libvirt-bed.ts';
 import { describeWith } from '../support/requires.ts';
@@ -9,7 +9,8 @@ import { scratch, serve, type Served, until, writeConfig } from './serve.ts';
 describeWith(LIBVIRT_BED, 'the controller on real libvirt hosts', () => {
   let bed: LibvirtBed;
   beforeAll(async () => void (bed = await LibvirtBed.start()));
-  afterEach(() => bed.clear());
+  // This runs after the test's controllers have stopped, which `afterEach` does not. They would restart what it clears.
+  beforeEach(({ onTestFinished }) => onTestFinished(() => bed.clear()));
   afterAll(() => bed.stop());
 
   function configure(directory: string, hostSize: object, more: object) {
