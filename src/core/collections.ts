@@ -51,6 +51,11 @@ export function sumOf<T>(items: Iterable<T>, amount: (item: T) => number): numbe
   return sum;
 }
 
+/** Infinity if there are no items. */
+export function leastOf<T>(items: readonly T[], amount: (item: T) => number): number {
+  return items.reduce((least, item) => Math.min(least, amount(item)), Infinity);
+}
+
 /** The largest of any number of amounts, or 0 if none is above that. */
 export function largest(amounts: Iterable<number>): number {
   let most = 0;

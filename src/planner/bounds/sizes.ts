@@ -23,9 +23,6 @@ export interface SizeLimits {
   readonly expected?: Iterable<number>;
 }
 
-export const leastOf = (vms: readonly number[], valueOf: (vm: number) => number): number =>
-  vms.reduce((least, vm) => Math.min(least, valueOf(vm)), Infinity);
-
 /** The VMs that must act, and the cheapest cure of each fault. */
 export function likelyActors(problem: Problem): number[] {
   const { stateChanges, evacuees, faults } = obligationsOf(problem);

@@ -1,4 +1,4 @@
-import { append, range, sumOf } from '../../../core/collections.ts';
+import { append, leastOf, range, sumOf } from '../../../core/collections.ts';
 import type { Problem } from '../../../core/problem.ts';
 import { domainsOf, settledGroup } from '../../problem/domains.ts';
 import { changesState, nativesOf, runningDimensionsOf } from '../../problem/loads.ts';
@@ -6,7 +6,7 @@ import { mayResumeLocally, quickestChangeSeconds } from '../earliest.ts';
 import { crowdedHostsOf, obligationsOf } from '../obligations.ts';
 import { unavoidableBoots } from '../power.ts';
 import { leastWait, slotsOf } from '../queues.ts';
-import { leastOf, sortBySize, type SizeLimits } from '../sizes.ts';
+import { sortBySize, type SizeLimits } from '../sizes.ts';
 import { spreadDimensions } from '../spreads.ts';
 import type { Alternative, Amounts, Arrival, Decomposition, Departure, HostPart, Size } from './types.ts';
 

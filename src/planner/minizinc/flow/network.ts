@@ -1,10 +1,9 @@
 /** The ways in which VMs can leave and reach each host, as models/flow/actions.mzn counts them. */
-import { append, groupBy, largest, range } from '../../../core/collections.ts';
+import { append, groupBy, largest, leastOf, range } from '../../../core/collections.ts';
 import type { Problem } from '../../../core/problem.ts';
 import { gatheringsOf } from '../../bounds/by-host/decompose.ts';
 import { mayResumeLocally } from '../../bounds/earliest.ts';
 import { obligationsOf } from '../../bounds/obligations.ts';
-import { leastOf } from '../../bounds/sizes.ts';
 import { domainsOf } from '../../problem/domains.ts';
 import { nativesOf, runningDimensionsOf } from '../../problem/loads.ts';
 import { runs } from '../subproblem/scope.ts';

@@ -1,5 +1,5 @@
 /** Where the flow model's periods start. It is exact if every action starts with one, and each makes it larger. */
-import { append, largest } from '../../../core/collections.ts';
+import { append, largest, leastOf } from '../../../core/collections.ts';
 import type { Step } from '../../../core/problem.ts';
 import { roundDown } from '../../bounds/rounding.ts';
 import { nativesOf } from '../../problem/loads.ts';
@@ -19,6 +19,10 @@ interface Moment {
   readonly weight: number;
 }
 
+export function periodStartAt(periods: readonly number[], time: number): number {
+  return periods.findLast((start) => start <= time)!;
+}
+
 /** Adds starts to `periods`, up to `count` in all. Early times are told apart more finely, since more happens then. */
 function withMoments(periods: readonly number[], moments: readonly Moment[], count: number): number[] {
   const all = [...periods.map((time) => ({ time, weight: END_WEIGHT })), ...moments].map((moment) => ({
@@ -27,7 +31,7 @@ function withMoments(periods: readonly number[], moments: readonly Moment[], cou
   }));
   const groups = periods.map((start, at) => all.filter(({ time }) => start <= time && !(time >= periods[at + 1])));
   return roundDown(groups, count)
-    .map((members) => members.reduce((least, { time }) => Math.min(least, time), Infinity))
+    .map((members) => leastOf(members, ({ time }) => time))
     .sort((a, b) => a - b);
 }
 
@@ -40,7 +44,7 @@ export function firstPeriods({ problem, streams }: Network, known: readonly Step
     .map(({ end }) => ({ time: end, weight: END_WEIGHT }));
   const moments = [...startsOf(known), ...ends, ...streams.map(({ seconds }) => ({ time: seconds, weight: 1 }))];
   // The last period has no slots, and all the room of the end state. It should begin after the last start, but not long after.
-  const quickest = Math.min(...streams.map(({ seconds }) => seconds));
+  const quickest = leastOf(streams, ({ seconds }) => seconds);
   const soonest = Math.ceil(CLOSING * (largest(known.map(({ start }) => start)) + quickest));
   const last = Math.min(2 * soonest, ...moments.map(({ time }) => time).filter((time) => time >= soonest));
   return withMoments(
@@ -71,7 +75,7 @@ export function finerPeriods(
       [host].filter((vm) => runs(problem, vm))
       .map((vm) => untilOf(problem, vm));
     return [...new Set([...(ends.get(host) ?? []), ...endings.filter(Number.isFinite)])].map((time) => {
-      const start = periods.findLast((each) => each <= time);
+      const start = periodStartAt(periods, time);
       return { time, weight: own.filter((each) => each === start).length };
     });
   });

@@ -1,6 +1,7 @@
+import { leastOf } from '../../../core/collections.ts';
 import type { Problem } from '../../../core/problem.ts';
 import { quickestChangeSeconds } from '../../bounds/earliest.ts';
-import { leastOf, sortBySize } from '../../bounds/sizes.ts';
+import { sortBySize } from '../../bounds/sizes.ts';
 import { domainsOf } from '../../problem/domains.ts';
 import { runningDimensionsOf } from '../../problem/loads.ts';
 import { activeVms } from '../subproblem/scope.ts';
@@ -33,13 +34,11 @@ export function sortIntoStreams(problem: Problem, expected: ReadonlySet<number>,
       : wanted[vm] === 'running';
   const vms = activeVms(problem).filter(mayArrive);
   const byFate = [true, false].map((runs) => vms.filter((vm) => (wanted[vm] === 'running') === runs));
-  return sortBySize(problem, measures, byFate, { most, bySeconds: true, expected }).map((vms) => {
-    return {
-      vms,
-      isExpected: vms.some((vm) => expected.has(vm) && wanted[vm] === 'running'),
-      amounts: measures.map(({ weights }) => leastOf(vms, (vm) => weights!.next[vm])),
-      seconds: leastOf(vms, (vm) => seconds.migrate[vm]),
-      until: leastOf(vms, (vm) => untilOf(problem, vm)),
-    };
-  });
+  return sortBySize(problem, measures, byFate, { most, bySeconds: true, expected }).map((vms) => ({
+    vms,
+    isExpected: vms.some((vm) => expected.has(vm) && wanted[vm] === 'running'),
+    amounts: measures.map(({ weights }) => leastOf(vms, (vm) => weights!.next[vm])),
+    seconds: leastOf(vms, (vm) => seconds.migrate[vm]),
+    until: leastOf(vms, (vm) => untilOf(problem, vm)),
+  }));
 }

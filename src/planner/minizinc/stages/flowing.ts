@@ -12,7 +12,7 @@ import { flowInstance } from '../flow/data.ts';
 import type { Flow } from '../flow/decode.ts';
 import { stepsOf } from '../flow/matching.ts';
 import { networkOf, type Network } from '../flow/network.ts';
-import { finerPeriods, firstPeriods } from '../flow/periods.ts';
+import { finerPeriods, firstPeriods, periodStartAt } from '../flow/periods.ts';
 import { sortIntoStreams } from '../flow/streams.ts';
 import type { Session } from './session.ts';
 
@@ -94,9 +94,7 @@ async function solveFlow(session: Session, network: Network, periods: readonly n
 function isTooCoarse(problem: Problem, steps: readonly Step[], periods: readonly number[]): boolean {
   const crowded = crowdedHostsOf(problem);
   const waiters = steps.filter(({ kind, from }) => kind !== 'migrate' || !crowded.has(from));
-  return (
-    sumOf(waiters, ({ start }) => start - periods.findLast((each) => each <= start)!) > MOST_HIDDEN * costOf(steps)
-  );
+  return sumOf(waiters, ({ start }) => start - periodStartAt(periods, start)) > MOST_HIDDEN * costOf(steps);
 }
 
 /** Starts from the best plan, and goes on while each solve shows where the model was too coarse. False if the problem is too large for it. */
