@@ -1,6 +1,6 @@
 // The data of models/cluster.mzn and models/end-state.mzn.
 import { append, getOrCreate, memoize, sumOf } from '../../../core/collections.ts';
-import type { AllowedHosts, Partition } from '../../../core/primitives.ts';
+import { ofKind, type AllowedHosts, type Partition, type Preference } from '../../../core/primitives.ts';
 import type { Problem } from '../../../core/problem.ts';
 import { pathBetween } from '../../../core/timing.ts';
 import { domainsOf } from '../../problem/domains.ts';
@@ -59,7 +59,7 @@ export function powerOptions(subproblem: Subproblem, place: number): { on: boole
     return { on: controlled && !wantedOff.has(place), off: !wantedOn.has(place) && !imageIsNeeded };
   }
   // Powering off costs something, and helps only to meet a rule about power.
-  const helps = wantedOff.has(place) || subproblem.ofKind('poweredLimit').some(({ hosts }) => setOf(hosts).has(place));
+  const helps = wantedOff.has(place) || ofKind(subproblem, 'poweredLimit').some(({ hosts }) => setOf(hosts).has(place));
   const canEmpty = (): boolean =>
     subproblem.bystandersOn(place).length === 0 &&
     !problem.cluster.vms.some(({ migratingTo }) => migratingTo === host.name);
@@ -130,7 +130,7 @@ function candidateData(subproblem: Subproblem, candidates: readonly Candidate[])
 function powerData(subproblem: Subproblem): Data {
   const { problem, places } = subproblem;
   const options = places.map((place) => powerOptions(subproblem, place));
-  const quotas = subproblem.ofKind('poweredLimit');
+  const quotas = ofKind(subproblem, 'poweredLimit');
   const poweredOutside = (host: number): number =>
     Number(subproblem.placeNumber(host) === 0 && isPowered(problem, host));
   return {
@@ -144,8 +144,8 @@ function powerData(subproblem: Subproblem): Data {
 }
 
 function affinityData(subproblem: Subproblem): Data {
-  const gatherings = subproblem.ofKind('sameGroup');
-  const separations = subproblem.ofKind('disjoint');
+  const gatherings = ofKind(subproblem, 'sameGroup');
+  const separations = ofKind(subproblem, 'disjoint');
   const soft = [...subproblem.wishes('sameGroup'), ...subproblem.wishes('disjoint')];
   const partitions = [...new Set([undefined, ...[...gatherings, ...separations, ...soft].map(({ groups }) => groups)])];
   const partitionNumber = ({ groups }: { groups?: Partition }): number => partitions.indexOf(groups) + 1;
@@ -174,7 +174,7 @@ function affinityData(subproblem: Subproblem): Data {
 
 /** For each VM, the hosts on which it could restart. None unless failover is modelled. */
 export const refugesOf = memoize((subproblem: Subproblem): ((vm: number) => readonly number[]) => {
-  if (subproblem.ofKind('failover').length === 0) return () => [];
+  if (ofKind(subproblem, 'failover').length === 0) return () => [];
   const { cluster, primitives } = subproblem.problem;
   const reachable = subproblem.places.filter(
     (place) => cluster.hosts[place] && cluster.hosts[place].state !== 'unreachable',
@@ -188,7 +188,7 @@ export const refugesOf = memoize((subproblem: Subproblem): ((vm: number) => read
 
 function failoverData(subproblem: Subproblem): Data {
   const { cluster, resources } = subproblem.problem;
-  const guarded = subproblem.ofKind('failover').flatMap(({ hosts }) => hosts);
+  const guarded = ofKind(subproblem, 'failover').flatMap(({ hosts }) => hosts);
   const capacities = measuresOf(subproblem).flatMap(({ unit }, index) =>
     subproblem.places.map((place) => bounded(Math.max(0, Math.floor((resources[index]?.capacity[place] ?? 0) / unit)))),
   );
@@ -202,14 +202,14 @@ function failoverData(subproblem: Subproblem): Data {
 
 function preferenceData(subproblem: Subproblem, candidates: readonly Candidate[]): Data {
   const { network, wanted } = subproblem.problem;
-  const preferences = subproblem.ofKind('preference');
-  const byVm = new Map<number, typeof preferences>();
+  const preferences = ofKind(subproblem, 'preference');
+  const byVm = new Map<number, Preference[]>();
   for (const preference of preferences) for (const vm of preference.vms) append(byVm, vm, preference);
   const penaltyOf = ({ vms: [vm], place }: Candidate): number =>
     sumOf(wanted[vm] === 'running' ? (byVm.get(vm) ?? []) : [], ({ hosts, exclude, penalty }) =>
       setOf(hosts).has(place) === exclude ? penalty : 0,
     );
-  const pairs = network.linkMbps.length > 0 ? subproblem.ofKind('traffic').flatMap((traffic) => traffic.pairs) : [];
+  const pairs = network.linkMbps.length > 0 ? ofKind(subproblem, 'traffic').flatMap((traffic) => traffic.pairs) : [];
   const { paths } = segmentsOf(subproblem);
   const lengths = paths.map(({ from, to }) =>
     network.linkMbps.length > 0 ? pathBetween(network, from, to).length : 0,

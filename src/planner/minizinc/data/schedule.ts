@@ -1,4 +1,5 @@
 // The data of models/schedule.mzn, and the meaning of its solutions.
+import { ofKind } from '../../../core/primitives.ts';
 import { sumOf } from '../../../core/collections.ts';
 import { costOf, makespanOf } from '../../../core/plan.ts';
 import { NOWHERE, type Step } from '../../../core/problem.ts';
@@ -154,9 +155,9 @@ function actionData(subproblem: Subproblem, horizon: number): Data {
     ),
     room_during: column(poolsOf(subproblem), ({ roomDuring }) => bounded(roomDuring)),
     room_for_images: column(places, (place) => bounded(imageRoom(subproblem, place))),
-    quota_throughout: column(subproblem.ofKind('poweredLimit'), ({ continuous }) => continuous),
-    gathering_throughout: column(subproblem.ofKind('sameGroup'), ({ continuous }) => continuous),
-    separation_throughout: column(subproblem.ofKind('disjoint'), ({ continuous }) => continuous),
+    quota_throughout: column(ofKind(subproblem, 'poweredLimit'), ({ continuous }) => continuous),
+    gathering_throughout: column(ofKind(subproblem, 'sameGroup'), ({ continuous }) => continuous),
+    separation_throughout: column(ofKind(subproblem, 'disjoint'), ({ continuous }) => continuous),
   };
 }
 
@@ -173,7 +174,7 @@ function networkData(subproblem: Subproblem): Data {
   const taken = links.flatMap((link) =>
     paths.map(({ from, to }) => (pathBetween(network, from, to).includes(link) ? migrationMbps(network, from, to) : 0)),
   );
-  const gates = subproblem.ofKind('migrationLimit').flatMap(({ vms, per, max }) => {
+  const gates = ofKind(subproblem, 'migrationLimit').flatMap(({ vms, per, max }) => {
     const movers = new Set(
       (vms === 'all' ? subproblem.vms : vms).filter((vm) => subproblem.has(vm) && subproblem.route(vm).last.length > 0),
     );
@@ -206,20 +207,20 @@ function orderData(subproblem: Subproblem): Data {
   const jobOf = (vm: number): (typeof problem.jobs)[number] | undefined =>
     changeOf(problem, vm) && jobOfVm(problem).get(vm);
   const jobs = [...new Set(vms.flatMap((vm) => jobOf(vm) ?? []))];
-  const sequences = subproblem.ofKind('order').map(({ stages, actions }) => ({
+  const sequences = ofKind(subproblem, 'order').map(({ stages, actions }) => ({
     actions,
     stages: stages.filter((stage) => stage.some((vm) => subproblem.has(vm))),
   }));
   const stages = sequences.flatMap((sequence) => sequence.stages);
   const latest = (edge: 'latestStart' | 'latestEnd'): string => {
     const limits = new Map<number, number>();
-    for (const window of subproblem.ofKind('timeWindow')) {
+    for (const window of ofKind(subproblem, 'timeWindow')) {
       for (const vm of window.vms) limits.set(vm, Math.min(limits.get(vm) ?? UNLIMITED, window[edge] ?? UNLIMITED));
     }
     const inScope = (vm: number): number => subproblem.scope.free.get(vm)?.latestEnd ?? UNLIMITED;
     return column(vms, (vm) => Math.min(limits.get(vm) ?? UNLIMITED, inScope(vm)));
   };
-  const convoys = subproblem.ofKind('synchronised');
+  const convoys = ofKind(subproblem, 'synchronised');
   return {
     Job: indexSet(jobs),
     job_vms: column(jobs, (job) => subproblem.vmSet(job.vms)),

@@ -1,3 +1,4 @@
+import { ofKind } from '../../../core/primitives.ts';
 import { append, getOrCreate, groupBy, memoize, sumOf } from '../../../core/collections.ts';
 import { migrationSeconds, stepSeconds } from '../../../core/timing.ts';
 import { domainsOf } from '../../problem/domains.ts';
@@ -35,11 +36,11 @@ const COARSENESS = [1.1, 1.25, 1.5, 2, 4];
 
 function namedVms(subproblem: Subproblem): Set<number> {
   return new Set([
-    ...subproblem.ofKind('disjoint').flatMap(({ sets }) => sets.flat()),
-    ...subproblem.ofKind('sameGroup').flatMap(({ vms }) => vms),
+    ...ofKind(subproblem, 'disjoint').flatMap(({ sets }) => sets.flat()),
+    ...ofKind(subproblem, 'sameGroup').flatMap(({ vms }) => vms),
     ...subproblem.wishes('disjoint').flatMap(({ sets }) => sets.flat()),
     ...subproblem.wishes('sameGroup').flatMap(({ vms }) => vms),
-    ...subproblem.ofKind('traffic').flatMap(({ pairs }) => pairs.flatMap(({ a, b }) => [a, b])),
+    ...ofKind(subproblem, 'traffic').flatMap(({ pairs }) => pairs.flatMap(({ a, b }) => [a, b])),
   ]);
 }
 
@@ -118,7 +119,7 @@ export function sortIntoKinds(
   const { network, cluster, seconds, origin } = problem;
   const named = namedVms(subproblem);
   const preferencesOf = new Map<number, number[]>();
-  subproblem.ofKind('preference').forEach(({ vms }, index) => vms.forEach((vm) => append(preferencesOf, vm, index)));
+  ofKind(subproblem, 'preference').forEach(({ vms }, index) => vms.forEach((vm) => append(preferencesOf, vm, index)));
   const listNumbers = new Map<string, number>();
   const numberOf = memoize((hosts: readonly number[]) =>
     getOrCreate(listNumbers, hosts.join(), () => listNumbers.size),

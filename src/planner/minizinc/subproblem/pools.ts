@@ -1,6 +1,6 @@
 import { gaugesOf } from '../../../core/balance.ts';
 import { gcd, memoize, sumOf } from '../../../core/collections.ts';
-import type { Weights } from '../../../core/primitives.ts';
+import { ofKind, type Weights } from '../../../core/primitives.ts';
 import { dimensionsOf } from '../../problem/loads.ts';
 import type { Subproblem } from './subproblem.ts';
 import { UNLIMITED } from '../data/dzn.ts';
@@ -25,7 +25,7 @@ export const measuresOf = memoize((subproblem: Subproblem): readonly Measure[] =
   const all = new Set([
     ...subproblem.problem.resources,
     ...dimensionsOf(subproblem.problem).flatMap(({ weights }) => weights ?? []),
-    ...subproblem.ofKind('limit').map(({ weights }) => weights),
+    ...ofKind(subproblem, 'limit').map(({ weights }) => weights),
     ...subproblem.wishes('ceilings').map(({ weights }) => weights),
     ...(subproblem.problem.objective === 'balance' ? gaugesOf(subproblem.problem).map(({ amounts }) => amounts) : []),
   ]);
@@ -78,11 +78,9 @@ export const poolsOf = memoize((subproblem: Subproblem): readonly Pool[] => {
         ? hosts.flatMap((host) => poolOf(subproblem, weights, [host], endCapacity[host], duringCapacity[host]))
         : [],
     ),
-    ...subproblem
-      .ofKind('limit')
-      .flatMap(({ weights, hosts, max, continuous }) =>
-        poolOf(subproblem, weights, hosts, max, continuous ? max : Infinity),
-      ),
+    ...ofKind(subproblem, 'limit').flatMap(({ weights, hosts, max, continuous }) =>
+      poolOf(subproblem, weights, hosts, max, continuous ? max : Infinity),
+    ),
   ];
 });
 

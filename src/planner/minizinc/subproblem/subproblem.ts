@@ -1,6 +1,6 @@
 import { append, memoize, range, sumOf } from '../../../core/collections.ts';
 import { hostsIn } from '../../../core/partitions.ts';
-import type { Bendable, Disjoint, Partition, Primitive } from '../../../core/primitives.ts';
+import { ofKind, type Bendable, type Disjoint, type Partition, type Primitive } from '../../../core/primitives.ts';
 import { NOWHERE, type Problem, type Step } from '../../../core/problem.ts';
 import { pathBetween } from '../../../core/timing.ts';
 import { jobOfVm } from '../../graph/dependencies.ts';
@@ -118,13 +118,9 @@ export class Subproblem {
     return [...new Set([...first.filter((host) => domains.whyNotEnd(vm, host) === undefined), ...last])];
   }
 
-  ofKind<Kind extends Primitive['kind']>(kind: Kind): Extract<Primitive, { kind: Kind }>[] {
-    return this.primitives.filter((each): each is Extract<Primitive, { kind: Kind }> => each.kind === kind);
-  }
-
   /** What the bendable primitives of one kind ask for, with their penalties. */
   wishes<Kind extends Wish['kind']>(kind: Kind): (Extract<Wish, { kind: Kind }> & { penalty: number })[] {
-    return this.ofKind('bendable').flatMap(({ wish, penalty }) =>
+    return ofKind(this, 'bendable').flatMap(({ wish, penalty }) =>
       wish.kind === kind ? { ...(wish as Extract<Wish, { kind: Kind }>), penalty } : [],
     );
   }
